@@ -1,0 +1,1 @@
+"""Cron and interval jobs for Python, kept in PostgreSQL."""

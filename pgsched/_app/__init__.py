@@ -1,0 +1,1 @@
+"""What applications hold: the scheduler and the clients."""

@@ -1,0 +1,1 @@
+"""Running one handler: its execution, signal, timeout and outcome."""
