@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select clock_timestamp() as now

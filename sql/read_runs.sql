@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select * from pgsched.runs where id = any ($ids::bigint[]) order by id

@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select version, oldest_code from pgsched._schema

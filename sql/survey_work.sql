@@ -1,0 +1,2 @@
+-- See the function. Locks: nothing.
+select * from pgsched._survey($worker::text, $now::timestamptz)

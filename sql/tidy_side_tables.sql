@@ -1,0 +1,38 @@
+-- Folds each job's marks into one, and deletes requests, pauses and changes past their job's
+-- retention. Run under lock_housekeeping. Locks: the rows it deletes; never waits.
+-- Keeps true: job_status reads the same before and after.
+with cutoffs as not materialized (
+    select name, coalesce($now::timestamptz, statement_timestamp()) - make_interval(
+        secs => (definition #>> '{policy,retention}')::float8) as cutoff
+    from pgsched._jobs
+), folded as (
+    delete from pgsched._marks
+    where job = any (array(select job from pgsched._marks group by job having count(*) > 1))
+    returning *
+), requests as (
+    delete from pgsched._requests where ctid = any (array(
+        select ctid from pgsched._requests r
+        where done_at < (select max(cutoff) from cutoffs)
+            and done_at < (select cutoff from cutoffs where name = r.job)
+            and (select true from pgsched._occurrences where request_id = r.id limit 1) is null
+        limit 20000 for update skip locked))
+), pauses as (
+    delete from pgsched._paused_tenants where ctid = any (array(
+        select ctid from pgsched._paused_tenants p
+        where resumed_at < (select cutoff from cutoffs where name = p.job) and not exists (
+            select from pgsched._schedules
+            where job = p.job and tenant_id is null and next_due_at <= p.resumed_at)
+        for update skip locked))
+), changes as (
+    -- The newest of each kind stays: it may still explain the present.
+    delete from pgsched._changes where ctid = any (array(
+        select ctid from (
+            select ctid, job, lead(at) over (
+                partition by job, key, tenant_id, kind = 'defined' order by at) as replaced_at
+            from pgsched._changes) c
+        where replaced_at is not null and replaced_at < (select cutoff from cutoffs where name = c.job)))
+)
+insert into pgsched._marks
+select job, max(last_at), (array_agg(last_outcome order by last_at desc))[1], max(success_at),
+    max(satisfied_at)
+from folded group by job
