@@ -1,0 +1,33 @@
+# Needs only Python 3.11 or later. Each target builds .venv itself.
+PYTHON ?= python3
+BIN := .venv/bin
+TOO_OLD := pgsched needs Python 3.11 or later. Name one: make PYTHON=python3.13
+
+.PHONY: test demo lint chaos bench
+
+test: .venv/.with-test
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+demo: .venv/.with-postgres
+	$(BIN)/python examples/shop/demo.py
+
+lint: .venv/.with-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: .venv/.with-test
+	$(BIN)/python -m chaos $(ARGS)
+
+bench: .venv/.with-test
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# A mark that the package is installed with one of its extras.
+.venv/.with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("$(TOO_OLD)")'
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,73 @@
+# docker compose up --scale worker=3
+#
+# The default password and token suit only your own machine, and ports are published only there.
+# Set POSTGRES_PASSWORD and PGSCHED_DASHBOARD_TOKEN in .env before the first start to change them.
+name: pgsched
+
+x-database: &database
+  PGSCHED_DATABASE_URL: postgresql://shop@postgres:5432/shop
+  # Apart from the URL, so that it needs no escaping.
+  PGPASSWORD: ${POSTGRES_PASSWORD:-local-only-password}
+
+x-app: &app
+  build: .
+  init: true
+  environment: *database
+  restart: unless-stopped
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+
+services:
+  postgres:
+    image: postgres:18
+    environment:
+      POSTGRES_USER: shop
+      POSTGRES_DB: shop
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-local-only-password}
+    ports:
+      - 127.0.0.1:${POSTGRES_PORT:-5432}:5432
+    volumes:
+      - data:/var/lib/postgresql
+    restart: unless-stopped
+    healthcheck:
+      # Over TCP, because the server that sets up a new volume answers on the socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --port=5432, --username=shop]
+      interval: 2s
+      timeout: 3s
+      retries: 30
+
+  migrate:
+    <<: *app
+    command: [sh, -c, pgsched migrate && python examples/shop/seed.py]
+    restart: "no"
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  worker:
+    <<: *app
+    command: [pgsched, worker, examples/shop/app.py, --listen, "0.0.0.0:9464"]
+    # Longer than a worker's drain: shutdown_grace (25 s) and abort_grace (1 s).
+    stop_grace_period: 35s
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import urlopen; urlopen('http://127.0.0.1:9464/healthz')
+      interval: 10s
+      timeout: 5s
+      start_period: 20s
+
+  dashboard:
+    <<: *app
+    command: [pgsched, dashboard, --listen, "0.0.0.0:8080"]
+    environment:
+      <<: *database
+      PGSCHED_DASHBOARD_TOKEN: ${PGSCHED_DASHBOARD_TOKEN:-local-only-dashboard-token}
+    ports:
+      - 127.0.0.1:${DASHBOARD_PORT:-8080}:8080
+
+volumes:
+  data:
