@@ -76,6 +76,12 @@ async def connect_async(
                 f"postgresql://?{urlencode(passed)}", **(options | asyncpg_options)
             )
             return connection
+        except FileNotFoundError as error:
+            # For a socket, the server is down. Over TCP, the only files are those of TLS.
+            on_socket = (options["host"] or "/").startswith("/")
+            missing = OSError("a certificate or key file does not exist")
+            if failures.is_final(host, error if on_socket else missing, lasting=not on_socket):
+                break
         except Exception as error:  # asyncpg's failures here have no base class in common
             misconfigured = isinstance(error, ValueError | asyncpg.InternalClientError)
             standby = isinstance(error, asyncpg.TargetServerAttributeNotMatched)
@@ -154,7 +160,7 @@ def _reason(error: Exception) -> str:
     text = _LIBPQ_OPENING.sub("", str(error).partition("\n")[0])
     if isinstance(error, TimeoutError) or "timeout expired" in text:
         return "no answer in time"
-    if isinstance(error, ConnectionError) and error.errno:
+    if isinstance(error, ConnectionError | FileNotFoundError) and error.errno:
         return os.strerror(error.errno)
     if "target attribute requirement" in text:
         return "the server does not suit target_session_attrs (a standby, perhaps)"

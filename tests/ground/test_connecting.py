@@ -155,6 +155,11 @@ def test_required_encryption_is_never_dropped(ask, postgres):
     assert "SSL" in message
 
 
+def test_a_missing_certificate_is_not_worth_retrying(ask, postgres, tmp_path):
+    url = f"{postgres.url}?sslmode=verify-ca&sslrootcert={quote(str(tmp_path))}/absent.crt"
+    assert failure(ask, url)[0] == "DATABASE_ERROR"
+
+
 def test_a_refused_connection_is_worth_retrying(ask, postgres, closed_port):
     assert failure(ask, with_parts(postgres.url, port=closed_port)) == (
         "DATABASE_UNREACHABLE",
