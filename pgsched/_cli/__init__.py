@@ -1,1 +1,57 @@
-"""The command line."""
+"""The ``pgsched`` command."""
+
+import importlib
+from typing import Any
+
+import click
+
+from pgsched._rules.errors import (
+    DeclarationError,
+    InvalidRequestError,
+    PgschedError,
+    UnknownJobError,
+)
+
+# Each command's module is imported when it is used, so that a worker loads none of the others.
+_MODULES = {
+    "working": ("dev", "migrate", "worker", "run"),
+    "listing": ("jobs", "runs", "workers", "schedules", "health"),
+    "operating": ("trigger", "pause", "resume", "cancel", "backfill", "rerun", "forget"),
+    "calendar": ("next",),
+    "checking": ("check",),
+    "comparing": ("diff",),
+    "explaining": ("why",),
+    "generating": ("generate",),
+    "dashboard": ("dashboard",),
+}
+_COMMANDS = {command: module for module, commands in _MODULES.items() for command in commands}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"{__name__}.{_COMMANDS[name]}")
+        return next(
+            c for c in vars(module).values() if isinstance(c, click.Command) and c.name == name
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PgschedError as error:
+            click.echo(str(error), err=True)
+            ctx.exit(
+                2
+                if isinstance(error, DeclarationError | InvalidRequestError | UnknownJobError)
+                else 1
+            )
+
+
+@click.group("pgsched", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pgsched")
+def main() -> None:
+    """Cron and interval jobs for Python, kept in PostgreSQL."""

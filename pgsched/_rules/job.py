@@ -96,7 +96,9 @@ class Job:
                 "for a class, use @scheduled."
             )
         if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
-            raise DeclarationError("the handler is a generator, so it would never run. Remove yield.")
+            raise DeclarationError(
+                "the handler is a generator, so it would never run. Remove yield."
+            )
         self._is_async = any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__)))
         signature = inspect.signature(handler)
         self._takes_execution = _accepts(signature, None)
@@ -145,7 +147,9 @@ class Job:
         self.jitter: timedelta = optional("jitter", partial(read_length, least=0)) or timedelta()
         self.concurrency: int | None = optional("concurrency", partial(read_count, most=1_000_000))
         self.retry: Retry | None = optional("retry", _read_retry)
-        self.isolation: str | None = optional("isolation", partial(read_choice, choices=["process"]))
+        self.isolation: str | None = optional(
+            "isolation", partial(read_choice, choices=["process"])
+        )
         self.once_per: str | None = optional(
             "once_per", partial(read_choice, choices=["day", "week", "month", "year"])
         )
@@ -187,7 +191,10 @@ def overridden(job: Job, overrides: Mapping[str, Any]) -> Job:
     if not overrides:
         return job
     options = dict(job.options)
-    for kind, displaced in (("cron", ("every", "offset")), ("every", ("cron", "time_zone", "dst_gap"))):
+    for kind, displaced in (
+        ("cron", ("every", "offset")),
+        ("every", ("cron", "time_zone", "dst_gap")),
+    ):
         if not is_none(overrides.get(kind)):
             options = {key: value for key, value in options.items() if key not in displaced}
     return Job(job.name, job.handler, **{**options, **overrides})
@@ -203,8 +210,8 @@ def check_name(name: object) -> None:
             context, *rest = parts if len(parts) > 1 else ["app", *parts]
             hint = f' Did you mean "{context}.{"-".join(rest)}"?'
     raise DeclarationError(
-        f'Job "{str(name)[:200]}": a name is <context>.<job-name>, in lower-case letters, digits and '
-        f"hyphens, at most {MAX_NAME_LENGTH} characters.{hint}",
+        f'Job "{str(name)[:200]}": a name is <context>.<job-name>, in lower-case letters, digits '
+        f"and hyphens, at most {MAX_NAME_LENGTH} characters.{hint}",
         code="INVALID_JOB_NAME",
         field="name",
     )

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
+# From the one that matters most to a reader.
+OUTCOMES = ("failed", "cancelled", "succeeded", "skipped-overlap", "skipped-done", "missed")
 _JSON_COLUMNS = ("args", "result", "progress", "timing")
 
 
@@ -155,7 +157,7 @@ def from_row(model: type[_Model], row: Any) -> _Model:
     return model(**{name: _decoded(name, value) for name, value in row.items() if name in known})
 
 
-def _decoded(name: str, value: object) -> object:
+def _decoded(name: str, value: object) -> Any:
     if isinstance(value, datetime):
         return value.astimezone(UTC)
     return json.loads(value) if name in _JSON_COLUMNS and isinstance(value, str) else value
@@ -167,7 +169,6 @@ def sum_of(job: str, scheduled_at: datetime, origin: str, runs: Iterable[JobRun]
     started = min((run.started_at for run in parts if run.started_at), default=scheduled_at)
     finished = max((run.finished_at for run in parts if run.finished_at), default=started)
     outcomes = {run.outcome for run in parts} or {"succeeded"}
-    order = ("failed", "cancelled", "succeeded", "skipped-overlap", "skipped-done", "missed")
     whole = JobRun(
         job=job,
         scheduled_at=scheduled_at,
@@ -175,7 +176,7 @@ def sum_of(job: str, scheduled_at: datetime, origin: str, runs: Iterable[JobRun]
         finished_at=finished,
         duration=finished - started,
         origin=origin,
-        outcome=min(outcomes, key=order.index),
+        outcome=min(outcomes, key=OUTCOMES.index),
         tenant_runs=parts,
     )
     if failed := [run for run in parts if run.outcome == "failed"]:

@@ -100,10 +100,13 @@ class Definition:
         meaning = {
             "timing": timing and json.loads(timing.to_json()),
             "policy": asdict(policy),
-            "directory": directory if policy.per_tenant else None,
+            "directory": directory,
         }
         digest = hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:24]
-        wording = {"schedule": timing and expression(timing), "in_words": timing and describe(timing)}
+        wording = {
+            "schedule": timing and expression(timing),
+            "in_words": timing and describe(timing),
+        }
         return Definition(digest, json.dumps(meaning | wording))
 
 
@@ -120,7 +123,9 @@ def check_allowed(timing: Timing, policy: Policy, for_tenant: bool) -> None:
         return
     least = timedelta(seconds=policy.min_interval)
     # Judged without its bounds, so that the answer does not depend on when it is asked.
-    gap = replace(timing, starts_at=None, ends_at=None).shortest_gap(datetime(2000, 1, 1, tzinfo=UTC))
+    gap = replace(timing, starts_at=None, ends_at=None).shortest_gap(
+        datetime(2000, 1, 1, tzinfo=UTC)
+    )
     if gap is not None and gap < least:
         raise DeclarationError(
             f"it would fire {format_duration(gap)} apart, and the job's min_interval is "

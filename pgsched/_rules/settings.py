@@ -9,7 +9,13 @@ from pgsched._rules.job import JOB_OPTIONS
 from pgsched._rules.values import is_none, read_count, read_flag, read_length, refuse_unknown
 
 _JOB_PREFIX = "PGSCHED_JOB_"
-_SHORTEST = {"lease": 3, "poll_interval": 0.01, "late_after": 0.001, "retention": 0.001}
+_SHORTEST = {
+    "lease": 3,
+    "poll_interval": 0.01,
+    "late_after": 0.001,
+    "retention": 0.001,
+    "stall_limit": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Settings:
     abort_grace: float = 1
     shutdown_grace: float = 25
     start_timeout: float = 10
+    stall_limit: float = 300
     retention: float | None = 30 * 86_400
     run_jobs: bool = True
     migrate: bool = False

@@ -40,6 +40,7 @@ class BlockingConnection:
     def run(self, script: Script[_Result]) -> _Result:
         """A script, as one transaction."""
         with self._session() as raw, raw.transaction():
+            raw.execute("set local jit = off")  # compiling takes longer than these statements do
             return drive(script, self.fetch)
 
     def close(self) -> None:

@@ -88,16 +88,7 @@ class Listing:
     async def read(directory: Directory) -> "Listing":
         if isinstance(directory, TenantTable):
             return Listing.of_table(directory)
-        try:
-            async with asyncio.timeout(READ_TIMEOUT):
-                found: Any = directory.tenants()
-                if inspect.isasyncgen(found):
-                    found = [tenant async for tenant in found]
-                tenants: Iterable[Any] = await found if inspect.isawaitable(found) else found
-            pairs = [(t.id, t.time_zone) for t in tenants]
-        except Exception as error:
-            said = storable(f"{type(error).__name__}: {error}", 500)
-            raise ConfigurationError(f"{type(directory).__name__}.tenants() raised {said}") from error
+        pairs = await read_tenants(directory)
         ids = [_storable_or_none(tenant) for tenant, _ in pairs]
         zones = [None if zone is None else storable(str(zone), 100) for _, zone in pairs]
         return Listing(sql("list_given_tenants"), {"tenant_ids": ids, "tenant_zones": zones})
@@ -113,19 +104,42 @@ class Listing:
                 f"The directory holds more than {MAX_ZONE_SPELLINGS:,} different time zones. "
                 "Check that time_zone= names the right column."
             )
-        return [Target("", row["zone"], *_resolve(zone, row["zone"]), row["tenants"]) for row in rows]
+        return [
+            Target("", row["zone"], *_resolve(zone, row["zone"]), row["tenants"]) for row in rows
+        ]
 
     def named(self, ids: Sequence[str], zone: str) -> Script[list[Target]]:
         rows = yield self.inside(sql("find_tenants"))(**self.parameters, ids=list(ids), local=True)
-        found = {row["tenant"]: _resolve(zone, row["zone"]) for row in rows}
-        absent = _resolve(zone, "")[0], "This tenant is not in the directory."
-        return [Target(tenant, None, *found.get(tenant, absent)) for tenant in ids]
+        return pick({row["tenant"]: row["zone"] for row in rows}, ids, zone)
 
     def each(self, zone: str) -> Script[list[Target]]:
         """Every tenant as a target of its own, for runs that this process makes itself."""
         rows = yield self.inside(sql("find_tenants"))(**self.parameters, ids=None, local=True)
         resolved = ((row, *_resolve(zone, row["zone"])) for row in rows)
         return [Target(row["tenant"], None, z, row["problem"] or bad) for row, z, bad in resolved]
+
+
+async def read_tenants(directory: TenantDirectory) -> list[tuple[Any, Any]]:
+    """Each tenant's id and zone, as the application gives them."""
+    try:
+        async with asyncio.timeout(READ_TIMEOUT):
+            found: Any = directory.tenants()
+            if inspect.isasyncgen(found):
+                found = [tenant async for tenant in found]
+            tenants: Iterable[Any] = await found if inspect.isawaitable(found) else found
+        return [(t.id, t.time_zone) for t in tenants]
+    except Exception as error:
+        said = storable(f"{type(error).__name__}: {error}", 500)
+        raise ConfigurationError(f"{type(directory).__name__}.tenants() raised {said}") from error
+
+
+def pick(spellings: Mapping[str, str], ids: Iterable[str], zone: str) -> list[Target]:
+    """The named tenants of a directory that maps each id to its zone."""
+    absent = _resolve(zone, "")[0], "This tenant is not in the directory."
+    return [
+        Target(id, None, *(_resolve(zone, spellings[id]) if id in spellings else absent))
+        for id in ids
+    ]
 
 
 def _resolve(zone: str, spelling: str) -> tuple[str, str | None]:

@@ -76,7 +76,9 @@ def listed(slots: Sequence[Slot]) -> Lanes:
     return Lanes(sql("list_slots"), {f"slot_{name}": list(values) for name, values in columns})
 
 
-def lanes_of(slots: Sequence[Slot], listing: Listing | None, local: bool = False) -> Iterator[Lanes]:
+def lanes_of(
+    slots: Sequence[Slot], listing: Listing | None, local: bool = False
+) -> Iterator[Lanes]:
     """The slots' lanes. Those that fan out are read from the directory by the statement itself."""
     if single := [slot for slot in slots if slot.spelling is None]:
         yield listed(single)

@@ -147,7 +147,9 @@ class Plan:
                 reason = _why_missed(schedule, targets[0].lanes == 0)
                 self._missed.append(Missed(job, key, tenant_id, zone, *due.gap, reason))
         if row["backfilling"] and any(due.runs for due in dues.values()):
-            self._backfilling.append((job, key or "", None if schedule.fans_out else tenant_id or ""))
+            self._backfilling.append(
+                (job, key or "", None if schedule.fans_out else tenant_id or "")
+            )
         self._advances.append(self._advance(schedule, dues, horizon))
 
     def _advance(self, schedule: Locked, dues: dict[str, Due], horizon: datetime | None) -> Advance:

@@ -27,6 +27,11 @@ set local statement_timeout = '1h'; set local jit = off; set local work_mem = '3
 set local enable_seqscan = off; set local enable_bitmapscan = off;
 set local plan_cache_mode = {plans}
 """
+# Its filters are optional, so each call needs a plan of its own.
+_BEGIN_FOR_CLIENT = """
+begin isolation level read committed; set local jit = off;
+set local plan_cache_mode = force_custom_plan
+"""
 
 
 class Connection:
@@ -109,6 +114,14 @@ class Pool:
             rows = await connection.fetch(query, deadline)
             await connection.execute("commit")
             return rows
+
+    async def run(self, script: Script[_Result], deadline: float = DEADLINE) -> _Result:
+        """A client's script, as one transaction."""
+        async with self.connection() as connection:
+            await connection.execute(_BEGIN_FOR_CLIENT)
+            result = await connection.run(script, deadline)
+            await connection.execute("commit")
+            return result
 
     @asynccontextmanager
     async def transaction(self, *, idle: int = 15, hot: bool = False) -> AsyncIterator[Connection]:

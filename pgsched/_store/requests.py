@@ -145,7 +145,15 @@ class Ask:
         self.size += target.lanes
         self._slots.setdefault(zone == TENANT, []).append(
             make_slot(
-                self.job, schedule["key"], self.policy, target, instant, origin, self.now, args, self.id
+                self.job,
+                schedule["key"],
+                self.policy,
+                target,
+                instant,
+                origin,
+                self.now,
+                args,
+                self.id,
             )
         )
 

@@ -1,0 +1,38 @@
+"""The port that applications depend on, and the engine that a scheduler drives."""
+
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+from pgsched._rules.job import Job
+from pgsched._rules.models import JobRun, JobStatus
+
+
+@runtime_checkable
+class JobScheduler(Protocol):
+    """``pgsched.testing.contract`` holds the behaviour that goes with these signatures."""
+
+    def register(self, job: Job) -> None: ...
+
+    async def start(self) -> None: ...
+
+    async def stop(self) -> None: ...
+
+    async def run_now(self, name: str, *, tenant_id: str | None = None) -> JobRun: ...
+
+    async def describe(self) -> list[JobStatus]: ...
+
+
+class Engine(Protocol):
+    """A worker on PostgreSQL, or its counterpart in memory. Each is opened once."""
+
+    async def open(self) -> None: ...
+
+    async def declare(self, jobs: Sequence[Job]) -> None: ...
+
+    async def run_here(self, job: Job, origin: str, tenant_id: str | None = None) -> JobRun: ...
+
+    async def settled(self, name: str) -> None: ...
+
+    async def drain(self) -> None: ...
+
+    async def close(self) -> None: ...

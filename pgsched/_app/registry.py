@@ -1,0 +1,88 @@
+"""The jobs that a scheduler knows, with its settings and the environment applied."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from pgsched._app.classes import job_name, job_of, outline
+from pgsched._app.injection import Injector
+from pgsched._rules.errors import DeclarationError, UnknownJobError, suggestion
+from pgsched._rules.job import Job, overridden
+from pgsched._rules.settings import job_overrides, job_variable, refuse_stale
+
+
+class Registry:
+    def __init__(self, settings: Mapping[str, Mapping[str, Any]], injector: Injector) -> None:
+        if not all(isinstance(options, Mapping) for options in settings.values()):
+            raise DeclarationError(
+                "Scheduler: settings maps job names to options: "
+                '{"billing.export": {"enabled": False}}.',
+                field="settings",
+            )
+        self.settings = settings
+        self.injector = injector
+        self.declared: dict[str, Job | type] = {}  # as given, in order
+        self.instances: dict[str, Any] = {}
+        self._jobs: dict[str, Job] = {}
+        self._by_variable: dict[str, str] = {}
+
+    def add(self, declared: Job | type) -> str:
+        if not isinstance(declared, Job | type):
+            raise DeclarationError(
+                f"register takes Job(name, handler, ...) or a job's class, not {declared!r}."
+            )
+        name = declared.name if isinstance(declared, Job) else job_name(declared)
+        variable = job_variable(name, "")
+        if other := self._by_variable.get(variable):
+            clash = (
+                "is already declared" if other == name else f'and "{other}" both spell {variable}*'
+            )
+            raise DeclarationError(f'Job "{name}" {clash}. Rename one.', code="DUPLICATE_JOB")
+        if isinstance(declared, Job):
+            self._jobs[name] = self._overridden(declared)
+        self._by_variable[variable] = name
+        self.declared[name] = declared
+        return name
+
+    def refuse_stale(self) -> None:
+        refuse_stale(self.declared, self.settings, os.environ)
+
+    def require(self, name: str) -> None:
+        if name not in self.declared:
+            raise UnknownJobError(
+                f'No job is named "{name}".{suggestion(str(name), self.declared)}'
+            )
+
+    def job(self, name: str, own: Mapping[Any, Any]) -> Job:
+        """The job, ready to run. A class is built the first time."""
+        self.require(name)
+        if name not in self._jobs:
+            cls = self.declared[name]
+            assert isinstance(cls, type)
+            instance = self.injector.build(cls, name, own)
+            self._jobs[name] = self._overridden(job_of(instance))
+            self.instances[name] = instance
+        return self._jobs[name]
+
+    def outline(self, name: str) -> Job:
+        """The job, without building anything. An unbuilt service's schedule is not known."""
+        declared = self.declared[name]
+        if name in self._jobs or isinstance(declared, Job):
+            return self._jobs[name]
+        job = outline(declared)
+        return self._overridden(job) if "_pgsched_job" in vars(declared) else job
+
+    def forget_instances(self) -> None:
+        """They may hold what the lifespan has just closed."""
+        for name in self.instances:
+            del self._jobs[name]
+        self.instances.clear()
+
+    def _overridden(self, job: Job) -> Job:
+        job = overridden(job, self.settings.get(job.name, {}))
+        overrides = job_overrides(job.name, os.environ)
+        try:
+            return overridden(job, overrides)
+        except DeclarationError as error:
+            option = error.field if error.field in overrides else next(iter(overrides))
+            raise error.about(job_variable(job.name, option or "")) from None

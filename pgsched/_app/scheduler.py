@@ -1,0 +1,84 @@
+"""The scheduler on PostgreSQL."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Unpack
+
+from pgsched._app.base import BaseScheduler, SchedulerOptions
+from pgsched._rules.errors import DeclarationError
+from pgsched._rules.models import Health, JobStatus, from_row
+from pgsched._store.directory import DEFAULT_TABLE, Directory, TenantTable
+from pgsched._store.dsn import Dsn
+from pgsched._store.pool import Pool
+from pgsched._store.statements import just, sql
+
+if TYPE_CHECKING:
+    from pgsched._worker.worker import Worker
+
+
+class Scheduler(BaseScheduler):
+    """Declares jobs and, once started, is a worker. Building one opens no connection.
+
+    ``url`` defaults to PGSCHED_DATABASE_URL, then DATABASE_URL.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        tenants: Directory | None = None,
+        **options: Unpack[SchedulerOptions],
+    ) -> None:
+        super().__init__(**options)
+        if not (tenants is None or isinstance(tenants, TenantTable) or hasattr(tenants, "tenants")):
+            raise DeclarationError(
+                'Scheduler: tenants takes TenantTable("app.customers"), or an object with '
+                f"an async tenants() method, not a {type(tenants).__name__}.",
+                field="tenants",
+            )
+        self._url = url
+        self._directory = DEFAULT_TABLE if tenants is None else tenants
+
+    def _reset(self) -> None:
+        super()._reset()
+        self._worker: Worker | None = None  # the latest, which may have closed
+
+    def _new_engine(self) -> "Worker":
+        from pgsched._worker.worker import Worker
+
+        self._worker = Worker(Dsn.resolve(self._url), self._settings, self._directory, self._hooks)
+        return self._worker
+
+    async def describe(self) -> list[JobStatus]:
+        """The row of ``pgsched.job_status`` for each job that this scheduler declares."""
+        self._notice_fork()
+        names = sorted(self._registry.declared)
+        working = self._worker if self._engine is not None else None
+        pool = working.pool if working else Pool(Dsn.resolve(self._url), 1, "pgsched")
+        try:
+            rows = await pool.run(just(sql("describe_jobs")(jobs=names)))
+        finally:
+            if working is None:
+                pool.close()
+        known = {row["job"]: from_row(JobStatus, row) for row in rows}
+        return [self._completed(known.get(name) or self._status_in_code(name)) for name in names]
+
+    def _completed(self, status: JobStatus) -> JobStatus:
+        """Just after a start or a change, the planner has yet to store the next instant."""
+        timing = self._registry.outline(status.job)._timing
+        if (
+            status.next_run_at
+            or not (timing and status.workers and status.enabled)
+            or status.paused
+        ):
+            return status
+        return replace(status, next_run_at=timing.next_after(datetime.now(UTC)))
+
+    def health(self) -> Health:
+        """Whether its loops are making progress. It asks nothing of the database."""
+        self._notice_fork()
+        if self._started is None:
+            return Health(ok=False, alive=True, problems=("The scheduler is not running.",))
+        if self._engine is None or self._worker is None:  # run_jobs=False
+            return Health(ok=True, alive=True)
+        return self._worker.pulse.health()

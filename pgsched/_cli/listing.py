@@ -1,0 +1,233 @@
+"""The commands that read: jobs, runs, workers, schedules and health."""
+
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from pgsched._app.client import SyncClient
+from pgsched._cli import options
+from pgsched._cli.output import cell, print_json, print_runs, print_table, run_cells
+from pgsched._rules.errors import DatabaseError, DeclarationError
+from pgsched._rules.models import OUTCOMES, JobStatus, Schedule
+from pgsched._rules.policy import expression
+from pgsched._rules.timing import Timing
+from pgsched._store import readings
+from pgsched._store.failures import is_outage
+from pgsched._store.schema import check_schema
+from pgsched._store.statements import just, sql
+from pgsched._store.tail import Tail
+
+_job = click.argument("job", required=False)
+_job_option = click.option("--job", "named", hidden=True)
+_limit = click.option(
+    "--limit", type=click.IntRange(1, readings.MAX_PAGE), default=50, show_default=True
+)
+
+
+def connect(url: str | None) -> SyncClient:
+    client = click.get_current_context().with_resource(SyncClient(url))
+    client._run(check_schema())
+    return client
+
+
+def _state(job: JobStatus) -> str:
+    states = {
+        "disabled": not job.enabled,
+        "error": job.error,
+        "overdue": job.overdue,
+        "paused": job.paused,
+        "no worker": not job.workers,
+        f"{job.failing:,} failing": job.failing,
+    }
+    return next((state for state, holds in states.items() if holds), "ok")
+
+
+@click.command()
+@options.time_zone
+@options.as_json
+@options.database_url
+def jobs(zone: str | None, as_json: bool, url: str | None) -> None:
+    """List the jobs, and how they are doing."""
+    found, zone = connect(url).describe(), zone or "UTC"
+    if as_json:
+        print_json(found)
+    elif not found:
+        click.echo("No worker has declared a job yet. Start one: pgsched worker APP")
+    else:
+        headers = "job", "schedule", "state", f"next ({zone})", "last outcome", "running", "workers"
+        rows = (
+            (
+                j.job,
+                j.schedule,
+                _state(j),
+                j.next_run_at,
+                j.last_outcome,
+                j.running,
+                j.workers,
+                j.error,
+            )
+            for j in found
+        )
+        print_table((*headers, "error"), rows, zone)
+
+
+@click.command()
+@_job
+@_job_option
+@options.tenant
+@options.key
+@click.option("--outcome", type=click.Choice(OUTCOMES, case_sensitive=False))
+@click.option("--since", metavar="TIME", help="Instants from this one, such as 2026-03-02 or 24h.")
+@click.option("--until", metavar="TIME", help="Instants before this one.")
+@_limit
+@click.option("--follow", "-f", is_flag=True, help="Go on printing runs as they end.")
+@options.time_zone
+@options.as_json
+@options.database_url
+def runs(
+    job: str | None,
+    named: str | None,
+    since: str | None,
+    until: str | None,
+    limit: int,
+    follow: bool,
+    zone: str | None,
+    as_json: bool,
+    url: str | None,
+    **filters: Any,
+) -> None:
+    """List the history, newest first. Times are in UTC, or in --time-zone."""
+    zone = zone or "UTC"
+    for name, text in (("since", since), ("until", until)):
+        filters[name] = options.instant(text, zone) if text else None
+    client, job = connect(url), job or named
+    if follow:
+        _follow(client, Tail(job, limit, **filters), zone, as_json)
+        return
+    found = client.runs(job, limit=limit, **filters)
+    if as_json:
+        print_json(found)
+    elif found:
+        print_runs(found, zone)
+    else:
+        click.echo("No runs match.")
+
+
+def _follow(client: SyncClient, tail: Tail, zone: str, as_json: bool) -> None:
+    with suppress(KeyboardInterrupt):
+        while True:
+            try:
+                found = client._run(tail.read())
+            except DatabaseError as error:
+                if not is_outage(error):
+                    raise
+                click.echo(f"{error} Trying again.", err=True)
+                found = []
+                time.sleep(2)
+            for run in found:
+                if as_json:
+                    print_json(run, indent=None)
+                else:
+                    click.echo("  ".join(filter(None, (cell(v, zone) for v in run_cells(run)))))
+            if not found:
+                time.sleep(0.5)
+
+
+@click.command()
+@options.time_zone
+@options.as_json
+@options.database_url
+def workers(zone: str | None, as_json: bool, url: str | None) -> None:
+    """List the workers."""
+    found, zone = connect(url)._run(just(sql("list_workers")())), zone or "UTC"
+    if as_json:
+        print_json(found)
+    elif not found:
+        click.echo("No worker is running. Start one: pgsched worker APP")
+    else:
+        headers = "id", "version", f"started ({zone})", "last seen", "state", "running"
+        rows = (
+            (
+                *(w[name] for name in ("id", "version", "started_at", "seen_at")),
+                "alive" if w["alive"] else "silent",
+                f"{w['running']}/{w['concurrency']}",
+            )
+            for w in found
+        )
+        print_table(headers, rows, zone)
+
+
+@click.command()
+@_job
+@_job_option
+@options.tenant
+@options.key
+@_limit
+@click.option("--offset", type=click.IntRange(0), default=0, help="Rows to pass over.")
+@options.time_zone
+@options.as_json
+@options.database_url
+def schedules(
+    job: str | None,
+    named: str | None,
+    zone: str | None,
+    as_json: bool,
+    url: str | None,
+    **filters: Any,
+) -> None:
+    """List the declared and the stored schedules."""
+    found, zone = connect(url).schedules(job or named, **filters), zone or "UTC"
+    if as_json:
+        print_json(found)
+    elif not found:
+        click.echo("No schedules match.")
+    else:
+        rows = (
+            (s.job, s.key, s.tenant_id, _timing(s), "paused" * s.paused, s.next_due_at, s.error)
+            for s in found
+        )
+        print_table(
+            ("job", "key", "tenant", "schedule", "state", f"next ({zone})", "error"), rows, zone
+        )
+    if len(found) == filters["limit"]:
+        click.echo(f"There may be more: --offset {filters['offset'] + len(found)}", err=True)
+
+
+def _timing(schedule: Schedule) -> str:
+    try:
+        return expression(Timing.parse(**schedule.timing))
+    except DeclarationError:
+        return str(schedule.timing)
+
+
+@click.command()
+@click.option("--strict", is_flag=True, help="Also fail for a failing tenant or schedule.")
+@options.as_json
+@options.database_url
+def health(strict: bool, as_json: bool, url: str | None) -> None:
+    """Exit 1 if a job is overdue or in error, for a monitor."""
+    found = connect(url).describe()
+    problems = []
+    for job in found:
+        if job.overdue:
+            last = (
+                f"last succeeded {cell(job.last_success_at)} UTC"
+                if job.last_success_at
+                else "has never succeeded"
+            )
+            nobody = "" if job.workers else ", and no worker declares it"
+            problems.append((job.job, f"overdue: it {last}{nobody}"))
+        if job.error and job.enabled:
+            problems.append((job.job, f"in error: {job.error}"))
+        if job.failing and strict:
+            problems.append((job.job, f"failing in {job.failing:,} lanes"))
+    if as_json:
+        listed = [{"job": name, "problem": problem} for name, problem in problems]
+        print_json({"ok": not problems, "jobs": len(found), "problems": listed})
+    else:
+        lines = [f"{name} is {cell(problem)}" for name, problem in problems]
+        click.echo("\n".join(lines) or f"ok: none of {len(found):,} jobs is overdue or in error")
+    sys.exit(1 if problems else 0)

@@ -1,0 +1,233 @@
+"""The commands that write: trigger, pause, resume, cancel, backfill, rerun and forget."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from pgsched._app.client import SyncClient
+from pgsched._cli import options
+from pgsched._cli.listing import connect
+from pgsched._cli.output import cell, print_json
+from pgsched._rules.models import Submission
+from pgsched._rules.zones import TENANT
+from pgsched._store.operations import DECLARED, Key, find_job
+from pgsched._store.readings import progress_of
+
+_job = click.argument("job")
+_dry_run = click.option("--dry-run", is_flag=True, help="Say what would run, and write nothing.")
+_wait = click.option(
+    "--wait/--no-wait",
+    default=None,
+    help="Wait for the runs, and exit 1 if one fails. Default: wait on a terminal.",
+)
+
+
+def _lane(command: Callable[..., None]) -> Callable[..., None]:
+    declared = click.option("--declared", is_flag=True, help="Only the schedule declared in code.")
+    return _job(options.key(declared(options.tenant(options.database_url(command)))))
+
+
+def _key(key: str | None, declared: bool) -> Key:
+    if declared and key is not None:
+        raise click.UsageError("Give --key or --declared, not both.")
+    return DECLARED if declared else key
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _zone(client: SyncClient, job: str, given: str | None) -> str:
+    """Times that are typed without an offset are in the job's own zone."""
+    zone = given or client._run(find_job(job)).policy.time_zone
+    return "UTC" if zone == TENANT else zone
+
+
+@click.command()
+@_job
+@options.key
+@options.tenant
+@click.option("--args", metavar="JSON", help="The run's arguments.")
+@click.option("--at", "--scheduled-at", metavar="TIME", help="Its scheduled_at. It still runs now.")
+@options.time_zone
+@_wait
+@options.as_json
+@options.database_url
+def trigger(
+    job: str,
+    args: str | None,
+    at: str | None,
+    zone: str | None,
+    wait: bool | None,
+    as_json: bool,
+    url: str | None,
+    **lane: Any,
+) -> None:
+    """Ask the workers for a run now."""
+    try:
+        value = json.loads(args or "null")
+    except ValueError as error:
+        raise click.BadParameter(
+            f"""{error}. For example: '{{"month": 3}}'""", param_hint="--args"
+        ) from None
+    client = connect(url)
+    zone = _zone(client, job, zone)
+    instant = options.instant(at, zone) if at else None
+    request = client.trigger(job, args=value, scheduled_at=instant, **lane)
+    when = f" for {cell(instant, zone)} {zone}" if instant else ""
+    _report({"id": request} if as_json else f"Triggered {job}{when}: request {request}.")
+    _await(client, job, request, wait, as_json)
+
+
+@click.command()
+@_lane
+def pause(
+    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
+) -> None:
+    """Stop planning a job, a schedule or a tenant."""
+    paused = connect(url).pause(job, _key(key, declared), tenant_id=tenant_id)
+    click.echo(f"Paused {_count(paused, 'schedule')} of {job}.")
+
+
+@click.command()
+@_lane
+def resume(
+    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
+) -> None:
+    """Plan again from now, without catching up."""
+    resumed = connect(url).resume(job, _key(key, declared), tenant_id=tenant_id)
+    click.echo(f"Resumed {_count(resumed, 'schedule')} of {job}.")
+
+
+@click.command()
+@_lane
+def cancel(
+    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
+) -> None:
+    """End what is waiting, and abort what is running."""
+    client = connect(url)
+    ended = client.get(client.cancel(job, _key(key, declared), tenant_id=tenant_id)).planned
+    what = "the occurrences" if ended is None else _count(ended, "occurrence")
+    click.echo(f"Cancelled {what} of {job}.")
+
+
+@click.command()
+@_lane
+@click.argument("period", nargs=-1, metavar="[START END]")
+@click.option("--start", "--from", metavar="TIME", help="The first instant, such as 2026-03-02.")
+@click.option("--end", "--to", metavar="TIME", help="Instants before this one.")
+@click.option("--force", is_flag=True, help="Also the instants that have succeeded.")
+@_dry_run
+@options.time_zone
+@_wait
+@options.as_json
+def backfill(
+    job: str,
+    period: tuple[str, ...],
+    start: str | None,
+    end: str | None,
+    key: str | None,
+    declared: bool,
+    zone: str | None,
+    wait: bool | None,
+    as_json: bool,
+    url: str | None,
+    **more: Any,
+) -> None:
+    """Run a past period's instants, in order. Times are in the job's zone, or in --time-zone."""
+    texts = [text for text in (start, *period, end) if text]
+    if len(texts) != 2:
+        raise click.UsageError("Give the period: --start 2026-03-02 --end 2026-03-09")
+    client = connect(url)
+    zone = _zone(client, job, zone)
+    since, until = (options.instant(text, zone) for text in texts)
+    asked = client.backfill(job, since, until, key=_key(key, declared), **more)
+    _report(asked if as_json else _covers(asked, job, since, until, zone))
+    _await(client, job, asked.id, wait, as_json)
+
+
+@click.command()
+@_job
+@click.option("--since", metavar="TIME", required=True, help="Such as 2026-03-02, or 24h.")
+@click.option("--until", metavar="TIME", help="Instants before this one. Default: now.")
+@options.tenant
+@_dry_run
+@options.time_zone
+@_wait
+@options.as_json
+@options.database_url
+def rerun(
+    job: str,
+    since: str,
+    until: str | None,
+    zone: str | None,
+    wait: bool | None,
+    as_json: bool,
+    url: str | None,
+    **more: Any,
+) -> None:
+    """Run again what failed. Times are in the job's zone, or in --time-zone."""
+    client = connect(url)
+    zone = _zone(client, job, zone)
+    first, last = options.instant(since, zone), options.instant(until, zone) if until else None
+    asked = client.rerun(job, first, last, **more)
+    _report(asked if as_json else _covers(asked, job, first, last, zone))
+    _await(client, job, asked.id, wait, as_json)
+
+
+@click.command()
+@_job
+@options.database_url
+def forget(job: str, url: str | None) -> None:
+    """Remove a job that no worker declares, with its schedules."""
+    connect(url).forget(job)
+    click.echo(f"Forgot {job}. Its history stays until its retention ends.")
+
+
+def _covers(asked: Submission, job: str, since: datetime, until: datetime | None, zone: str) -> str:
+    runs = (
+        "a run for each tenant" if asked.occurrences is None else _count(asked.occurrences, "run")
+    )
+    request = "" if asked.id is None else f": request {asked.id}"
+    return (
+        f"{'Would ask' if asked.id is None else 'Asked'} for {runs} of {job}, over "
+        f"{_count(asked.instants, 'instant')} from {cell(since, zone)} up to "
+        f"{cell(until, zone) or 'now'} ({zone}){request}."
+    )
+
+
+def _report(what: object) -> None:
+    if isinstance(what, str):
+        click.echo(what)
+    else:
+        print_json(what)
+
+
+def _await(client: SyncClient, job: str, id: int | None, wait: bool | None, quiet: bool) -> None:
+    if id is None:
+        return
+    manned = any(status.workers for status in client.describe() if status.job == job)
+    if not manned:
+        click.echo(f"No live worker declares {job}, so it waits for one.", err=True)
+    if not (sys.stdout.isatty() and manned if wait is None else wait):
+        return
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        bar, pause_for = progress.add_task("Waiting (Ctrl-C leaves it running)", total=None), 0.02
+        while (request := client._run(progress_of(id))).state != "finished":
+            done = (request.planned or 0) - request.unfinished
+            progress.update(bar, total=request.planned, completed=done)
+            time.sleep(pause_for := min(1.5 * pause_for, 1))
+    other = (request.planned or 0) - request.succeeded - request.failed
+    summary = f"{request.succeeded:,} succeeded, {request.failed:,} failed"
+    summary += f", {other:,} skipped or cancelled." if other > 0 else "."
+    click.echo(cell(request.error) or summary, err=quiet)
+    if request.failed or request.error:
+        sys.exit(1)

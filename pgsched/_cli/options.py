@@ -1,0 +1,55 @@
+"""Options that several commands share."""
+
+from datetime import UTC, datetime
+
+import click
+
+from pgsched._rules.durations import parse_duration
+from pgsched._rules.errors import DeclarationError, InvalidRequestError, suggestion
+from pgsched._rules.instants import parse_instant
+from pgsched._rules.zones import all_zones, canonical_zone
+
+_URL_HELP = "Default: PGSCHED_DATABASE_URL, then DATABASE_URL."
+database_url = click.option("--database-url", "url", metavar="URL", help=_URL_HELP)
+# For the commands that need no database, so that a script can pass it to them all.
+unused_database_url = click.option("--database-url", hidden=True, expose_value=False)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+tenant = click.option("--tenant", "--tenant-id", "tenant_id", metavar="ID", help="One tenant.")
+key = click.option("--key", metavar="KEY", help="One stored schedule's key.")
+
+
+def _zone(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
+    if name is not None and canonical_zone(name) is None:
+        raise click.BadParameter(f'unknown time zone "{name}".{suggestion(name, all_zones())}')
+    return name and canonical_zone(name)
+
+
+time_zone = click.option(
+    "--time-zone",
+    "zone",
+    metavar="ZONE",
+    callback=_zone,
+    help="The zone of the times typed and shown.",
+)
+
+
+def instant(text: str, zone: str) -> datetime:
+    """A date, a date and time, or a length of time ago such as ``24h``."""
+    try:
+        return parse_instant(text, zone)
+    except InvalidRequestError:
+        length = text.lower().strip().removesuffix("ago").strip()
+        try:
+            if length[-1:].isalpha():
+                return datetime.now(UTC) - parse_duration(length, "time")
+        except DeclarationError:
+            pass
+        raise
+
+
+def address(text: str) -> tuple[str, int]:
+    """HOST:PORT. With no host, loopback."""
+    host, _, port = text.strip().rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) < 65_536):
+        raise click.BadParameter(f'"{text}" is not HOST:PORT, such as 127.0.0.1:9464.')
+    return host.strip("[]") or "127.0.0.1", int(port)

@@ -1,0 +1,150 @@
+"""The commands that run job code or shape the database: dev, migrate, worker and run."""
+
+import asyncio
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from pgsched._cli import logs, options
+from pgsched._cli.exporting import exporting
+from pgsched._cli.loading import load
+from pgsched._cli.serving import leave, serve
+from pgsched._store import schema
+from pgsched._store.dsn import Dsn
+
+_log_format = click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    envvar="PGSCHED_LOG_FORMAT",
+    help="Default: text, or the application's own set-up.",
+)
+_log_level = click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    envvar="PGSCHED_LOG_LEVEL",
+)
+
+
+@click.command()
+@click.option("--sql", "as_sql", is_flag=True, help="Print the SQL, and connect to nothing.")
+@click.option("--grant", metavar="ROLE", help="Let this role run workers and clients.")
+@options.database_url
+def migrate(as_sql: bool, grant: str | None, url: str | None) -> None:
+    """Bring the schema up to date."""
+    if as_sql:
+        click.echo(schema.migration_sql(grant=grant), nl=False)
+        return
+    logs.configure(None, None)
+    dsn = Dsn.resolve(url)
+    state = "is now" if schema.migrate(dsn, grant=grant) else "was already"
+    granted = f' The role "{grant}" may use it.' if grant else ""
+    click.echo(f"The pgsched schema on {dsn} {state} up to date.{granted}")
+
+
+@click.command()
+@click.argument("app")
+@click.option("--concurrency", type=click.IntRange(1, 100_000), help="Runs at once in a process.")
+@click.option("--processes", type=click.IntRange(1, 256), default=1, help="Workers to start.")
+@click.option("--only", multiple=True, metavar="GLOB", help='Only these jobs, such as "billing.*".')
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    envvar="PGSCHED_LISTEN",
+    help="Serve /metrics, /healthz and /readyz. Each further process takes the next port.",
+)
+@click.option("--migrate", "migrating", is_flag=True, help="Migrate first.")
+@_log_format
+@_log_level
+@options.database_url
+def worker(
+    app: str,
+    concurrency: int | None,
+    processes: int,
+    only: tuple[str, ...],
+    listen: str | None,
+    migrating: bool,
+    log_format: str | None,
+    log_level: str | None,
+    url: str | None,
+) -> None:
+    """Run APP's jobs until SIGTERM or SIGINT. APP is module, module:attribute or file.py."""
+    address = options.address(listen) if listen else None
+    scheduler = load(app, url or os.environ.pop("PGSCHED_WORKER_URL", None))
+    logs.configure(log_format, log_level)
+    if processes > 1:
+        from pgsched._cli.processes import supervise
+
+        Dsn.resolve(scheduler._url)
+        given = {"concurrency": concurrency, "log-format": log_format, "log-level": log_level}
+        shared = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        shared += [app, *(f"--only={glob}" for glob in only), *["--migrate"] * migrating]
+
+        def arguments(place: int) -> list[str]:
+            return [*shared, f"--listen={address[0]}:{address[1] + place}"] if address else shared
+
+        # The URL travels in the environment, where other users cannot read its password.
+        leave(supervise(processes, arguments, {"PGSCHED_WORKER_URL": url} if url else {}))
+    settings = scheduler._settings
+    scheduler._settings = replace(
+        settings,
+        concurrency=concurrency or settings.concurrency,
+        migrate=migrating or settings.migrate,
+    )
+    scheduler._only = [glob.strip().lower() for globs in only for glob in globs.split(",")]
+    with exporting(prometheus=address is not None):
+        if address is not None:
+            from pgsched._cli import probes
+
+            probes.serve(*address, scheduler.health)
+        status = serve(scheduler)
+    leave(status)
+
+
+@click.command()
+@click.argument("app")
+@_log_format
+@_log_level
+@options.database_url
+def dev(app: str, log_format: str | None, log_level: str | None, url: str | None) -> None:
+    """Start a private PostgreSQL, migrate, and run a worker. The data is kept between runs."""
+    from contextlib import ExitStack
+
+    from pgsched._dev import PrivatePostgres, dev_directory
+
+    with ExitStack() as stack:
+        if url is None:
+            directory: Path = dev_directory()
+            url = stack.enter_context(PrivatePostgres(directory)).url
+            # On the terminal, not in the log: the other commands need it.
+            click.echo(f"PostgreSQL keeps its data in {directory}. In another terminal:")
+            click.echo(f"  export PGSCHED_DATABASE_URL='{url}'")
+        os.environ["PGSCHED_DATABASE_URL"] = url
+        schema.migrate(Dsn.parse(url))
+        scheduler = load(app, url)
+        logs.configure(log_format, log_level)
+        with exporting(prometheus=False):
+            status = serve(scheduler)
+    leave(status)
+
+
+@click.command()
+@click.argument("app")
+@click.argument("job")
+@options.tenant
+@options.as_json
+@options.database_url
+def run(app: str, job: str, tenant_id: str | None, as_json: bool, url: str | None) -> None:
+    """Run one job now, in this process, and record it."""
+    from pgsched._cli.output import print_json, print_runs
+
+    scheduler = load(app, url)
+    logs.configure(None, None)
+    with exporting(prometheus=False):
+        done = asyncio.run(scheduler.run_now(job, tenant_id=tenant_id))
+    if as_json:
+        print_json(done)
+    elif len(done.tenant_runs) <= 50:
+        print_runs(done.tenant_runs or [done], "UTC")
+    leave(0 if done.outcome in ("succeeded", "skipped-done") else 1)

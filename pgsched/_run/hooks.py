@@ -1,0 +1,55 @@
+"""The application's ``on_run`` and ``on_error``, which can neither lose a run nor hold one up."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pgsched._rules.errors import DeclarationError
+from pgsched._rules.models import JobRun
+from pgsched._rules.text import storable
+from pgsched._run.calling import Around
+
+HOOK_TIMEOUT = 30.0
+
+logger = logging.getLogger("pgsched")
+
+
+@dataclass(frozen=True)
+class Hooks:
+    around_run: Sequence[Around] = ()
+    on_run: Sequence[Callable[[JobRun], Any]] = ()
+    on_error: Sequence[Callable[[BaseException, JobRun], Any]] = ()
+
+    @staticmethod
+    def of(**given: Any) -> "Hooks":
+        """Each may be one function, a list of them, or None."""
+        lists = {}
+        for name, value in given.items():
+            lists[name] = tuple(value or ()) if isinstance(value, Sequence | None) else (value,)
+            if not all(map(callable, lists[name])):
+                raise DeclarationError(
+                    f"Scheduler: {name} takes a function or a list of functions, not {value!r}.",
+                    field=name,
+                )
+        return Hooks(**lists)
+
+    async def announce(self, run: JobRun, exception: BaseException | None) -> None:
+        if exception is not None:
+            for on_error in self.on_error:
+                await _call("on_error", on_error, exception, run)
+        for on_run in self.on_run:
+            await _call("on_run", on_run, run)
+
+
+async def _call(name: str, hook: Callable[..., Any], *args: Any) -> None:
+    try:
+        answer = hook(*args)
+        if inspect.isawaitable(answer):
+            async with asyncio.timeout(HOOK_TIMEOUT):
+                await answer
+    except (Exception, SystemExit) as error:
+        said = storable(f"{type(error).__name__}: {error}", 500)
+        logger.error("%s raised %s. The run of %s is recorded.", name, said, args[-1].job)

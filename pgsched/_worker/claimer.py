@@ -1,0 +1,139 @@
+"""Takes due occurrences for the free slots, and starts them."""
+
+import asyncio
+import logging
+import time
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from pgsched._rules.policy import period_of
+from pgsched._run.attempt import Attempt
+from pgsched._store.statements import sql
+from pgsched._worker.loop import Loop
+
+if TYPE_CHECKING:
+    from pgsched._worker.worker import Worker
+
+MOST_AT_ONCE = 1_000
+_RECONCILE_EVERY = 10.0
+
+logger = logging.getLogger("pgsched")
+
+
+class Claimer(Loop):
+    name = "Claiming"
+
+    def __init__(self, worker: "Worker") -> None:
+        super().__init__(worker)
+        self.hungry = False  # there may be more to claim as soon as there is room
+        # Held from the claim of an occurrence until it is known to be this worker's.
+        self.claiming = asyncio.Lock()
+        self._after = ""
+        self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
+
+    async def step(self, now: datetime | None = None) -> float:
+        worker = self.worker
+        poll = worker.settings.poll_interval
+        if time.monotonic() >= self._reconcile_at:
+            await self.reconcile()
+        free = worker.settings.concurrency - len(worker.executor.running)
+        self.hungry = True
+        if free <= 0 or worker.completer.overloaded or not worker.membership.holds:
+            return poll
+        if not worker.jobs or worker.fatal is not None:
+            return poll
+        slots = min(free, MOST_AT_ONCE)
+        try:
+            async with self.claiming:
+                claimed, wait = await self._claim(slots, now)
+        except BaseException:
+            self.doubt()
+            raise
+        if claimed == free and wait == 0:
+            # Runs that ended meanwhile have woken this loop; otherwise the next to end will.
+            return poll
+        self.hungry = wait == 0
+        return poll if wait is None else min(poll, wait / 1000)
+
+    def doubt(self) -> None:
+        """A claim may have committed without this worker learning of it."""
+        self._reconcile_at = 0
+
+    async def reconcile(self) -> None:
+        worker = self.worker
+        async with self.claiming:
+            held = [attempt.id for attempt in (*worker.executor.running, *worker.completer.held())]
+            release = sql("release_unknown_claims")(worker=worker.membership.id, held=held)
+            async with worker.pool.transaction() as connection:
+                (row,) = await connection.fetch(release)
+        self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
+        if row["released"]:
+            logger.info("Handed back %d occurrences that were claimed but not started.", *row)
+
+    async def launch(self, attempts: list[Attempt]) -> None:
+        """Start those whose once_per period is still open."""
+        worker = self.worker
+        if periodic := [attempt for attempt in attempts if attempt.job.once_per]:
+            for attempt in periodic:
+                once_per = attempt.job.once_per or ""
+                attempt.period = period_of(once_per, attempt.scheduled_at, attempt.time_zone)
+            done = await worker.pool.fetch(
+                sql("find_done_periods")(
+                    jobs=[attempt.job.name for attempt in periodic],
+                    keys=[attempt.key or "" for attempt in periodic],
+                    tenants=[attempt.tenant_id or "" for attempt in periodic],
+                    periods=[attempt.period for attempt in periodic],
+                )
+            )
+            for (place,) in done:
+                attempt = periodic[place - 1]
+                self._skip(attempt, "skipped-done", f"It has succeeded for {attempt.period}.")
+            attempts = [attempt for attempt in attempts if not attempt.closed]
+        worker.executor.start(attempts)
+
+    async def _claim(self, slots: int, now: datetime | None) -> tuple[int, int | None]:
+        """How many it took, and the milliseconds until more is due."""
+        worker, membership = self.worker, self.worker.membership
+        worker_id = membership.id
+        *rows, last = await worker.pool.fetch(
+            sql("claim_occurrences")(
+                worker=worker_id, manifest=worker.manifest, slots=slots, after=self._after, now=now
+            )
+        )
+        self._after = last["job"]
+        worker.set_clock(last["scheduled_at"])
+        if not membership.holds or membership.id != worker_id:
+            self.doubt()  # this process was frozen meanwhile, and they may be another's by now
+            return 0, None
+        attempts, jobs = [], worker.jobs
+        for (
+            id,
+            token,
+            name,
+            key,
+            tenant,
+            at,
+            origin,
+            n,
+            failures,
+            zone,
+            args,
+            saved,
+            expired,
+        ) in rows:
+            if (job := jobs.get(name)) is None:  # no longer declared here
+                self.doubt()
+                continue
+            attempt = Attempt(
+                id, token, job, key, tenant, at, origin, n, failures, zone, args, saved
+            )
+            if expired:
+                self._skip(attempt, "missed", "It could not start within expires_after.")
+            else:
+                attempts.append(attempt)
+        await self.launch(attempts)
+        return len(attempts), last["attempt"]
+
+    def _skip(self, attempt: Attempt, outcome: str, why: str) -> None:
+        attempt.closed, attempt.outcome, attempt.error = True, outcome, why
+        self.worker.completer.add(attempt)

@@ -1,0 +1,104 @@
+"""Plans what reads the directory or may be large, one schedule or request to a transaction."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from datetime import datetime
+from typing import Any
+
+from pgsched._rules.errors import InvalidRequestError
+from pgsched._rules.policy import Policy
+from pgsched._store.directory import READ_TIMEOUT, Listing, TenantTable
+from pgsched._store.failures import is_outage
+from pgsched._store.lanes import Written, insert
+from pgsched._store.plans import Locked, Plan
+from pgsched._store.pool import Connection
+from pgsched._store.requests import Ask
+from pgsched._store.statements import sql
+from pgsched._worker.loop import FOR_EVER, Loop, said
+
+
+def _deadline(lanes: int) -> float:
+    return 15 + lanes * 0.0002
+
+
+class FanOut(Loop):
+    name = "Fanning out"
+
+    async def step(self, now: datetime | None = None) -> float:
+        planned = await self._plan_schedule(now)
+        if planned:
+            self.worker.planner.wake()  # it has yet to learn of the schedule's next instant
+        asked = await self._plan_request(now)
+        return 0 if planned or asked else FOR_EVER
+
+    def _transaction(self) -> AbstractAsyncContextManager[Connection]:
+        in_python = not isinstance(self.worker.directory, TenantTable)
+        return self.worker.pool.transaction(idle=READ_TIMEOUT + 10 if in_python else 15)
+
+    async def _plan_schedule(self, now: datetime | None) -> bool:
+        worker, row = self.worker, None
+        lock = sql("lock_due_schedules")(manifest=worker.manifest, fans_out=True, most=1, now=now)
+        try:
+            async with self._transaction() as connection:
+                if not (rows := await connection.fetch(lock)):
+                    return False
+                row = rows[0]
+                schedule, plan = Locked(row, row["now"]), Plan(row["now"])
+                if schedule.fans_out:
+                    plan.listing = await Listing.read(worker.directory)
+                    await connection.run(plan.add_with_directory(schedule), READ_TIMEOUT)
+                    await connection.fetch(sql("lock_lanes")(job=row["job"]))
+                else:
+                    plan.add(schedule)
+                written = await connection.run(plan.write(), _deadline(plan.lanes))
+        except Exception as error:
+            if row is None:
+                raise
+            worker.trouble.report(f"Planning {row['job']}", error)
+            await worker.pool.fetch(
+                sql("postpone_schedule")(
+                    id=row["id"], checkpoint=row["checkpoint"], error=said(error), now=now
+                )
+            )
+            return True
+        worker.planned(written)
+        return True
+
+    async def _plan_request(self, now: datetime | None) -> bool:
+        worker, row = self.worker, None
+        lock = sql("lock_requests")(manifest=worker.manifest, plain=False, most=1, now=now)
+        try:
+            async with self._transaction() as connection:
+                if not (rows := await connection.fetch(lock)):
+                    return False
+                row = rows[0]
+                written = await self._carry_out(connection, row)
+        except Exception as error:
+            if row is None or is_outage(error):
+                raise
+            worker.trouble.report(f"The {row['kind']} of {row['job']}", error)
+            seconds = None if isinstance(error, InvalidRequestError) else 2
+            await worker.pool.fetch(
+                sql("postpone_requests")(ids=[row["id"]], error=said(error), seconds=seconds)
+            )
+            return True
+        worker.planned(written)
+        return True
+
+    async def _carry_out(self, connection: Connection, row: Mapping[str, Any]) -> Written:
+        policy, written = Policy.from_json(row["policy"]), Written()
+        needs_directory = policy.per_tenant or row["key"] != ""
+        listing = await Listing.read(self.worker.directory) if needs_directory else None
+        given = {name: row[name] for name in ("key", "tenant_id", "args", "until", "force", "id")}
+        since = row["since"] or row["created_at"]
+        ask = Ask(row["kind"], row["job"], policy, listing, row["now"], since=since, **given)
+        await connection.fetch(sql("lock_lanes")(job=ask.job))
+        found = await connection.run(ask.lanes(), READ_TIMEOUT)
+        if ask.unplanned:  # or the planner would make those instants a second time
+            await connection.fetch(sql("postpone_requests")(ids=[ask.id], error=None, seconds=0.5))
+            return written
+        for lanes in found:
+            await connection.run(insert(lanes, ask.now, written), 60 + _deadline(ask.size))
+        planned = written.planned + len(written.runs)
+        await connection.fetch(sql("close_requests")(ids=[ask.id], planned=planned))
+        return written

@@ -1,0 +1,97 @@
+"""Each second: recovers dead workers' runs, follows deploys, and carries out cancellations."""
+
+import logging
+from datetime import datetime
+
+from pgsched._rules.errors import SchemaError
+from pgsched._run.signal import CANCELLED
+from pgsched._store.schema import check_oldest_code
+from pgsched._store.statements import Query, Rows, sql
+from pgsched._worker.loop import Loop
+from pgsched._worker.membership import BURIAL_MARGIN
+
+_FIRST_LANE = {"job": "", "key": "", "tenant": ""}
+_WAITERS_AT_ONCE = 5_000
+
+logger = logging.getLogger("pgsched")
+
+
+class Maintenance(Loop):
+    name = "Maintenance"
+    _manifests: list[str] | None = None
+    _lane = _FIRST_LANE
+
+    async def step(self, now: datetime | None = None) -> float:
+        worker, membership = self.worker, self.worker.membership
+        if membership.buried and not worker.host.draining:
+            await membership.join()
+            worker.claimer.wake()
+        (found,) = await worker.pool.fetch(sql("survey_work")(worker=membership.id, now=now))
+        try:
+            check_oldest_code(found["oldest_code"])
+        except SchemaError as error:
+            worker.give_up(error)
+            return 1
+        self._abort(found["cancelled"])
+        if found["manifests"] != self._manifests:
+            await self._adopt(found["manifests"])
+        delay = min(1.0, worker.settings.poll_interval)
+        if found["silence"] is not None and found["silence"] + BURIAL_MARGIN > 0:
+            delay = min(delay, found["silence"] + BURIAL_MARGIN)
+        elif found["silence"] is not None:
+            delay = 0 if await self._bury(now) else min(delay, 0.25)
+        changed = [
+            found["stops"] and await self._apply_stops(),
+            found["orphans"] and await self._write(sql("recover_orphans")()),
+            found["expired"] and await self._write(sql("expire_occurrences")(now=now)),
+            found["waiters"] and await self._promote(),
+        ]
+        if any(changed):
+            worker.claimer.wake()
+            return 0
+        return min(delay, 0.1) if found["stops"] else delay
+
+    def _abort(self, cancelled: list[int]) -> None:
+        if ids := set(cancelled):
+            executor = self.worker.executor
+            for attempt in [attempt for attempt in executor.running if attempt.id in ids]:
+                executor.abort(attempt, CANCELLED)
+
+    async def _adopt(self, manifests: list[str]) -> None:
+        async with self.worker.pool.transaction() as connection:
+            await connection.fetch(sql("lock_definitions")())
+            (row,) = await connection.fetch(sql("adopt_definitions")())
+        self._manifests = None if row["postponed"] else manifests
+        if not row["unchanged"]:
+            self.worker.planner.wake()
+
+    async def _bury(self, now: datetime | None) -> bool:
+        judge = self.worker.membership.id
+        dead = await self._fetch(sql("bury_workers")(worker=judge, margin=BURIAL_MARGIN, now=now))
+        for row in dead:
+            logger.warning("The worker %s went silent. Its runs are recovered.", row["id"])
+        return bool(dead)
+
+    async def _apply_stops(self) -> bool:
+        (row,) = await self._fetch(sql("apply_stops")())
+        self.worker.announcer.never_started(row["runs"])
+        self.worker.claimer.wake()
+        return bool(row["runs"])
+
+    async def _write(self, query: Query) -> bool:
+        ids = [row["id"] for row in await self._fetch(query)]
+        self.worker.announcer.never_started(ids)
+        return bool(ids)
+
+    async def _promote(self) -> bool:
+        """A page of waiters each time, for the lanes that a race left without a head."""
+        rows = await self._fetch(sql("promote_waiters")(**self._lane, most=_WAITERS_AT_ONCE))
+        more = rows and rows[0]["seen"] == _WAITERS_AT_ONCE
+        self._lane = {name: rows[0][name] for name in _FIRST_LANE} if more else _FIRST_LANE
+        return bool(rows and rows[0]["promoted"])
+
+    async def _fetch(self, query: Query) -> Rows:
+        async with self.worker.pool.transaction() as connection:
+            return await connection.fetch(
+                query, 120 if query.statement is sql("apply_stops") else 10
+            )

@@ -1,0 +1,60 @@
+"""An execution for calling a handler directly."""
+
+import json
+import uuid
+from datetime import datetime
+from typing import Any
+
+from pgsched._rules.instants import require_aware
+from pgsched._rules.job import Job
+from pgsched._rules.text import encode_json
+from pgsched._run.attempt import Attempt
+from pgsched._run.execution import Host, JobExecution
+from pgsched._run.signal import CANCELLED
+from pgsched.testing._clock import FixedClock
+from pgsched.testing._memory import MemoryFence
+
+
+class DirectExecution(JobExecution):
+    """Also shows what the handler wrote, and lets the test abort it."""
+
+    @property
+    def completed(self) -> bool:
+        return self._attempt.completed
+
+    @property
+    def saved_progress(self) -> Any:
+        assert isinstance(self._host.fence, MemoryFence)
+        return json.loads(self._host.fence.progress.get(self.occurrence_id, "null"))
+
+    def abort(self, reason: str = CANCELLED) -> None:
+        self.signal._abort(reason)
+
+
+def execution(
+    *,
+    job: str = "test.job",
+    occurrence_id: int = 1,
+    scheduled_at: datetime | None = None,
+    started_at: datetime | None = None,
+    attempt: int = 1,
+    tenant_id: str | None = None,
+    schedule_key: str | None = None,
+    args: Any = None,
+    origin: str = "schedule",
+    correlation_id: str | None = None,
+    time_zone: str = "UTC",
+    progress: Any = None,
+    draining: bool = False,
+) -> DirectExecution:
+    """A ``JobExecution`` with these fields. ``complete`` and ``save_progress`` need no database."""
+    instant = require_aware(scheduled_at or FixedClock().now(), "scheduled_at")
+    made = Attempt(
+        *(occurrence_id, 1, Job(job, lambda: None), schedule_key, tenant_id, instant, origin),
+        *(attempt, 0, time_zone, encode_json(args, "args"), encode_json(progress, "progress")),
+    )
+    made.start = require_aware(started_at or instant, "started_at").timestamp()
+    made.correlation_id = correlation_id or str(uuid.uuid4())
+    host = Host(MemoryFence(), None)
+    host.draining = draining
+    return DirectExecution(made, host)

@@ -1,0 +1,43 @@
+"""What stands in for the database: who took an instant, and what handlers wrote."""
+
+from collections.abc import Hashable
+from datetime import datetime
+from typing import Any
+from weakref import WeakSet
+
+from pgsched._rules.errors import RunLost
+from pgsched._run.attempt import Attempt
+from pgsched._run.execution import NO_TOKEN
+
+
+class InMemoryLock:
+    """Schedulers that share one run each instant once; the others record ``skipped-locked``."""
+
+    def __init__(self) -> None:
+        self._taken: set[tuple[str, datetime]] = set()
+        self._periods: set[Hashable] = set()  # of once_per, for which a lane has succeeded
+
+    def acquire(self, job: str, instant: datetime) -> bool:
+        """True the first time that it is asked for a job's instant."""
+        free = (job, instant) not in self._taken
+        self._taken.add((job, instant))
+        return free
+
+
+class MemoryFence:
+    """``on`` is not used, so every completion counts as committed."""
+
+    def __init__(self) -> None:
+        self.completed: WeakSet[Attempt] = WeakSet()
+        self.progress: dict[int, str] = {}
+
+    async def write(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None:
+        self.write_sync(attempt, token, progress, on)
+
+    def write_sync(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None:
+        if token == NO_TOKEN or (progress is None and attempt in self.completed):
+            raise RunLost("This run has ended. Roll back the transaction.")
+        if progress is None:
+            self.completed.add(attempt)
+        else:
+            self.progress[attempt.id] = progress

@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select name from pgsched._jobs where not forgotten
