@@ -1,0 +1,76 @@
+"""``pgsched dashboard``."""
+
+import ipaddress
+import socket
+from importlib.util import find_spec
+
+import click
+
+from pgsched._cli import options
+from pgsched._rules.errors import ConfigurationError
+from pgsched._store.dsn import Dsn
+
+
+@click.command()
+@click.option("--listen", metavar="HOST:PORT", default="127.0.0.1:8080", show_default=True)
+@click.option("--read-only", is_flag=True, help="Show no buttons, and refuse every change.")
+@click.option(
+    "--token",
+    envvar="PGSCHED_DASHBOARD_TOKEN",
+    metavar="SECRET",
+    help="What visitors sign in with. Default: PGSCHED_DASHBOARD_TOKEN, which ps does not show.",
+)
+@click.option(
+    "--allowed-host",
+    "hosts",
+    envvar="PGSCHED_DASHBOARD_ALLOWED_HOSTS",
+    metavar="NAME",
+    multiple=True,
+    help="A name by which browsers reach it, besides localhost and IP addresses. Repeatable.",
+)
+@options.database_url
+def dashboard(
+    listen: str, read_only: bool, token: str | None, hosts: tuple[str, ...], url: str | None
+) -> None:
+    """Serve the web dashboard. Any address but loopback needs a token."""
+    host, port = options.address(listen)
+    if token is None and not _is_loopback(host):
+        raise click.UsageError(
+            f"Other machines can reach {host}, so the dashboard needs a token. "
+            "Set PGSCHED_DASHBOARD_TOKEN, or listen on 127.0.0.1."
+        )
+    if not all(find_spec(name) for name in ("jinja2", "starlette", "uvicorn")):
+        raise ConfigurationError(
+            'The dashboard is an optional extra. Run: pip install "pgsched[dashboard]"'
+        )
+    import uvicorn
+
+    from pgsched.dashboard import create_app
+
+    Dsn.resolve(url)  # a missing URL is reported now, not on the first visit
+    names = [name for given in hosts for name in given.replace(",", " ").split()]
+    app = create_app(url, token=token, read_only=read_only, allowed_hosts=names)
+    listener = _listen(host, port)
+    shown = f"[{host}]" if ":" in host else host
+    click.echo(f"The dashboard is at http://{shown}:{listener.getsockname()[1]}/")
+    config = uvicorn.Config(
+        app, log_level="warning", server_header=False, ws="none", timeout_graceful_shutdown=3
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise ConfigurationError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Give --listen another address."
+        ) from None
