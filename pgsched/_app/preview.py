@@ -1,0 +1,44 @@
+"""A scheduler's declarations, held against the definitions that are in force."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pgsched._app.classes import is_service
+from pgsched._app.scheduler import Scheduler
+from pgsched._rules.comparison import Difference, added, compared, gone
+from pgsched._rules.policy import Definition
+from pgsched._rules.zones import TENANT
+from pgsched._store.directory import describe_directory
+from pgsched._store.inquiry import Runner, tenant_zones
+from pgsched._store.statements import just, sql
+
+_ROLLBACK = "a rollback, which takes effect once the newer workers are gone"
+
+
+def differences(scheduler: Scheduler, run: Runner, at: datetime | None) -> Iterator[Difference]:
+    """By job name. It builds no class and writes nothing."""
+    registry, directory = scheduler._registry, describe_directory(scheduler._directory)
+    registry.refuse_stale()
+    rows = {row["job"]: row for row in run(just(sql("list_definitions")()))}
+    now = at or next((row["now"] for row in rows.values()), datetime.now(UTC))
+    for name in sorted({*rows, *registry.declared}):
+        row, declared = rows.get(name), registry.declared.get(name)
+        old = json.loads(row["definition"]) if row else {}
+        if row and declared is None:
+            yield gone(name, old, row["stored"])
+            continue
+        if isinstance(declared, type) and is_service(declared):
+            note = "a service's schedule is known only once it is built"
+            yield Difference(name, "unknown" if row else "added", [note])
+            continue
+        definition = Definition.of(registry.outline(name), scheduler._settings, directory)
+        new = json.loads(definition.json)
+        if row is None:
+            yield added(name, new, now)
+        elif old != new:
+            local = TENANT in (old["policy"]["time_zone"], new["policy"]["time_zone"])
+            zones = tenant_zones(run, name) if local else ["UTC"]
+            if difference := compared(name, old, new, now, zones, row["paused"]):
+                difference.details.extend([_ROLLBACK] * (definition.digest in row["older"]))
+                yield difference

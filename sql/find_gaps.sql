@@ -1,0 +1,8 @@
+-- A schedule's missed rows that cover any of a period. A gap is recorded for the schedule, so
+-- $tenant_id is null for one that fans out. Locks: nothing.
+select id, missed_from, scheduled_at, missed_count, error from pgsched.runs
+where job = $job::text and outcome = 'missed' and occurrence_id is null
+    and scheduled_at >= $first::timestamptz and missed_from <= $last::timestamptz
+    and (schedule_key = $key::text or ($key::text = '' and schedule_key is null))
+    and tenant_id is not distinct from $tenant_id::text
+    and ($zone::text is null or time_zone = $zone::text)
