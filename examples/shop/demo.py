@@ -29,7 +29,7 @@ QUESTIONS = {
         select tenant_id, error_code, error, count(*) as times
         from pgsched.runs where outcome = 'failed' group by 1, 2, 3 order by 1""",
     "What became of the instants while no worker ran?": f"""
-        select scheduled_at::time, origin, outcome, count(*) as rows, missed_from::time, missed_count
+        select scheduled_at::time, origin, outcome, count(*), missed_from::time, missed_count
         from pgsched.runs where {JOB} and (origin = 'catch-up' or outcome = 'missed')
         group by 1, 2, 3, 5, 6 order by 1, 3 desc""",
     "Was any store invoiced twice for one instant?": """
