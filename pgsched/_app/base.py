@@ -68,7 +68,8 @@ class BaseScheduler:
         numbers = {name: value for name, value in given.items() if name in SETTINGS}
         self._settings = Settings().updated(numbers).with_environment(os.environ)
         self._hooks = Hooks.of(**{n: given.get(n) for n in ("around_run", "on_run", "on_error")})
-        injector = Injector(given.get("provide") or {}, given.get("resolve"))
+        provide = given.get("provide")
+        injector = Injector({} if provide is None else provide, given.get("resolve"))
         self._registry = Registry(given.get("settings") or {}, injector)
         self._only: Sequence[str] = ()
         self._inherited: list[dict[str, Any]] = []
@@ -175,7 +176,10 @@ class BaseScheduler:
                 if isinstance(lifespan, type) or not hasattr(lifespan, "__aenter__"):
                     takes_scheduler = inspect.signature(lifespan).parameters
                     lifespan = lifespan(self) if takes_scheduler else lifespan()
-                await stack.enter_async_context(lifespan)
+                opened = await stack.enter_async_context(lifespan)
+                self._registry.injector.from_lifespan = (
+                    opened if isinstance(opened, Mapping) else {}
+                )
             yield
 
     @asynccontextmanager

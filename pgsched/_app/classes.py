@@ -99,6 +99,10 @@ def find_classes(package: str | ModuleType) -> Iterator[type]:
         if "_pgsched_job" in vars(value) or (is_service(value) and hasattr(value, "run")):
             yield value
     for module in sorted(info.name for info in pkgutil.iter_modules(getattr(root, "__path__", []))):
-        # Importing these would run a program, or need a test runner that production lacks.
-        if module not in ("__main__", "conftest", "tests") and not module.startswith("test_"):
+        if is_searched(module):
             yield from find_classes(f"{root.__name__}.{module}")
+
+
+def is_searched(module: str) -> bool:
+    """Importing the others would run a program, or need a test runner that production lacks."""
+    return module not in ("__main__", "conftest", "tests") and not module.startswith("test_")

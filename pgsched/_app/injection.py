@@ -12,6 +12,10 @@ from pgsched._rules.errors import DeclarationError
 _MISSING: Any = object()
 
 
+class MissingArgument(DeclarationError):
+    """Nothing provides the type of a constructor's argument, which is ``field``."""
+
+
 def dependencies(cls: type) -> list[tuple[inspect.Parameter, Any]]:
     """Each constructor argument, with its type hint or None."""
     constructor = cls.__init__  # type: ignore[misc]
@@ -29,12 +33,14 @@ def dependencies(cls: type) -> list[tuple[inspect.Parameter, Any]]:
 
 class Injector:
     def __init__(self, provide: Mapping[Any, Any], resolve: Callable[[Any], Any] | None) -> None:
-        self.provide = dict(provide)
+        self.provide = provide
+        self.from_lifespan: Mapping[Any, Any] = {}
         self.resolve = resolve
 
     def build(self, cls: type, job: str, own: Mapping[Any, Any]) -> Any:
         """``own`` is what the scheduler itself offers, unless the application provides it."""
-        offered = {logging.Logger: logging.getLogger(f"pgsched.jobs.{job}"), **own, **self.provide}
+        offered = {logging.Logger: logging.getLogger(f"pgsched.jobs.{job}"), **own}
+        offered |= {**self.from_lifespan, **self.provide}
         args, keywords = [], {}
         for parameter, hint in dependencies(cls):
             value, failure = offered.get(hint, _MISSING), None
@@ -72,6 +78,6 @@ def _not_found(cls: type, argument: str, hint: Any, failure: Exception | None) -
         return DeclarationError(f"{opening}, which has no type hint. Add one.", field=argument)
     name = getattr(hint, "__name__", hint)
     cause = f" resolve= raised {type(failure).__name__}: {failure}." if failure else ""
-    return DeclarationError(
+    return MissingArgument(
         f"{opening}, a {name}.{cause} Add it: Scheduler(provide={{{name}: ...}})", field=argument
     )

@@ -1,14 +1,14 @@
 """The jobs that a scheduler knows, with its settings and the environment applied."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pgsched._app.classes import job_name, job_of, outline
 from pgsched._app.injection import Injector
 from pgsched._rules.errors import DeclarationError, UnknownJobError, suggestion
 from pgsched._rules.job import Job, overridden
-from pgsched._rules.settings import job_overrides, job_variable, refuse_stale
+from pgsched._rules.settings import find_stale, job_overrides, job_variable
 
 
 class Registry:
@@ -44,8 +44,12 @@ class Registry:
         self.declared[name] = declared
         return name
 
+    def stale(self) -> Iterator[UnknownJobError]:
+        return find_stale(self.declared, self.settings, os.environ)
+
     def refuse_stale(self) -> None:
-        refuse_stale(self.declared, self.settings, os.environ)
+        for error in self.stale():
+            raise error
 
     def require(self, name: str) -> None:
         if name not in self.declared:
@@ -77,6 +81,7 @@ class Registry:
         for name in self.instances:
             del self._jobs[name]
         self.instances.clear()
+        self.injector.from_lifespan = {}
 
     def _overridden(self, job: Job) -> Job:
         job = overridden(job, self.settings.get(job.name, {}))

@@ -1,6 +1,6 @@
 """The scheduler's own options, and what the environment says about them and about jobs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -77,12 +77,14 @@ def job_overrides(job: str, environ: Mapping[str, str]) -> dict[str, str]:
     return {option: value for option, value in values if value}
 
 
-def refuse_stale(jobs: Iterable[str], settings: Iterable[str], environ: Iterable[str]) -> None:
-    """Raise for a settings key or a job variable that applies to nothing."""
+def find_stale(
+    jobs: Iterable[str], settings: Iterable[str], environ: Iterable[str]
+) -> Iterator[UnknownJobError]:
+    """An error for each settings key or job variable that applies to nothing."""
     names = set(jobs)
     for name in settings:
         if name not in names:
-            raise UnknownJobError(
+            yield UnknownJobError(
                 f'settings names "{name}", which is not a job.{suggestion(name, names)} '
                 "Correct or remove it."
             )
@@ -90,7 +92,7 @@ def refuse_stale(jobs: Iterable[str], settings: Iterable[str], environ: Iterable
     known = {job_variable(n, option) for n in names for option in JOB_OPTIONS} if variables else ()
     for variable in variables:
         if variable not in known:
-            raise UnknownJobError(
+            yield UnknownJobError(
                 f"{variable} matches no job and option.{suggestion(variable, known)} "
                 "Correct or unset it."
             )

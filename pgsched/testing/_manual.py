@@ -1,6 +1,7 @@
 """The scheduler that a test drives."""
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, MutableMapping
 from dataclasses import replace
 from datetime import datetime
@@ -51,7 +52,7 @@ class ManualJobScheduler(BaseScheduler):
     @classmethod
     def from_scheduler(cls, scheduler: Scheduler, **options: Any) -> Self:
         """The production scheduler's jobs, settings and hooks. ``provide`` adds to its own."""
-        provide = {**(scheduler._options.get("provide") or {}), **(options.get("provide") or {})}
+        provide = ChainMap(options.get("provide") or {}, scheduler._registry.injector.provide)  # type: ignore[arg-type]
         if not isinstance(scheduler._directory, TenantTable):
             options.setdefault("tenants", scheduler._directory)
         manual = cls(**{**scheduler._options, "run_jobs": True, **options, "provide": provide})
