@@ -1,0 +1,1 @@
+"""Measures pgsched beside its peers. See docs/explanation/performance.md."""

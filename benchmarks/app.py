@@ -1,0 +1,50 @@
+"""The application that ``pgsched worker`` runs."""
+
+import asyncio
+
+from benchmarks.inside import COUNT, MODE, ORDER, URL, await_go, stamp, tick
+from pgsched import Job, JobExecution, Scheduler
+
+
+async def for_tenant(execution: JobExecution) -> None:
+    stamp(int(execution.tenant_id or ""))
+
+
+def in_thread(execution: JobExecution) -> None:
+    stamp(int(execution.tenant_id or ""))
+
+
+async def waiting(execution: JobExecution) -> None:
+    stamp(int(execution.tenant_id or ""))
+    await asyncio.sleep(0.1)
+
+
+async def for_job(execution: JobExecution) -> None:
+    stamp(int(execution.job.removeprefix("bench.job-")))
+
+
+async def for_key(execution: JobExecution) -> None:
+    stamp(int(execution.schedule_key or ""))
+
+
+async def ticking(execution: JobExecution) -> None:
+    tick(execution.scheduled_at.timestamp())
+
+
+scheduler = Scheduler(URL, **ORDER.get("settings", {}))
+due = await_go()
+cron = f"{due.second} {due.minute} {due.hour} * * *"
+
+if MODE == "fan-out":
+    handlers = {"async": for_tenant, "def": in_thread, "waiting": waiting}
+    handler = handlers[ORDER.get("handler", "async")]
+    scheduler.register(Job("bench.fan-out", handler, cron=cron, tenancy="per-tenant"))
+elif MODE == "declared":
+    for number in range(COUNT):
+        scheduler.register(Job(f"bench.job-{number}", for_job, cron=cron))
+elif MODE == "stored":
+    scheduler.register(Job("bench.stored", for_key))
+if "ticker" in ORDER:
+    scheduler.register(Job("bench.ticker", ticking, cron="* * * * * *", **ORDER["ticker"]))
+for name in ORDER.get("resting", []):
+    scheduler.register(Job(name, ticking, cron="0 0 29 2 *"))

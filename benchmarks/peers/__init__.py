@@ -1,0 +1,1 @@
+"""One program for each peer. Each runs in its own environment, and follows ``inside``."""

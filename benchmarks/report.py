@@ -1,0 +1,109 @@
+"""The results as Markdown tables, for the terminal and for the manual."""
+
+import math
+import statistics
+from typing import Any
+
+import click
+
+from benchmarks import chart
+from benchmarks.environments import ROOT
+from benchmarks.scenarios import SCENARIOS
+from benchmarks.targets import TARGETS, Result
+
+PAGE = ROOT / "docs" / "explanation" / "performance.md"
+CHART = ROOT / "docs" / "benchmark.svg"
+_BEGIN, _END = "<!-- figures: begin -->", "<!-- figures: end -->"
+_HEADINGS = {
+    "runs": "Runs",
+    "runs_per_s": "Runs/s",
+    "with_planning_per_s": "Runs/s with planning",
+    "median_lag_ms": "Median lag, ms",
+    "p99_lag_ms": "p99 lag, ms",
+    "last_lag_ms": "Last start, ms",
+    "database_cpu_us": "Database CPU, µs a run",
+    "worker_cpu_us": "Worker CPU, µs a run",
+    "memory_mb": "Worker memory, MB",
+    "machine_busy_percent": "Machine busy, %",
+    "other_job_worst_lag_ms": "Another job's worst lag, ms",
+    "oldest_heartbeat_s": "Oldest heartbeat, s",
+    "written_per_s": "Under retention: written/s",
+    "deleted_per_s": "Deleted/s",
+    "connections_each": "Connections each",
+    "statements_per_s_each": "Statements/s each",
+    "database_cpu_ms_per_s_each": "Database CPU, ms/s each",
+    "missed": "Instants missed",
+    "caught_up_ms": "Caught up in, ms",
+}
+
+
+def show(saved: dict[str, Any]) -> None:
+    click.echo("\n" + "\n\n".join([*_figures(saved), _targets(saved)]))
+
+
+def publish(saved: dict[str, Any]) -> None:
+    before, _, rest = PAGE.read_text().partition(_BEGIN)
+    _, found, after = rest.partition(_END)
+    if not found:
+        raise click.ClickException(f"{PAGE} needs the lines {_BEGIN} and {_END}. Put them back.")
+    CHART.write_text(chart.draw({name: Result(one) for name, one in saved.items()}))
+    picture = "![Drain rate and start lag of pgsched and its peers](../benchmark.svg)"
+    parts = [picture, "### Targets", _targets(saved), *_figures(saved)]
+    PAGE.write_text("\n\n".join([before + _BEGIN, *parts, _END + after]))
+
+
+def _targets(saved: dict[str, Any]) -> str:
+    rows = [
+        [target.what, _number(target.measured), target.bound, target.verdict]
+        for name, targets in TARGETS.items()
+        if name in saved
+        for target in targets(Result(saved[name]))
+    ]
+    return _table(["Target", "Measured", "Wanted", "Verdict"], rows) if rows else ""
+
+
+def _figures(saved: dict[str, Any]) -> list[str]:
+    parts = []
+    for name, scenario in SCENARIOS.items():
+        if name not in saved:
+            continue
+        one, result = saved[name], Result(saved[name])
+        scale = f", at {one['scale']:g} of full size" if one["scale"] != 1 else ""
+        rows = [
+            [who, f"{len(samples)}{', and a failure' * (who in result.failures)}"]
+            + [_cell(result, who, column) for column in scenario.columns]
+            for who, samples in result.samples.items()
+        ]
+        parts += [
+            f"### {scenario.title}",
+            f"{one['date']}, {one['machine']}{scale}.",
+            _table(["", "Rounds", *(_HEADINGS[column] for column in scenario.columns)], rows),
+        ]
+        if queries := result.queries():
+            sizes = ["hundred-thousand", "ten-million"]
+            rows = [
+                [query.removeprefix("query: "), *(_cell(result, who, query) for who in sizes)]
+                for query in queries
+            ]
+            parts.append(_table(["Query, ms", *sizes], rows))
+    return parts
+
+
+def _cell(result: Result, name: str, figure: str) -> str:
+    if not (values := result.values(name, figure)):
+        return ""
+    low, middle, high = map(_number, (min(values), statistics.median(values), max(values)))
+    more = "more than " if figure == "p99_lag_ms" and result.was_cut_off(name) else ""
+    return f"{more}{middle}" + (f" ({low} to {high})" if low != high else "")
+
+
+def _number(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> str:
+    widths = [max(3, *map(len, column)) for column in zip(headings, *rows, strict=True)]
+    lines = [headings, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

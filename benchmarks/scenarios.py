@@ -1,0 +1,125 @@
+"""What is measured, by whom, and at what size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks import large, others, ours, surroundings
+from benchmarks.ours import TUNED
+from benchmarks.trial import Bench, Figures
+
+WORKERS = (1, 2, 4, 8, 16)
+PROCESSES = (4, 16)
+_DRAIN, _BURST, _ALSO = 100_000, 10_000, 50_000
+_COSTS = ("database_cpu_us", "worker_cpu_us", "memory_mb")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    title: str
+    columns: tuple[str, ...]
+    contenders: dict[str, Callable[[Bench], Figures]]
+    once: tuple[str, ...] = ()  # too slow to take part after the first round
+
+
+def _scaling(workers: int, processes: int) -> Callable[[Bench], Figures]:
+    count = 3000 * workers * processes
+    return lambda b: ours.drain(b, count, workers=workers, processes=processes, handler="waiting")
+
+
+SCENARIOS = {
+    "drain": Scenario(
+        "Draining a fan-out with one worker",
+        ("runs", "runs_per_s", "with_planning_per_s", *_COSTS),
+        {
+            "pgsched": lambda b: ours.drain(b, _DRAIN, *TUNED),
+            "pgqueuer": lambda b: others.drain(b, "pgqueuer", _DRAIN),
+            "pgsched-default": lambda b: ours.drain(b, _DRAIN),
+            "bare": lambda b: others.drain(b, "bare", _DRAIN),
+            "oban": lambda b: others.drain(b, "oban", 6000),
+            "dbos": lambda b: others.drain(b, "dbos", 1500),
+            "procrastinate": lambda b: others.drain(b, "procrastinate", 1500),
+        },
+    ),
+    "burst": Scenario(
+        "10,000 due at once",
+        ("median_lag_ms", "p99_lag_ms", "last_lag_ms", "memory_mb"),
+        {
+            "pgsched-declared": lambda b: ours.declared(b, _BURST),
+            "pgsched-stored": lambda b: ours.stored(b, _BURST),
+            **{name: partial(others.burst, name=name, count=_BURST) for name in others.PEERS},
+        },
+        once=("pgqueuer-cron", "oban-cron", "dbos", "procrastinate", "apscheduler-cron"),
+    ),
+    "idle": Scenario(
+        "One idle schedule",
+        ("runs", "median_lag_ms"),
+        {
+            "pgsched": lambda b: ours.idle(b, 6),
+            "apscheduler": lambda b: others.idle(b, "apscheduler", 6),
+            "pgqueuer": lambda b: others.idle(b, "pgqueuer", 2),
+            "dbos": lambda b: others.idle(b, "dbos", 4, warm_up=3),
+            "procrastinate": lambda b: others.idle(b, "procrastinate", 4),
+            "oban": lambda b: others.idle(b, "oban", 1, warm_up=0),  # once a minute at most
+        },
+        once=("pgqueuer", "dbos", "procrastinate", "oban"),
+    ),
+    "stored": Scenario(
+        "1,000 stored schedules due, alone and among 1,000,000",
+        ("median_lag_ms", "p99_lag_ms", "memory_mb"),
+        {
+            "alone": lambda b: ours.stored(b, 1000),
+            "among-million": lambda b: large.among_stored(b, 1_000_000, 1000),
+        },
+    ),
+    "fan-out": Scenario(
+        "A fan-out of 1,000,000",
+        ("with_planning_per_s", *_COSTS, "other_job_worst_lag_ms", "oldest_heartbeat_s"),
+        {
+            "hundred-thousand": lambda b: ours.drain_beside_ticker(b, _DRAIN),
+            "million": lambda b: ours.drain_beside_ticker(b, 1_000_000),
+        },
+        once=("million",),
+    ),
+    "history": Scenario(
+        "A history of 10,000,000 runs",
+        ("runs_per_s", "database_cpu_us", "written_per_s", "deleted_per_s"),
+        {
+            "empty": lambda b: ours.drain(b, _DRAIN, *TUNED),
+            "hundred-thousand": lambda b: large.with_history(b, 100_000, _DRAIN),
+            "ten-million": lambda b: large.with_history(b, 10_000_000, _DRAIN, retention=True),
+        },
+    ),
+    "scaling": Scenario(
+        "More workers, with handlers that wait 100 ms",
+        ("runs_per_s", "machine_busy_percent", "database_cpu_us"),
+        {f"workers-{n}": _scaling(n, 1) for n in WORKERS}
+        | {f"processes-{n}": _scaling(1, n) for n in PROCESSES},
+    ),
+    "idle-workers": Scenario(
+        "50 idle workers",
+        ("connections_each", "statements_per_s_each", "database_cpu_ms_per_s_each", "memory_mb"),
+        {"pgsched": lambda b: ours.idle_workers(b, max(2, round(50 * b.scale)), 15)},
+        once=("pgsched",),
+    ),
+    "outage": Scenario(
+        "An outage of a job that fires every second",
+        ("missed", "caught_up_ms"),
+        {
+            "minute": lambda b: ours.outage(b, 60),
+            "year": lambda b: ours.outage(b, 365 * 86_400),
+        },
+    ),
+    "surroundings": Scenario(
+        "A drain in other surroundings",
+        ("runs", "runs_per_s", "with_planning_per_s", *_COSTS),
+        {
+            "baseline": lambda b: ours.drain(b, _ALSO, *TUNED),
+            "plain-def": lambda b: ours.drain(b, _ALSO, *TUNED, handler="def"),
+            "telemetry": lambda b: surroundings.with_telemetry(b, _ALSO),
+            "pgbouncer": lambda b: surroundings.with_pgbouncer(b, _ALSO),
+            "delay-2ms": lambda b: surroundings.with_delay(b, _ALSO, 0.002),
+            "open-transaction": lambda b: surroundings.with_open_transaction(b, _ALSO),
+        },
+    ),
+}

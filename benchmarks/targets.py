@@ -1,0 +1,153 @@
+"""The targets. Each compares medians from one run of one scenario."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.environments import PINS
+from benchmarks.others import PEERS
+from benchmarks.scenarios import PROCESSES, WORKERS
+
+_CPU_FULL = 85
+
+
+class Result:
+    """One scenario's saved run."""
+
+    def __init__(self, saved: dict[str, Any]) -> None:
+        self.samples: dict[str, list[dict[str, float]]] = saved["samples"]
+        self.failures: list[str] = saved["failures"]
+
+    def values(self, name: str, figure: str) -> list[float]:
+        return [sample[figure] for sample in self.samples.get(name, []) if figure in sample]
+
+    def median(self, name: str, figure: str) -> float:
+        """Not a number if it was not measured, or if any of its rounds failed."""
+        values = self.values(name, figure)
+        return statistics.median(values) if values and name not in self.failures else float("nan")
+
+    def ratio(self, name: str, other: str, figure: str) -> float:
+        return self.median(name, figure) / (self.median(other, figure) or float("nan"))
+
+    def lowest(self, names: list[str], figure: str) -> str:
+        measured = [name for name in names if self.values(name, figure)]
+        return min(measured, key=lambda n: statistics.median(self.values(n, figure)), default="-")
+
+    def was_cut_off(self, name: str) -> bool:
+        return bool(self.values(name, "cut_off"))
+
+    def queries(self) -> list[str]:
+        keys = (key for samples in self.samples.values() for one in samples for key in one)
+        return list(dict.fromkeys(key for key in keys if key.startswith("query: ")))
+
+
+@dataclass(frozen=True)
+class Target:
+    what: str
+    measured: float
+    least: float | None = None
+    most: float | None = None
+    excused: str = ""  # why falling short would not count
+
+    @property
+    def bound(self) -> str:
+        return f"at most {self.most:g}" if self.least is None else f"at least {self.least:g}"
+
+    @property
+    def verdict(self) -> str:
+        if self.measured != self.measured:
+            return "not measured"
+        low = self.least is not None and self.measured < self.least
+        high = self.most is not None and self.measured > self.most
+        return (self.excused or "MISSED") if low or high else "met"
+
+
+def _drain(r: Result) -> Iterator[Target]:
+    for name, other, least in (
+        ("pgsched", "pgqueuer", 2),
+        ("pgsched", "bare", 0.6),
+        ("pgsched-default", "pgqueuer", 1.5),
+    ):
+        yield Target(f"Drain rate, {name} / {other}", r.ratio(name, other, "runs_per_s"), least)
+
+
+def _burst(r: Result) -> Iterator[Target]:
+    lag, peers = "p99_lag_ms", [name for name in PEERS if name != "bare"]
+    rivals = {
+        "best peer by any means": r.lowest(peers, lag),
+        "best peer's cron": r.lowest([name for name in peers if name.endswith("-cron")], lag),
+    }
+    for name in ("pgsched-declared", "pgsched-stored"):
+        for kind, best in rivals.items():
+            what = f"p99 lag, {name} / {kind} ({best}{', cut off' * r.was_cut_off(best)})"
+            yield Target(what, r.ratio(name, best, lag), most=0.1)
+        bare = r.median("bare", "last_lag_ms")
+        yield Target(f"p99 lag, {name} / the bare loop's time", r.median(name, lag) / bare, most=3)
+
+
+def _idle(r: Result) -> Iterator[Target]:
+    best = r.lowest(list(PINS), "median_lag_ms")
+    yield Target(f"Idle lag, pgsched / {best}", r.ratio("pgsched", best, "median_lag_ms"), most=1)
+
+
+def _stored(r: Result) -> Iterator[Target]:
+    for what, figure in (("p99 lag", "p99_lag_ms"), ("Memory", "memory_mb")):
+        ratio = r.ratio("among-million", "alone", figure)
+        yield Target(f"{what}, among 1,000,000 schedules / alone", ratio, most=1.5)
+
+
+def _fan_out(r: Result) -> Iterator[Target]:
+    cost = r.ratio("hundred-thousand", "million", "with_planning_per_s")
+    yield Target("Time for each run, fan-out of 1,000,000 / 100,000", cost, most=1.3)
+    for what, figure, most in (
+        ("worker memory, MB", "memory_mb", 100),
+        ("another job's worst lag, ms", "other_job_worst_lag_ms", 1000),
+        ("leases lost", "leases_lost", 0),
+    ):
+        yield Target(f"Fan-out of 1,000,000: {what}", r.median("million", figure), most=most)
+
+
+def _history(r: Result) -> Iterator[Target]:
+    large = "ten-million"
+    yield Target("Drain rate, long / empty history", r.ratio(large, "empty", "runs_per_s"), 0.8)
+    for query in r.queries():
+        ratio = r.ratio(large, "hundred-thousand", query)
+        yield Target(f"Time, long / short history, {query}", ratio, most=3)
+    kept_up = r.median(large, "deleted_per_s") / r.median(large, "written_per_s")
+    yield Target("Retention during a drain, rows deleted / written", kept_up, 1)
+
+
+def _scaling(r: Result) -> Iterator[Target]:
+    for count in WORKERS[1:]:
+        name = f"workers-{count}"
+        full = "CPU full" if r.median(name, "machine_busy_percent") >= _CPU_FULL else ""
+        share = r.ratio(name, "workers-1", "runs_per_s") / count
+        yield Target(f"Share of linear, {count} workers", share, 0.9, excused=full)
+    for count in PROCESSES:
+        ratio = r.ratio(f"processes-{count}", f"workers-{count}", "runs_per_s")
+        yield Target(f"Rate, --processes {count} / {count} workers", ratio, 0.9)
+
+
+def _idle_workers(r: Result) -> Iterator[Target]:
+    yield Target("Connections of an idle worker", r.median("pgsched", "connections_each"), most=7)
+    statements = r.median("pgsched", "statements_per_s_each")
+    yield Target("Statements a second of an idle worker", statements, most=10)
+
+
+def _outage(r: Result) -> Iterator[Target]:
+    ratio = r.ratio("year", "minute", "caught_up_ms")
+    yield Target("Time to catch up, a year / a minute", ratio, most=1.5)
+
+
+TARGETS: dict[str, Callable[[Result], Iterator[Target]]] = {
+    "drain": _drain,
+    "burst": _burst,
+    "idle": _idle,
+    "stored": _stored,
+    "fan-out": _fan_out,
+    "history": _history,
+    "scaling": _scaling,
+    "idle-workers": _idle_workers,
+    "outage": _outage,
+}
