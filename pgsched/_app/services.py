@@ -1,6 +1,7 @@
 """Starting and stopping the background services of this process."""
 
 import asyncio
+import contextvars
 import inspect
 import logging
 from collections.abc import Awaitable, Callable
@@ -11,7 +12,7 @@ from pgsched._app.classes import BackgroundService, is_service
 from pgsched._rules.errors import JobAborted, PgschedError, UnknownJobError, suggestion
 from pgsched._rules.job import Job, overridden
 from pgsched._rules.text import storable
-from pgsched._run.execution import JobExecution
+from pgsched._run.execution import CURRENT, JobExecution, current_execution
 
 if TYPE_CHECKING:
     from pgsched._app.base import BaseScheduler
@@ -34,6 +35,7 @@ class BackgroundServiceManager:
         self._started: list[str] = []
         self._active: set[str] = set()  # started, and not being stopped
         self._once: dict[str, asyncio.Task[None]] = {}
+        self._stopping: set[asyncio.Task[None]] = set()
 
     def get_service(self, name: str) -> BackgroundService:
         name = self._job_name(name)
@@ -50,8 +52,18 @@ class BackgroundServiceManager:
         await self._start([name for name in self._names() if self._wanted(name)])
 
     async def stop(self, name: str) -> None:
-        """Unschedule it here, wait for its run in flight, and stop it."""
+        """Unschedule it here, wait for its run in flight, and stop it.
+
+        Called from that very run, it returns at once, and the service stops after the run.
+        """
         name = self._job_name(name)
+        if (execution := current_execution()) is not None and execution.job == name:
+            outside = contextvars.copy_context()
+            outside.run(CURRENT.set, None)
+            task = asyncio.create_task(self.stop(name), context=outside)
+            self._stopping.add(task)
+            task.add_done_callback(self._stopping.discard)
+            return
         async with self._turn(name):
             if name not in self._started:
                 return
@@ -108,7 +120,7 @@ class BackgroundServiceManager:
 
     async def _finish(self) -> None:
         await self.stop_all()
-        await asyncio.gather(*self._once.values())
+        await asyncio.gather(*self._once.values(), *self._stopping)
         self._once.clear()
         self._turns.clear()
 

@@ -60,7 +60,8 @@ def job(
     """Write the job CONTEXT.NAME, and a test of its schedule."""
     context, name = _word(context, "CONTEXT"), _word(name, "NAME")
     declared = _declare(f"{context}.{name}", cron, every, zone)
-    assert declared._timing is not None
+    if declared._timing is None:
+        raise click.UsageError("Give a schedule, such as --cron @daily or --every 15m.")
     cls = _class(name, "Service" if service else "Job")
     command = command if command is None else _class(_word(command, "--command"), "Command")
     inner, module = _module(context, "context"), _module(name, "job")

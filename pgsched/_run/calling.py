@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 
+from pgsched._rules.errors import ConfigurationError
 from pgsched._run.execution import JobExecution
 from pgsched._run.threads import Threads
 
@@ -23,8 +24,13 @@ async def call(execution: JobExecution, around: Sequence[Around], threads: Threa
                 in_thread.append(manager)
             elif hasattr(manager, "__aenter__"):
                 await stack.enter_async_context(manager)
-            else:
+            elif hasattr(manager, "__enter__"):
                 stack.enter_context(manager)
+            else:
+                raise ConfigurationError(
+                    f"around_run must give a context manager, not {type(manager).__name__}. "
+                    "Decorate it with @contextmanager or @asynccontextmanager."
+                )
         if job._is_async:
             return await job.handler(*args)
         value = await threads.run(_call_inside, in_thread, job.handler, args)

@@ -50,6 +50,8 @@ async def _call(name: str, hook: Callable[..., Any], *args: Any) -> None:
         if inspect.isawaitable(answer):
             async with asyncio.timeout(HOOK_TIMEOUT):
                 await answer
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) is not None and task.cancelling():
+            raise  # the worker's doing, not the hook's
         said = storable(f"{type(error).__name__}: {error}", 500)
         logger.error("%s raised %s. The run of %s is recorded.", name, said, args[-1].job)

@@ -23,7 +23,24 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["exception"] = storable(self.formatException(record.exc_info), _LONGEST)
-        return json.dumps(opening | line | opening, default=as_json, skipkeys=True)
+        fields = opening | line | opening
+        try:
+            return _encode(fields)
+        except (ValueError, RecursionError):
+            return _encode({name: _encodable(value) for name, value in fields.items()})
+
+
+def _encode(value: object) -> str:
+    return json.dumps(value, default=as_json, skipkeys=True, allow_nan=False)
+
+
+def _encodable(value: object) -> object:
+    """What JSON cannot hold, such as NaN or a cycle, becomes text, and the line is not lost."""
+    try:
+        _encode(value)
+    except (ValueError, RecursionError):
+        return str(value)
+    return value
 
 
 def as_json(value: object) -> object:
