@@ -1,0 +1,1 @@
+"""A rig that runs real workers on a real PostgreSQL, injects faults, and checks the promises."""

@@ -1,0 +1,184 @@
+"""The faults. Each returns when it has healed, and says whether it struck anything."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from random import Random
+
+from chaos.fleet import Place
+from chaos.mix import LEASE, POISON
+from chaos.rig import ROLE, Rig
+from chaos.waiting import happens, require
+
+# What the replies hold of a claim, of an explicit commit, and of any statement.
+_MARKERS = (b"\0\0\0\x08schedule", b"COMMIT\0", b"SELECT ")
+_PAST_THE_LEASE = LEASE + 1.5
+_TERMINATE = f"select count(pg_terminate_backend(pid)) from pg_stat_activity where usename='{ROLE}'"
+
+
+def kill(place: Place, random: Random) -> bool:
+    process = place.send(signal.SIGKILL)
+    require("a new worker", lambda: place.process is not process)
+    if random.random() < 0.2:  # and the next, somewhere in its start
+        time.sleep(random.uniform(0.2, 1.5))
+        place.send(signal.SIGKILL).wait()
+    return True
+
+
+def suspend(place: Place, random: Random) -> bool:
+    process = place.send(signal.SIGSTOP)
+    time.sleep(_PAST_THE_LEASE + random.random())
+    process.send_signal(signal.SIGCONT)
+    return True
+
+
+def terminate(place: Place, _: Random) -> bool:
+    place.send(signal.SIGTERM).wait()
+    return True
+
+
+def terminate_twice(place: Place, random: Random) -> bool:
+    process = place.send(signal.SIGTERM)
+    time.sleep(random.uniform(0.05, 0.5))
+    process.terminate()
+    process.wait()
+    return True
+
+
+def _wrong_clock(sign: int) -> Callable[[Place, Random], bool]:
+    def restart(place: Place, random: Random) -> bool:
+        place.clock = sign * random.uniform(180, 900)  # until the next such fault
+        return terminate(place, random)
+
+    return restart
+
+
+def cut(place: Place, _: Random) -> bool:
+    return place.proxy.cut() > 0
+
+
+def freeze(place: Place, random: Random) -> bool:
+    frozen = place.proxy.freeze()
+    time.sleep(random.uniform(0.5, _PAST_THE_LEASE + 1))
+    if random.random() < 0.5:
+        place.proxy.cut()
+    place.proxy.thaw()
+    return frozen > 0
+
+
+def freeze_one(place: Place, random: Random) -> bool:
+    """For longer than any deadline, while other faults go on."""
+    if not (links := place.proxy.links):
+        return False
+    link = random.choice(links)
+    place.proxy.freeze([link])
+
+    def heal() -> None:
+        if link in place.proxy.links:
+            place.proxy.thaw([link])
+
+    timer = threading.Timer(15, heal)
+    timer.daemon = True
+    timer.start()
+    return True
+
+
+def lose_reply(place: Place, random: Random) -> bool:
+    before = place.proxy.replies_lost
+    place.proxy.lose_reply(random.choice(_MARKERS))
+    happens(lambda: place.proxy.replies_lost > before, 2)
+    place.proxy.lose_reply(None)
+    return place.proxy.replies_lost > before
+
+
+def restart(rig: Rig, _: Random) -> bool:
+    rig.cluster.primary.restart()
+    return True
+
+
+def crash(rig: Rig, _: Random) -> bool:
+    rig.cluster.primary.stop("immediate")
+    rig.cluster.primary.start()
+    return True
+
+
+def terminate_backends(rig: Rig, _: Random) -> bool:
+    return bool(rig.cluster.value(_TERMINATE))
+
+
+def no_free_connections(rig: Rig, random: Random) -> bool:
+    rig.cluster.value(f"alter role {ROLE} connection limit 0")
+    rig.cluster.value(_TERMINATE)
+    time.sleep(random.uniform(0.5, _PAST_THE_LEASE))
+    rig.cluster.value(f"alter role {ROLE} connection limit -1")
+    return True
+
+
+def read_only(rig: Rig, random: Random) -> bool:
+    rig.cluster.configure("default_transaction_read_only", "on")
+    time.sleep(random.uniform(0.5, _PAST_THE_LEASE))
+    rig.cluster.configure("default_transaction_read_only", "off")
+    return True
+
+
+def down_at_start(rig: Rig, random: Random) -> bool:
+    rig.cluster.primary.stop()
+    random.choice(rig.places).send(signal.SIGKILL)
+    time.sleep(random.uniform(2, _PAST_THE_LEASE))
+    rig.cluster.primary.start()
+    return True
+
+
+def failover(rig: Rig, _: Random) -> bool:
+    rig.cluster.start_standby()
+    rig.cluster.fail_over()
+    if rig.bouncer is not None:
+        rig.bouncer.point_at(rig.cluster.primary.port)
+    return True
+
+
+def lock_directory(rig: Rig, random: Random) -> bool:
+    with rig.cluster.connect() as connection, connection.transaction():
+        connection.execute("lock table pgsched.tenants")
+        time.sleep(random.uniform(1, 3))
+    return True
+
+
+def kill_all(rig: Rig, _: Random) -> bool:
+    for place in rig.places:
+        place.send(signal.SIGKILL)
+    return True
+
+
+def poison(rig: Rig, _: Random) -> bool:
+    rig.cluster.value("select pgsched.trigger(%s)", POISON)
+    return True
+
+
+# With how many cards of each the deck is made.
+OF_ONE_WORKER: dict[str, tuple[Callable[[Place, Random], bool], int]] = {
+    "kill": (kill, 3),
+    "suspend": (suspend, 2),
+    "terminate": (terminate, 1),
+    "terminate-twice": (terminate_twice, 1),
+    "clock-ahead": (_wrong_clock(1), 1),
+    "clock-behind": (_wrong_clock(-1), 1),
+    "cut": (cut, 5),
+    "freeze": (freeze, 2),
+    "freeze-one": (freeze_one, 3),
+    "lose-reply": (lose_reply, 7),
+}
+OF_ALL: dict[str, tuple[Callable[[Rig, Random], bool], int]] = {
+    "restart": (restart, 2),
+    "crash": (crash, 2),
+    "terminate-backends": (terminate_backends, 3),
+    "no-free-connections": (no_free_connections, 1),
+    "read-only": (read_only, 1),
+    "down-at-start": (down_at_start, 1),
+    "failover": (failover, 1),
+    "lock-directory": (lock_directory, 1),
+    "kill-all": (kill_all, 1),
+    "poison": (poison, 1),
+}
+KINDS = (*OF_ONE_WORKER, *OF_ALL)

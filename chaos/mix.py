@@ -1,0 +1,25 @@
+"""The schedules that the rig runs. The checker works out their instants from this table alone."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    period: int  # seconds, counted from the epoch
+    keys: int = 0  # stored schedules; none means the one declared in code
+    fans_out: bool = False
+
+
+MIX = {
+    "chaos.global": Entry(1),
+    "chaos.cron": Entry(2),
+    "chaos.broken": Entry(2),
+    "chaos.fan-out": Entry(1, fans_out=True),
+    "chaos.stored": Entry(1, keys=20),
+    "chaos.retried": Entry(2, keys=10),
+    "chaos.once": Entry(1, keys=6),
+    "chaos.once-in-thread": Entry(1, keys=4),
+    "chaos.slow": Entry(1, keys=12),
+}
+BROKEN, POISON, BYSTANDER = "chaos.broken", "chaos.poison", "chaos.bystander"
+EXACTLY_ONCE = ["chaos.once", "chaos.once-in-thread"]
+LEASE = 3

@@ -1,0 +1,81 @@
+"""Everything that one seed runs on: the servers, the proxies and the workers."""
+
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaos import sabotage
+from chaos.bouncer import PgBouncer
+from chaos.cluster import Cluster
+from chaos.fleet import Place
+from chaos.mix import BYSTANDER, MIX
+from chaos.proxy import HOST, Proxy
+from chaos.waiting import RigError, happens
+from pgsched import SyncClient
+from pgsched._store.dsn import Dsn
+from pgsched._store.schema import migrate
+
+ROLE = "worker"
+
+
+@dataclass(frozen=True)
+class Setup:
+    workers: int = 3
+    tenants: int = 2_000
+    pgbouncer: bool = False
+    sabotage: str = ""
+
+
+@dataclass
+class Rig:
+    setup: Setup
+    folder: Path
+    cluster: Cluster
+    bouncer: PgBouncer | None
+    places: list[Place]
+
+    def now(self) -> float:
+        return float(self.cluster.value("select extract(epoch from clock_timestamp())"))
+
+
+@contextmanager
+def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[Rig]:
+    """The workers' role has only what ``migrate --grant`` gives, and the application's table."""
+    with ExitStack() as stack:
+        cluster, password = stack.enter_context(Cluster(folder)), secrets.token_hex(12)
+        cluster.value(f"create role {ROLE} login password '{password}'")
+        migrate(Dsn.parse(cluster.primary.url), grant=ROLE)
+        cluster.value(
+            f"""create table writes (job text, key text, scheduled_at timestamptz, attempt integer);
+            grant insert on writes to {ROLE};
+            insert into pgsched.tenants (id) select generate_series(1, {setup.tenants});
+            {sabotage.IN_DATABASE.get(setup.sabotage, "")}"""
+        )
+        rig = Rig(setup, folder, cluster, None, [])
+        targets = cluster.ports
+        if setup.pgbouncer:
+            rig.bouncer = stack.enter_context(PgBouncer(cluster.primary.port, ROLE, password))
+            targets = [rig.bouncer.port]
+        for number in range(setup.workers):
+            proxy = stack.enter_context(Proxy(*targets))
+            hosts = ",".join(f"{HOST}:{port}" for port in proxy.ports)
+            url = f"postgresql://{ROLE}:{password}@{hosts}/postgres?sslmode=disable"
+            own = {"PGSCHED_DATABASE_URL": url, "CHAOS_SABOTAGE": setup.sabotage, **env}
+            rig.places.append(stack.enter_context(Place(f"worker{number}", folder, proxy, own)))
+        happens(lambda: all(place.ready or place.surprises for place in rig.places), 120)
+        for place in rig.places:
+            if not place.ready:
+                raise RigError(f"A worker did not start. {' '.join(place.surprises[:1])}")
+        _store_schedules(cluster.primary.url)
+        yield rig
+
+
+def _store_schedules(url: str) -> None:
+    with SyncClient(url) as client:
+        for job, entry in MIX.items():
+            for key in range(1, entry.keys + 1):
+                client.schedule(job, str(key), every=entry.period)
+        for name in ("corrupt", "held"):
+            client.schedule(BYSTANDER, name, every=1)

@@ -1,0 +1,42 @@
+"""Takes one safeguard away, to show that the checker notices."""
+
+import asyncio
+
+from pgsched._store.pool import DEADLINE, Connection
+from pgsched._store.statements import Query, Rows, sql
+
+IN_DATABASE = {
+    # complete(on=) no longer refuses a worker that has lost the run.
+    "fence": """
+        alter function pgsched._complete rename to _complete_fenced;
+        create function pgsched._complete(bigint, integer, float8, text, text, text) returns void
+        language plpgsql as $$
+        begin
+            perform pgsched._complete_fenced($1, $2, $3, $4, $5, $6);
+        exception when sqlstate 'PS001' then
+            return;
+        end $$""",
+    "lane-index": """
+        drop index pgsched._occurrences_head;
+        create index on pgsched._occurrences (job, key, tenant)
+            where state <> 'waiting' and exclusive""",
+    "checkpoint": "",
+}
+
+
+def in_worker(name: str) -> None:
+    if name == "lane-index":  # ON CONFLICT will not run without its index
+        statement = sql("insert_occurrences")
+        lines = (line for line in statement.text.splitlines() if "on conflict" not in line)
+        vars(statement)["text"] = "\n".join(lines)
+    if name == "checkpoint":
+        fetch = Connection.fetch
+
+        async def apart(self: Connection, query: Query, deadline: float = DEADLINE) -> Rows:
+            if query.statement is sql("advance_schedules"):
+                await self.execute("commit")
+                await asyncio.sleep(0.3)  # long enough for a short run to fall into the gap
+                await self.execute("begin")
+            return await fetch(self, query, deadline)
+
+        Connection.fetch = apart  # type: ignore[method-assign]

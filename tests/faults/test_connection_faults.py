@@ -1,0 +1,89 @@
+"""Lost replies, frozen connections and PgBouncer."""
+
+import pytest
+
+from pgsched import Scheduler
+from pgsched._store.dsn import Dsn
+from pgsched._store.pool import Pool
+from pgsched._store.statements import Statement
+from pgsched.testing.contract import JobSchedulerContract
+from support import eventually
+
+A_CLAIMED_TRIGGER = b"\0\0\0\x06manual"
+
+
+class TestThroughPgBouncer(JobSchedulerContract):
+    @pytest.fixture(autouse=True)
+    def _database(self, pooled, db):
+        self.url, self.db = pooled, db
+
+    def make_scheduler(self, tenants):
+        self.db.execute("insert into pgsched.tenants (id) select unnest(%s::text[])", list(tenants))
+        return Scheduler(self.url)
+
+
+async def test_a_claim_whose_reply_is_lost_runs_once_as_its_first_attempt(proxy, proxied, db):
+    scheduler, attempts = Scheduler(proxied), []
+    scheduler.job("t.job", on_crash="fail")(lambda execution: attempts.append(execution.attempt))
+    async with scheduler:
+        proxy.lose_reply(A_CLAIMED_TRIGGER)
+        db.execute("select pgsched.trigger('t.job')")
+        await eventually(lambda: db.value("select count(*) from pgsched.runs"))
+    assert proxy.replies_lost == 1
+    assert attempts == [1]
+    assert db.column("select outcome from pgsched.runs") == ["succeeded"]
+
+
+async def test_an_ending_whose_reply_is_lost_is_recorded_and_announced_once(proxy, proxied, db):
+    announced = []
+    scheduler = Scheduler(proxied, on_run=announced.append)
+
+    @scheduler.job("t.job")
+    async def job():
+        proxy.lose_reply(b"the result")
+        return "the result"
+
+    async with scheduler:
+        db.execute("select pgsched.trigger('t.job')")
+        await eventually(lambda: announced)
+    assert proxy.replies_lost == 1
+    assert [run.outcome for run in announced] == ["succeeded"]
+    assert db.column("select result from pgsched.runs") == ["the result"]
+
+
+async def test_a_frozen_heartbeat_connection_does_not_cost_the_lease(proxy, proxied, db):
+    async with Scheduler(proxied, lease=8) as scheduler:
+        beating = await eventually(lambda: [x for x in proxy.links if "heartbeat" in x.name])
+        proxy.freeze(beating)
+        frozen = db.value("select now()")
+        renewed = "select seen_at > %s + interval '1 s' from pgsched.workers"
+        await eventually(lambda: db.value(renewed, frozen))
+        assert scheduler.health().ok
+
+
+async def test_a_worker_cut_off_aborts_its_run_and_says_that_it_is_unwell(proxy, proxied, db):
+    scheduler, seen = Scheduler(proxied, lease=3), []
+
+    @scheduler.job("t.job")
+    async def job(execution):
+        if execution.attempt == 1:
+            proxy.freeze()
+            await execution.signal.wait()
+            seen.append((execution.signal.reason, scheduler.health().ok))
+            proxy.thaw()
+
+    async with scheduler:
+        db.execute("select pgsched.trigger('t.job')")
+        await eventually(lambda: db.value("select true from pgsched.runs where attempt = 2"))
+    assert seen == [("lease-lost", False)]
+
+
+async def test_behind_a_pooler_a_frozen_worker_cannot_hold_its_locks_for_ever(pooled):
+    """There even one statement is a transaction, which stays open until the worker commits."""
+    pool = Pool(Dsn.parse(pooled), 1, "test")
+    setting = Statement("select current_setting('idle_in_transaction_session_timeout')")
+    try:
+        ((timeout,),) = await pool.fetch(setting())
+    finally:
+        pool.close()
+    assert timeout != "0"
