@@ -1,0 +1,73 @@
+"""The buttons. Those that start or end runs first say what they would do."""
+
+from collections.abc import Mapping
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from pgsched._rules.errors import InvalidRequestError
+from pgsched._rules.models import Submission
+from pgsched._store import operations
+from pgsched._store.statements import Script
+from pgsched.dashboard._input import identifier, instant, number, read_form, search
+from pgsched.dashboard._reading import ask, job_status
+from pgsched.dashboard._rendering import link, render
+
+_CONFIRMED = ("trigger", "cancel", "rerun")
+_SWITCHES = {"pause": operations.pause, "resume": operations.resume}
+_FIELDS = ("tenant", "since", "until", "at")
+
+
+async def confirm(request: Request) -> Response:
+    name, action = _target(request, _CONFIRMED)
+    query = request.query_params
+    job = await ask(request, job_status(name))
+    covers = await ask(request, _rerun(name, query, dry_run=True)) if action == "rerun" else None
+    return render(
+        request,
+        "confirm",
+        job=job,
+        action=action,
+        covers=covers,
+        tenant=identifier(query, "tenant"),
+        since=instant(query, "since"),
+        until=instant(query, "until"),
+        fields={field: query[field] for field in _FIELDS if field in query},
+    )
+
+
+async def perform(request: Request) -> Response:
+    name, action = _target(request, (*_CONFIRMED, *_SWITCHES))
+    form = await read_form(request)
+    key, tenant = identifier(form, "key"), identifier(form, "tenant")
+    # Read before the change, so that a bad one refuses the whole request.
+    at, page = instant(form, "at"), number(form, "page")
+    list_of = {"job": search(form, "of_job"), "tenant": search(form, "of_tenant"), "page": page}
+    asked = None
+    if action == "rerun":
+        asked = (await ask(request, _rerun(name, form, dry_run=False))).id
+    elif action in _SWITCHES:
+        await ask(request, _SWITCHES[action](name, key, tenant_id=tenant))
+        if key is not None:
+            return RedirectResponse(link(request, "/schedules", **list_of), 303)
+    else:
+        operation = operations.trigger if action == "trigger" else operations.cancel
+        asked = await ask(request, operation(name, key, tenant_id=tenant))
+    return RedirectResponse(link(request, f"/jobs/{name}", at=at, request=asked), 303)
+
+
+def _target(request: Request, actions: tuple[str, ...]) -> tuple[str, str]:
+    if request.path_params["action"] not in actions:
+        raise HTTPException(404)
+    if request.app.state.read_only:
+        raise HTTPException(403, "This dashboard is read-only, so nothing was changed.")
+    return search(request.path_params, "name").lower(), request.path_params["action"]
+
+
+def _rerun(name: str, given: Mapping[str, str], *, dry_run: bool) -> Script[Submission]:
+    since, until = instant(given, "since"), instant(given, "until")
+    if since is None:
+        raise InvalidRequestError("A re-run needs the start of its period, as since=2026-03-02.")
+    tenant = identifier(given, "tenant")
+    return operations.rerun(name, since, until, tenant_id=tenant, dry_run=dry_run)

@@ -1,0 +1,189 @@
+"""Who may come in, by which name, and from which site."""
+
+import hmac
+import inspect
+import ipaddress
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterable
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware.base import RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from pgsched._rules.errors import ConfigurationError
+from pgsched.dashboard._input import read_form
+from pgsched.dashboard._rendering import local_path, prefix, problem, render
+
+Authorize = Callable[[Request], bool | Awaitable[bool]]
+
+_COOKIE = "pgsched_dashboard"
+_SIGNED_IN_FOR = 12 * 3600
+_SHORTEST_TOKEN = 16
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+?)\.?)(?::[0-9]{1,5})?")
+_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    # Under "no-referrer", browsers would send our own forms with "Origin: null".
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+class Guard:
+    def __init__(
+        self, token: str | None, authorize: Authorize | None, hosts: Iterable[str]
+    ) -> None:
+        self._token = None if token is None else token.strip().encode()
+        self._authorize = authorize
+        self._hosts = {_allowed(name) for name in ([hosts] if isinstance(hosts, str) else hosts)}
+        if self._token is not None and len(self._token) < _SHORTEST_TOKEN:
+            raise ConfigurationError(
+                f"The dashboard's token needs at least {_SHORTEST_TOKEN} characters. "
+                "Make one with: openssl rand -hex 24"
+            )
+        if self._hosts and not (self._token or authorize):
+            raise ConfigurationError(
+                "A dashboard with allowed hosts is meant for other machines, so it needs a token "
+                "(PGSCHED_DASHBOARD_TOKEN), or authorize= when it is mounted."
+            )
+
+    async def __call__(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
+        static = local_path(request).startswith("/static/")
+        try:
+            self._check_host(request)
+            _check_site(request)
+            if static or local_path(request) == "/sign-in" or await self._admits(request):
+                response = await call_next(request)
+            else:
+                response = self._turn_away(request)
+        except HTTPException as refusal:  # also how a host application's check may say no
+            response = problem(request, refusal.status_code, refusal.detail, None, refusal.headers)
+        response.headers.update(_HEADERS | {"Cache-Control": "no-cache" if static else "no-store"})
+        return response
+
+    async def sign_in(self, request: Request) -> Response:
+        if self._token is None:
+            raise HTTPException(404, "This dashboard has no token to sign in with.")
+        form = await read_form(request)
+        page = form["next"] if _PAGE.fullmatch(form.get("next", "")) else "/"
+        if not self._is_token(form.get("token", "")):
+            return _ask_for_token(request, page, wrong=True)
+        response = RedirectResponse(prefix(request) + page, 303)
+        response.set_cookie(
+            _COOKIE,
+            self._ticket(str(int(time.time()) + _SIGNED_IN_FOR)),
+            max_age=_SIGNED_IN_FOR,
+            path=prefix(request) or "/",
+            secure=request.headers.get("origin", "").startswith("https:"),
+            httponly=True,
+        )
+        return response
+
+    async def sign_out(self, request: Request) -> Response:
+        response = RedirectResponse(prefix(request) + "/", 303)
+        response.delete_cookie(_COOKIE, path=prefix(request) or "/")
+        return response
+
+    def _check_host(self, request: Request) -> None:
+        """Another site can point a name of its own at this address, but never an IP address."""
+        name = _host_name(request.headers.get("host", ""))
+        if not (name and (name == "localhost" or _ip(name) or self._hosts & {name, "*"})):
+            raise HTTPException(
+                400,
+                f'The dashboard does not answer to the name "{name}". '
+                "Add it with --allowed-host, or allowed_hosts= when it is mounted.",
+            )
+
+    async def _admits(self, request: Request) -> bool:
+        if self._token is None and self._authorize is None:
+            return _is_from_this_machine(request)
+        if self._token is not None:
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            request.state.pgsched_signed_in = self._is_ticket(request.cookies.get(_COOKIE, ""))
+            if request.state.pgsched_signed_in or (
+                scheme.lower() == "bearer" and self._is_token(given)
+            ):
+                return True
+        if self._authorize is None:
+            return False
+        answer = await run_in_threadpool(self._authorize, request)
+        return bool(await answer if inspect.isawaitable(answer) else answer)
+
+    def _turn_away(self, request: Request) -> Response:
+        if self._token is not None:
+            query = request.scope["query_string"].decode("latin-1")
+            page = local_path(request) + (f"?{query}" if query else "")
+            return _ask_for_token(request, page if request.method == "GET" else "/")
+        if self._authorize is not None:
+            return problem(request, 403, "You are not allowed to see this dashboard.")
+        return problem(
+            request,
+            403,
+            "Without a token, the dashboard serves only its own machine, and no proxy. "
+            "Set PGSCHED_DASHBOARD_TOKEN, or pass token= or authorize= when it is mounted.",
+        )
+
+    def _is_token(self, given: str) -> bool:
+        return self._token is not None and hmac.compare_digest(given.strip().encode(), self._token)
+
+    def _ticket(self, until: str) -> str:
+        """What the cookie holds: it lapses, and does not give the token away."""
+        assert self._token is not None
+        return f"{until}.{hmac.new(self._token, until.encode(), 'sha256').hexdigest()}"
+
+    def _is_ticket(self, given: str) -> bool:
+        until = given.partition(".")[0]
+        genuine = hmac.compare_digest(given.encode(), self._ticket(until).encode())
+        return genuine and int(until) > time.time()
+
+
+def _ask_for_token(request: Request, page: str, *, wrong: bool = False) -> Response:
+    response = render(request, "sign_in", 401, next=page, wrong=wrong)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _check_site(request: Request) -> None:
+    """Browsers say where a request comes from, and pages cannot change it. Scripts say nothing."""
+    if request.method in ("GET", "HEAD"):
+        return
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    if site is not None:
+        ours = site in ("same-origin", "none")
+    else:
+        ours = origin is None or origin.partition("://")[2] == request.headers["host"].lower()
+    if not ours:
+        raise HTTPException(403, "This request came from another site, so nothing was changed.")
+
+
+def _is_from_this_machine(request: Request) -> bool:
+    if any(name in request.headers for name in ("forwarded", "x-forwarded-for", "x-real-ip")):
+        return False
+    peer = _ip(request.client.host) if request.client else None
+    return peer is not None and (getattr(peer, "ipv4_mapped", None) or peer).is_loopback
+
+
+def _allowed(given: str) -> str:
+    text = given.strip().split("://")[-1].rstrip("/")
+    name = "*" if text == "*" else _host_name(text)
+    if not name:
+        raise ConfigurationError(f'"{given}" is not a host name, such as jobs.example.com.')
+    return name
+
+
+def _host_name(text: str) -> str:
+    found = _HOST.fullmatch(text.lower())
+    return (found[1] or found[2]) if found else ""
+
+
+def _ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(text)
+    except ValueError:
+        return None

@@ -1,0 +1,189 @@
+"""What each page shows, as scripts. None reads more of the history than one instant."""
+
+import asyncio
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple, TypeVar
+
+from starlette.requests import Request
+
+from pgsched._app.client import Client
+from pgsched._rules.errors import DatabaseError, InvalidRequestError
+from pgsched._rules.models import JobStatus, Schedule, from_row
+from pgsched._store import readings
+from pgsched._store.failures import UNREACHABLE
+from pgsched._store.operations import find_job
+from pgsched._store.schema import check_schema
+from pgsched._store.statements import Rows, Script, sql
+from pgsched.dashboard._charts import chart
+
+STATES = ("error", "failing", "overdue", "no worker", "paused", "healthy", "disabled")
+PAGE = 50
+MOST_FAILURES = 2_000
+_STRIP, _TIMELINE, _RUNS = 20, 30, 20
+_PATIENCE = 20
+# A period leaves out its end, so this much is added to take in its last instant.
+TICK = timedelta(microseconds=1)
+
+Values = dict[str, Any]
+_Result = TypeVar("_Result")
+
+
+class FailureGroup(NamedTuple):
+    code: str | None
+    error: str | None
+    runs: list[Any]
+
+
+async def ask(request: Request, script: Script[_Result]) -> _Result:
+    def prepared() -> Script[_Result]:
+        yield sql("limit_page")()
+        yield from check_schema()
+        return (yield from script)
+
+    client: Client = request.app.state.client
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            return await client._run(prepared())
+    except TimeoutError:
+        message = f"It gave no answer in {_PATIENCE} seconds."
+        raise DatabaseError(message, code=UNREACHABLE) from None
+
+
+def overview(text: str, state: str, page: int) -> Script[Values]:
+    rows = yield sql("group_jobs")(text=text, job=None)
+    by_state = {
+        row["state"]: row["jobs"] for row in sorted(rows, key=lambda r: STATES.index(r["state"]))
+    }
+    matching = [(job, s) for s, jobs in by_state.items() if state in ("", s) for job in jobs]
+    shown = dict(matching[(page - 1) * PAGE : page * PAGE])
+    status = {row["job"]: row for row in (yield sql("describe_jobs")(jobs=list(shown)))}
+    strips = defaultdict(list)
+    for row in (yield from _recent_instants(shown, None, _STRIP, sample=100)):
+        strips[row["job"]].append(row)
+    return {
+        "counts": {name: len(jobs) for name, jobs in by_state.items()},
+        "jobs": [(status[job], shown[job], strips[job]) for job in shown if job in status],
+        "more": len(matching) > page * PAGE,
+    }
+
+
+def job_status(name: str) -> Script[JobStatus]:
+    yield from find_job(name)
+    return from_row(JobStatus, (yield sql("describe_jobs")(jobs=[name]))[0])
+
+
+def job(
+    name: str, at: datetime | None, before: datetime | None, text: str, request: int | None
+) -> Script[Values]:
+    status = yield from job_status(name)
+    (judged,) = yield sql("group_jobs")(text="", job=name)
+    unfinished = yield sql("count_unfinished")(job=name)
+    states = Counter[str]()
+    for row in unfinished:
+        states[row["state"]] += row["occurrences"]
+    timeline = yield from _timeline(name, before, {row["scheduled_at"] for row in unfinished})
+    instants = list(timeline)
+    chosen = at or (instants[-1] if instants else None)
+    tally = yield sql("read_instant")(job=name, at=chosen)
+    timings = yield sql("time_instants")(job=name, instants=instants, sample=100)
+    failures = yield from _failures(name, at, text)
+
+    # The history is indexed by exact id. A search that fits one failing tenant means that one.
+    tenants = {run["tenant_id"] for run in failures}
+    exact = [t for t in tenants if t and t.lower() == text.lower()]
+    tenant = None
+    if text:
+        tenant = next(iter(exact or tenants)) if 1 in (len(exact), len(tenants)) else text
+    runs = yield sql("list_runs_at")(
+        job=name, instants=[at] if at else instants, tenant_id=tenant, most=_RUNS + 1
+    )
+    asked = None
+    if request is not None:
+        with suppress(InvalidRequestError):  # past its retention
+            asked = yield from readings.progress_of(request)
+    failed_at = [run["scheduled_at"] for run in failures]
+    return {
+        "job": status,
+        "state": judged["state"],
+        "states": states,
+        "running": _with_progress((yield sql("list_running")(job=name, most=10))),
+        "timeline": timeline,
+        "older": instants[0] if len(instants) == _TIMELINE else None,
+        "tally": tally[0] if tally else None,
+        "chosen": chosen,
+        "charts": {kind: chart(instants, timings, kind) for kind in ("duration", "lag")},
+        "groups": _grouped(failures),
+        "failures": len(failures),
+        "capped": len(failures) == MOST_FAILURES,
+        # Offered only where a re-run would cover no tenant that the search hides.
+        "period": (min(failed_at), max(failed_at) + TICK)
+        if failed_at and (not text or (tenant and tenant in tenants))
+        else None,
+        "tenant": tenant,
+        "runs": runs[:_RUNS],
+        "more_runs": len(runs) > _RUNS,
+        "asked": asked if asked and asked.job == name else None,
+    }
+
+
+def run(id: int) -> Script[Values | None]:
+    found = yield from readings.page_of_runs([id])
+    if not found:
+        return None
+    (run,) = found
+    attempts = yield sql("list_attempts")(
+        job=run.job, at=run.scheduled_at, tenant_id=run.tenant_id, key=run.schedule_key, most=100
+    )
+    live = _with_progress((yield sql("read_occurrence")(id=run.occurrence_id)))
+    return {
+        "run": run,
+        "attempts": attempts[::-1],
+        "occurrence": live[0] if live else None,
+        "until": run.scheduled_at + TICK,
+    }
+
+
+def schedules(text: str, tenant: str | None, page: int) -> Script[Values]:
+    rows = yield sql("list_stored_schedules")(
+        text=text, tenant_id=tenant, most=PAGE + 1, skip=(page - 1) * PAGE
+    )
+    return {"schedules": [from_row(Schedule, r) for r in rows[:PAGE]], "more": len(rows) > PAGE}
+
+
+def _recent_instants(
+    jobs: Iterable[str], before: datetime | None, most: int, sample: int
+) -> Script[Rows]:
+    statement = sql("list_recent_instants").around(followed=sql("find_later_run"))
+    return (yield statement(jobs=list(jobs), before=before, most=most, sample=sample))
+
+
+def _timeline(
+    name: str, before: datetime | None, unfinished: set[datetime]
+) -> Script[dict[datetime, str]]:
+    rows = yield from _recent_instants([name], before, _TIMELINE, sample=500)
+    words = {row["scheduled_at"]: row["word"] for row in rows}
+    words |= {at: "unfinished" for at in unfinished if before is None or at < before}
+    return dict(sorted(words.items())[-_TIMELINE:])
+
+
+def _failures(name: str, at: datetime | None, text: str) -> Script[Rows]:
+    statement = sql("list_failing_runs")
+    if at is not None:
+        statement = sql("list_failed_runs").around(followed=sql("find_later_run"))
+    return (yield statement(job=name, at=at, text=text, most=MOST_FAILURES))
+
+
+def _grouped(failures: Rows) -> list[FailureGroup]:
+    groups = defaultdict(list)
+    for run in sorted(failures, key=lambda run: (run["tenant_id"] or "", run["id"])):
+        groups[run["error_code"], run["error"]].append(run)
+    found = (FailureGroup(code, error, runs) for (code, error), runs in groups.items())
+    return sorted(found, key=lambda group: -len(group.runs))
+
+
+def _with_progress(rows: Rows) -> list[Values]:
+    return [{**row, "progress": json.loads(row["progress"] or "null")} for row in rows]
