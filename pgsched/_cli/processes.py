@@ -8,7 +8,8 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 
-from pgsched._cli.serving import PARENT, STOP_SIGNALS
+from pgsched._cli.keeping import STOP_SIGNALS
+from pgsched._cli.serving import PARENT
 
 logger = logging.getLogger("pgsched")
 
@@ -24,6 +25,8 @@ def supervise(count: int, arguments: Callable[[int], list[str]], env: Mapping[st
             env={**os.environ, **env, PARENT: str(os.getpid())},
             start_new_session=True,  # so that Ctrl-C reaches each of them once, through here
         )
+        if stopping:  # the signal came while it was being started
+            children[place].terminate()
 
     def stop(*_: object) -> None:
         nonlocal stopping

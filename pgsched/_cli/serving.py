@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import os
-import signal
 import sys
 import threading
 import time
@@ -12,9 +11,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 from pgsched._app.scheduler import Scheduler
+from pgsched._cli.keeping import keep_process
 from pgsched._rules.errors import PgschedError
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 PARENT = "PGSCHED_PARENT_PID"  # set for the workers of --processes
 
 logger = logging.getLogger("pgsched")
@@ -25,12 +24,9 @@ def serve(scheduler: Scheduler) -> int:
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     process = _Process(scheduler, loop)
-    for number in STOP_SIGNALS:
-        loop.add_signal_handler(number, process.signalled)
-    # A forked child of a handler must not wake this loop with its own signals.
-    os.register_at_fork(after_in_child=_default_signals)
-    threading.Thread(target=process.watch, name="pgsched watchdog", daemon=True).start()
     loop.call_soon(process.begin)
+    keep_process(loop, process.ask_to_stop)
+    threading.Thread(target=process.watch, name="pgsched watchdog", daemon=True).start()
     while not process.finished:
         # A handler may stop the loop, or leave a task behind that calls sys.exit().
         with suppress(SystemExit, KeyboardInterrupt):
@@ -44,20 +40,14 @@ def leave(status: int) -> NoReturn:
     """Exit, even if a handler has left a thread that would keep the interpreter waiting."""
 
     def force() -> None:
-        sys.stdout.flush()
+        with suppress(ValueError, OSError):  # it is closed
+            sys.stdout.flush()
         os._exit(status)
 
     timer = threading.Timer(2, force)
     timer.daemon = True
     timer.start()
     sys.exit(status)
-
-
-def _default_signals() -> None:
-    with suppress(ValueError):
-        signal.set_wakeup_fd(-1)
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
 
 
 class _Process:
@@ -67,19 +57,25 @@ class _Process:
         self.error: BaseException | None = None
         self._scheduler, self._loop = scheduler, loop
         self._task: asyncio.Task[None] | None = None  # the start, and then the stop
-        self._stopping_since: float | None = None
+        self._asked_at: float | None = None
+        self._stopping = False  # the event loop has taken up the request
 
     def begin(self) -> None:
         self._task = self._loop.create_task(self._scheduler.start())
         self._task.add_done_callback(self._started)
 
-    def signalled(self) -> None:
+    def ask_to_stop(self) -> None:
+        """Safe in a signal handler, and from any thread."""
+        self._asked_at = self._asked_at or time.monotonic()
+        self._loop.call_soon_threadsafe(self._stop)
+
+    def _stop(self) -> None:
         assert self._task is not None
-        if self._stopping_since is not None:
+        if self._stopping:
             if (worker := self._scheduler._worker) is not None:
                 worker.hurried = True
             return
-        self._stopping_since = time.monotonic()
+        self._stopping = True
         if not self._task.done():
             self._task.cancel()
             return
@@ -91,20 +87,19 @@ class _Process:
         """On a thread, because the fault may be an event loop that no longer turns."""
         settings, parent = self._scheduler._settings, os.environ.pop(PARENT, None)
         patience = settings.shutdown_grace + 2 * settings.abort_grace + 20
-        asked_at = None
         while True:
             time.sleep(0.5)
             health = self._scheduler.health()
             orphaned = parent is not None and int(parent) != os.getppid()
-            if asked_at is None and self._stopping_since is None and (orphaned or not health.alive):
+            if self._asked_at is None and (orphaned or not health.alive):
                 why = "Its parent is gone." if orphaned else " ".join(health.problems)
                 logger.error("This worker cannot go on. %s", why)
-                self.status, asked_at = 1, time.monotonic()
-                self._loop.call_soon_threadsafe(self.signalled)
-            since, limit = (
-                (self._stopping_since, patience) if self._stopping_since else (asked_at, 2)
-            )
-            if since is not None and time.monotonic() - since > limit:
+                self.status = 1
+                self.ask_to_stop()
+            # A handler that blocks the loop gets the grace of any run, unless it has stalled.
+            blocked_for = 2 + settings.shutdown_grace * health.alive
+            limit = patience if self._stopping else blocked_for
+            if self._asked_at is not None and time.monotonic() - self._asked_at > limit:
                 logger.error("It could not stop in time. Other workers will recover its runs.")
                 os._exit(1)
 

@@ -82,7 +82,7 @@ def _edits(old: Stored, new: Stored, names: Sequence[str]) -> list[str]:
 
 
 def _shown(name: str, value: Any) -> str:
-    if name in _LENGTHS and value:
+    if name in _LENGTHS and value is not None:
         return format_duration(timedelta(seconds=value))
     return value if isinstance(value, str) else "none" if value is None else json.dumps(value)
 

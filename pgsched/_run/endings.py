@@ -31,7 +31,7 @@ class Raised(Exception):
     exception: BaseException
 
     @staticmethod
-    def of(job: Job, error: BaseException) -> "Raised":
+    def of(job: Job | None, error: BaseException) -> "Raised":
         if isinstance(error, Raised):
             return error
         frames = error.__traceback__
@@ -42,7 +42,7 @@ class Raised(Exception):
             trace = "".join(traceback.format_exception(type(error), error, frames))
         except BaseException:  # its own __str__ may raise anything
             said, trace = type(error).__name__, "".join(traceback.format_tb(frames))
-        retryable = job.retry is not None and isinstance(error, job.retry.on)
+        retryable = isinstance(error, job.retry.on if job and job.retry else ())
         return Raised(storable(said, MAX_ERROR), storable(trace, MAX_TRACEBACK), retryable, error)
 
 

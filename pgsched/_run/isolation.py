@@ -10,6 +10,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -23,22 +24,23 @@ from pgsched._run.records import stamp_log_records
 from pgsched._run.threads import Threads
 
 _PR_SET_PDEATHSIG = 1
+_IMPORTABLE = (
+    'isolation="process" needs a handler and around_run that a child process can import. '
+    "Define them at the top level of a module."
+)
 
 
 async def call(execution: JobExecution, around: Sequence[calling.Around], threads: Threads) -> Any:
     attempt = execution._attempt
     attempt.touched = True  # the child may write, and die before it says so
     try:
-        payload = pickle.dumps((attempt, execution._host.fence, list(around)))
+        # around_run first: unpickling it may set up what the handler's module needs.
+        payload = pickle.dumps((list(around), attempt, execution._host.fence))
     except Exception as error:
-        raise ConfigurationError(
-            'isolation="process" needs a handler and around_run that a child process can import. '
-            f"Define them at the top level of a module. ({error})"
-        ) from None
+        raise ConfigurationError(f"{_IMPORTABLE} ({error})") from None
     spawn = multiprocessing.get_context("spawn")
     ours, theirs = spawn.Pipe()
-    level = logging.getLogger().getEffectiveLevel()
-    child = spawn.Process(target=_child, args=(theirs, payload, level), name=execution.job)
+    child = spawn.Process(target=_child, args=(theirs, payload, _levels()), name=execution.job)
     with theirs:
         child.start()
     telling = asyncio.create_task(_tell(ours, execution))
@@ -59,6 +61,13 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
     return result and Encoded(result)
 
 
+def _levels() -> dict[str, int]:
+    """The child drops and keeps the records that this process would."""
+    known = list(logging.root.manager.loggerDict.values())
+    levels = {each.name: each.level for each in known if isinstance(each, logging.Logger)}
+    return {name: level for name, level in levels.items() if level} | {"": logging.root.level}
+
+
 async def _tell(pipe: Connection, execution: JobExecution) -> None:
     told = (False, None)
     with suppress(OSError):
@@ -71,17 +80,22 @@ async def _tell(pipe: Connection, execution: JobExecution) -> None:
 
 def _listen(pipe: Connection, child: Any) -> Any:
     """Pass the child's log records to this process's handlers, until it answers or dies."""
+    answer = None
     with suppress(EOFError, OSError):
-        while pipe.poll(0.2) or child.is_alive() or pipe.poll():
+        while answer is None and (pipe.poll(0.2) or child.is_alive() or pipe.poll()):
             if not pipe.poll():
                 continue
             message = pipe.recv()
-            if not isinstance(message, dict):
-                return message
-            record = logging.makeLogRecord(message)
-            logging.getLogger(record.name).handle(record)
-    child.join(5)
-    return None
+            if isinstance(message, dict):
+                record = logging.makeLogRecord(message)
+                logging.getLogger(record.name).handle(record)
+            else:
+                answer = message
+    # Waiting on the process itself: join() also waits for whatever it has forked.
+    give_up = time.monotonic() + 5
+    while child.is_alive() and time.monotonic() < give_up:
+        time.sleep(0.002)
+    return answer
 
 
 def _unpickled(pickled: bytes | None, said: str) -> BaseException:
@@ -101,15 +115,22 @@ class _Forwarder(logging.handlers.QueueHandler):
         self._pipe.send({k: v if type(v) in plain else str(v) for k, v in vars(record).items()})
 
 
-def _child(pipe: Connection, payload: bytes, level: int) -> None:
+def _child(pipe: Connection, payload: bytes, levels: dict[str, int]) -> None:
     os.setsid()  # so that Ctrl-C reaches the worker alone, which then drains
     if sys.platform == "linux":  # works even while the handler holds the interpreter's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    attempt, fence, around = pickle.loads(payload)
+    forwarder = _Forwarder(pipe)
+    try:
+        around, attempt, fence = pickle.loads(payload)
+    except Exception as error:  # no crash: another start would fail in the same way
+        unloadable = ConfigurationError(f"{_IMPORTABLE} ({type(error).__name__}: {error})")
+        pipe.send((False, None, _sendable(Raised.of(None, unloadable))))
+        return
     execution = JobExecution(attempt, Host(fence, None))
     threading.Thread(target=_obey, args=(pipe, execution), daemon=True).start()
-    forwarder = _Forwarder(pipe)
-    logging.basicConfig(level=level, handlers=[forwarder], format="%(message)s", force=True)
+    logging.basicConfig(handlers=[forwarder], format="%(message)s", force=True)
+    for name, level in levels.items():
+        logging.getLogger(name).setLevel(level)
     stamp_log_records()
     CURRENT.set(execution)
     result, raised = asyncio.run(_run(execution, around))
@@ -125,11 +146,15 @@ async def _run(execution: JobExecution, around: list[calling.Around]) -> tuple[s
     try:
         value = await calling.call(execution, around, Threads())
     except BaseException as error:
-        raised, pickled = Raised.of(job, error), None
-        with suppress(Exception):
-            pickled = pickle.dumps(error)
-        return None, (raised.said, raised.traceback, raised.retryable, pickled)
+        return None, _sendable(Raised.of(job, error))
     return None if value is None else encode_result(job, value), None
+
+
+def _sendable(raised: Raised) -> tuple[str, str, bool, bytes | None]:
+    pickled = None
+    with suppress(Exception):
+        pickled = pickle.dumps(raised.exception)
+    return raised.said, raised.traceback, raised.retryable, pickled
 
 
 def _obey(pipe: Connection, execution: JobExecution) -> None:

@@ -41,7 +41,8 @@ def refusal(error: BaseException) -> PgschedError | None:
     state, message, column = server_said(error) or ("", "", None)
     if state == "PS004":
         return DeclarationError(message, code="INVALID_JOB_SCHEDULE", field=column)
-    if state in ("3F000", "42P01") and ('"pgsched"' in message or '"pgsched.' in message):
+    ours = '"pgsched"' in message or '"pgsched.' in message
+    if state in ("3F000", "42P01") and ours and '"pgsched.tenants"' not in message:
         return SchemaError(NO_SCHEMA)
     kind = {"PS001": RunLost, "PS002": UnknownJobError, "PS003": InvalidRequestError}.get(state)
     return kind(message) if kind else None

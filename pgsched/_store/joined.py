@@ -57,6 +57,14 @@ def _unwrapped(on: Any) -> Any:
     """The connection or session of a transaction object or a cursor."""
     if _is(on, "psycopg", "Transaction", "AsyncTransaction", "Cursor", "AsyncCursor"):
         return on.connection
+    if _is(on, "sqlalchemy.engine", "Transaction"):
+        return on.connection
+    if _is(on, "sqlalchemy.orm", "SessionTransaction"):
+        return on.session
+    if _is(on, "sqlalchemy.ext.asyncio", "AsyncTransaction"):
+        return on.connection
+    if _is(on, "sqlalchemy.ext.asyncio", "AsyncSessionTransaction"):
+        return on.session
     if _is(on, "sqlalchemy.ext.asyncio", "async_scoped_session"):
         return on()
     return on

@@ -116,6 +116,14 @@ def unschedule(
     job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
 ) -> Script[int]:
     """Remove stored schedules, and cancel their occurrences that have not started."""
+    if key is DECLARED:
+        raise InvalidRequestError(
+            "The declared schedule lives in the code. Remove it there, or use pause."
+        )
+    if key is None and tenant_id is None:
+        raise InvalidRequestError(
+            "unschedule needs a key or a tenant_id. To stop the whole job, use pause."
+        )
     removed = yield from _call("unschedule", job, **filters(key, tenant_id))
     yield from _apply_stops(on)
     return removed
@@ -131,7 +139,7 @@ def trigger(
     on: Any = None,
 ) -> Script[int]:
     """Ask the workers for a run now. Gives an id for ``get``."""
-    instant = None if scheduled_at is None else require_aware(scheduled_at, "scheduled_at")
+    instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
     lane = filters(key, tenant_id)
     return (yield from _call("trigger", job, **lane, args=_args(args), scheduled_at=instant))
 
@@ -178,7 +186,7 @@ def backfill(
 ) -> Script[Submission]:
     """Run the instants from ``start`` up to ``end``. ``force`` repeats the successes too."""
     known = yield from find_job(job)
-    since, until = _period(require_aware(start, "start"), require_aware(end, "end"))
+    since, until = _period(_instant(start, "start"), _instant(end, "end"))
     details: dict[str, Any] = {"since": since, "until": until, "force": bool(force)}
     details |= filters(key, tenant_id)
     return (yield from _submit(Ask("backfill", job, *known, **details), details, dry_run))
@@ -195,8 +203,8 @@ def rerun(
 ) -> Script[Submission]:
     """Run again each instant and lane of the period whose last word is a failure."""
     known = yield from find_job(job)
-    end = known.now if until is None else require_aware(until, "until")
-    since, until = _period(require_aware(since, "since"), end)
+    end = known.now if until is None else _instant(until, "until")
+    since, until = _period(_instant(since, "since"), end)
     details: dict[str, Any] = {"since": since, "until": until, **filters(None, tenant_id)}
     return (yield from _submit(Ask("rerun", job, *known, **details), details, dry_run))
 
@@ -232,10 +240,17 @@ def _args(args: Any) -> str | None:
     return None if args is None else encode_json(args, "args")
 
 
+def _instant(value: object, field: str) -> datetime:
+    instant = require_aware(value, field)
+    if not 1970 <= instant.year < 9000:
+        raise InvalidRequestError(f"{field} must lie between the years 1970 and 9000.")
+    return instant
+
+
 def _period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
-    if not datetime(1970, 1, 1, tzinfo=UTC) <= start < end:
+    if start >= end:
         raise InvalidRequestError(
-            f"The period from {start.isoformat()} to {end.isoformat()} is empty, or before 1970. "
+            f"The period from {start.isoformat()} to {end.isoformat()} is empty. "
             "Its start must come before its end."
         )
     return start, end

@@ -27,9 +27,13 @@ set local statement_timeout = '1h'; set local jit = off; set local work_mem = '3
 set local enable_seqscan = off; set local enable_bitmapscan = off;
 set local plan_cache_mode = {plans}
 """
+_BEGIN_FOR_ONE = """
+begin isolation level read committed; set local idle_in_transaction_session_timeout = '15s'
+"""
 # Its filters are optional, so each call needs a plan of its own.
 _BEGIN_FOR_CLIENT = """
 begin isolation level read committed; set local jit = off;
+set local idle_in_transaction_session_timeout = '1min';
 set local plan_cache_mode = force_custom_plan
 """
 
@@ -110,7 +114,7 @@ class Pool:
             if connection.read_committed and not connection.pooled:
                 return await connection.fetch(query, deadline)
             # A pooler could give the two halves of an unnamed statement to different servers.
-            await connection.execute("begin isolation level read committed")
+            await connection.execute(_BEGIN_FOR_ONE)
             rows = await connection.fetch(query, deadline)
             await connection.execute("commit")
             return rows

@@ -8,7 +8,7 @@ from typing import Any
 
 from pgsched._rules.errors import DeclarationError, InvalidRequestError
 from pgsched._rules.planning import localised
-from pgsched._rules.policy import Policy
+from pgsched._rules.policy import Policy, check_allowed
 from pgsched._rules.timing import Timing
 from pgsched._rules.zones import TENANT
 from pgsched._store.directory import Listing, Target
@@ -66,7 +66,7 @@ class Ask:
         schedules = (yield from self._schedules()) if self.key else []
         # A key that names no stored schedule still names a lane.
         for schedule in schedules or [{"key": self.key, "tenant_id": None, "timing": None}]:
-            timing = _valid(schedule["timing"])
+            timing = self._timing(schedule)
             zone = timing.time_zone if timing else self.policy.time_zone
             for target in (yield from self._targets(schedule, zone)):
                 self._add(schedule, zone, target, self.since or self.now, "manual")
@@ -82,7 +82,7 @@ class Ask:
             )
         spans, instants, occurrences = [], 0, 0
         for schedule in schedules:
-            if (timing := _valid(schedule["timing"])) is None:
+            if (timing := self._timing(schedule)) is None:
                 continue
             self.unplanned |= schedule["due_at"] is not None and schedule["due_at"] <= until
             for target in (yield from self._targets(schedule, timing.time_zone)):
@@ -126,6 +126,16 @@ class Ask:
         _refuse_past(len(rows), MAX_BACKFILL_INSTANTS, "schedules")
         return rows
 
+    def _timing(self, schedule: Mapping[str, Any]) -> Timing | None:
+        """A schedule that is wrong says so in its error column, and holds up no other."""
+        try:
+            timing = None if schedule["timing"] is None else Timing.from_json(schedule["timing"])
+            if timing is not None and schedule["key"] is not None:
+                check_allowed(timing, self.policy, schedule["tenant_id"] is not None)
+        except DeclarationError:
+            return None
+        return timing
+
     def _targets(self, schedule: Mapping[str, Any], zone: str) -> Script[list[Target]]:
         tenant = schedule["tenant_id"] or self.tenant_id
         fans_out = self.policy.per_tenant and schedule["tenant_id"] is None
@@ -156,14 +166,6 @@ class Ask:
                 self.id,
             )
         )
-
-
-def _valid(text: str | None) -> Timing | None:
-    """A schedule that is wrong says so in its error column, and holds up no other."""
-    try:
-        return None if text is None else Timing.from_json(text)
-    except DeclarationError:
-        return None
 
 
 def _refuse_past(count: int, limit: int, what: str) -> None:

@@ -8,7 +8,7 @@ from pgsched._run.signal import CANCELLED
 from pgsched._store.schema import check_oldest_code
 from pgsched._store.statements import Query, Rows, sql
 from pgsched._worker.loop import Loop
-from pgsched._worker.membership import BURIAL_MARGIN
+from pgsched._worker.membership import BURIAL_MARGIN, DEFINING_IDLE
 
 _FIRST_LANE = {"job": "", "key": "", "tenant": ""}
 _WAITERS_AT_ONCE = 5_000
@@ -58,7 +58,7 @@ class Maintenance(Loop):
                 executor.abort(attempt, CANCELLED)
 
     async def _adopt(self, manifests: list[str]) -> None:
-        async with self.worker.pool.transaction() as connection:
+        async with self.worker.pool.transaction(idle=DEFINING_IDLE) as connection:
             await connection.fetch(sql("lock_definitions")())
             (row,) = await connection.fetch(sql("adopt_definitions")())
         self._manifests = None if row["postponed"] else manifests

@@ -26,6 +26,8 @@ BEAT = 1.0
 # A worker aborts its runs _EARLY before its lease ends, and cancels them _GRACE later. Others
 # wait BURIAL_MARGIN past the lease, so a coroutine is gone before it can start elsewhere.
 _EARLY, _GRACE, BURIAL_MARGIN = 0.25, 0.75, 0.75
+# Every start needs the definitions' lock. A frozen holder must lose it well within start_timeout.
+DEFINING_IDLE = 4
 
 logger = logging.getLogger("pgsched")
 
@@ -76,7 +78,7 @@ class Membership:
         contents = sorted((job, definition.digest) for job, definition in definitions.items())
         manifest = hashlib.sha256(repr(contents).encode()).hexdigest()[:24]
         settings = self._worker.settings
-        async with self._worker.pool.transaction() as connection:
+        async with self._worker.pool.transaction(idle=DEFINING_IDLE) as connection:
             await connection.fetch(sql("lock_definitions")())
             await connection.fetch(
                 sql("register_worker")(

@@ -36,6 +36,7 @@ def test_every_relation_column_and_function_is_in_the_sql_reference(db):
                          where table_schema = 'pgsched' and table_name not like '\\_%'""")
     assert [c for c in columns if f"`{c['column_name']}`" not in rows[c["table_name"]]] == []
     functions = db.column("""select proname::text from pg_proc
-                             where pronamespace = 'pgsched'::regnamespace and proname not like '\\_%'""")
+                             where pronamespace = 'pgsched'::regnamespace
+                             and proname not like '\\_%'""")
     assert len(functions) > 5
     assert missing("sql.md", functions) == []

@@ -56,10 +56,13 @@ def test_three_workers_run_each_tenant_and_instant_once_and_never_early(
 
 def test_after_an_outage_the_newest_instant_is_replayed_for_every_tenant(app, worker, db, tenants):
     tenants(50)
-    name = app("""
-        @scheduler.job("a.b", every="500ms", tenancy="per-tenant", missed="run-once", late_after="1ms")
+    name = app(
+        """
+        @scheduler.job("a.b", every="500ms", tenancy="per-tenant", missed="run-once")
         async def handler(): pass
-    """)
+    """,
+        "late_after='1ms'",
+    )
     first = worker(name)
     wait_for(lambda: count(db) >= 50)
     stop(first)

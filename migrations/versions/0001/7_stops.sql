@@ -59,6 +59,7 @@ begin
         update pgsched._requests set done_at = clock_timestamp(), planned = marked + cardinality(dropped)
         where id = stop.id;
         perform pg_notify('pgsched', 'stop') where marked > 0;
+        perform pg_notify('pgsched', 'plan');  -- for what was asked after it, and has waited
     end loop;
     return written;
 end $$;

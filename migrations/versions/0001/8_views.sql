@@ -12,7 +12,8 @@ from pgsched._occurrences o;
 
 create view pgsched.schedules as
 select job, key, timing ->> 'cron' as cron,
-    case when jsonb_typeof(timing -> 'every') = 'number'
+    -- Compared as JSON, so that a value that no interval can hold cannot break the view.
+    case when timing -> 'every' between '0' and '1e12'
          then (timing -> 'every')::float8 * interval '1 second' end as every,
     coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
     case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
@@ -72,7 +73,8 @@ select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
     coalesce(s.error, (
         select format('Schedule "%s": %s', key, error) from pgsched._schedules
         where job = j.name and error is not null limit 1)) as error,
-    j.paused or coalesce(s.paused, false) as paused, j.definition ->> 'in_words' as in_words,
+    case when s.timing is null then j.paused else s.paused end as paused,
+    j.definition ->> 'in_words' as in_words,
     j.per_tenant
 from pgsched._jobs j
 left join lateral (

@@ -1,0 +1,119 @@
+"""time_zone="tenant", with the planner stepped through days of the past."""
+
+import asyncio
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pgsched import Job
+from support import eventually
+
+JOB = "reminders.send"
+ZONES = """
+    Africa/Cairo Africa/Casablanca Africa/Lagos Africa/Nairobi America/Anchorage America/Bogota
+    America/Chicago America/Denver America/Los_Angeles America/New_York America/Nuuk
+    America/Santiago America/Sao_Paulo America/St_Johns Antarctica/Troll Asia/Beirut Asia/Dhaka
+    Asia/Dubai Asia/Jerusalem Asia/Kathmandu Asia/Kolkata Asia/Shanghai Asia/Tehran Asia/Tokyo
+    Atlantic/Azores Australia/Adelaide Australia/Eucla Australia/Lord_Howe Europe/Athens
+    Europe/Dublin Europe/Lisbon Europe/London Europe/Moscow Europe/Paris Pacific/Auckland
+    Pacific/Chatham Pacific/Honolulu Pacific/Kiritimati Pacific/Pago_Pago UTC
+"""
+
+
+def march(day, hour=0):
+    return datetime(2024, 3, 1, hour, tzinfo=UTC) + timedelta(days=day - 1)
+
+
+@pytest.fixture
+def begin(start, rewind, db):
+    """Starts a 07:00 job at a moment. Gives a function that plans on time up to a later one."""
+
+    async def begin(moment, **options):
+        async def remind():
+            pass
+
+        timing = {"cron": "0 7 * * *", "time_zone": "tenant", "tenancy": "per-tenant"}
+        worker = (await start(Job(JOB, remind, **timing, **options), retention=None))._worker
+        await asyncio.gather(*(loop.stop(30) for loop in (worker.planner, *worker.fan_outs)))
+        rewind(JOB, moment)
+
+        async def live_until(end):
+            while (now := db.value("select wake_at from pgsched._schedules")) <= end:
+                await worker.planner.step(now)
+                await worker.fan_outs[0].step(now)
+                await eventually(lambda: not db.value("select true from pgsched.occurrences"))
+
+        return live_until
+
+    return begin
+
+
+def history(db):
+    return db.column(
+        "select concat_ws(' ', tenant_id, to_char(scheduled_at at time zone 'UTC', 'DD HH24:MI'),"
+        " outcome) from pgsched.runs order by scheduled_at, tenant_id"
+    )
+
+
+async def test_20_000_tenants_in_40_zones_run_at_seven_across_a_clock_change(begin, db):
+    db.execute(
+        "insert into pgsched.tenants select n, (%s::text[])[n %% 40 + 1]"
+        " from generate_series(1, 20000) n",
+        ZONES.split(),
+    )
+    assert db.value("select count(distinct time_zone) from pgsched.tenants") == 40
+    start = march(30, 3) - timedelta(minutes=1)  # Europe's clocks go forward on the 31st
+    await (await begin(start))(start + timedelta(hours=48))
+
+    # PostgreSQL's own rules for the zones say what is expected.
+    expected = db.column(
+        "select t.id || ' ' || at from pgsched.tenants t,"
+        " generate_series(timestamp '2024-03-29 07:00', '2024-04-02', '1 day') wall,"
+        " timezone(t.time_zone, wall) at where at between %s and %s",
+        *(start, start + timedelta(hours=48)),
+    )
+    ran = "select tenant_id || ' ' || scheduled_at from pgsched.runs"
+    assert len(expected) >= 40_000
+    assert Counter(db.column(ran)) == Counter(expected)
+    assert db.column("select distinct outcome from pgsched.runs") == ["succeeded"]
+    paris = "select scheduled_at from pgsched.runs where tenant_id = '33' order by 1"
+    assert db.column(paris) == [march(30, 6), march(31, 5)]
+
+
+@pytest.mark.parametrize("missed", ["skip", "run-all"])
+async def test_a_zone_s_first_tenant_has_no_past_to_replay(missed, begin, tenants, db):
+    tenants(early="Asia/Tokyo")
+    live_until = await begin(march(1), missed=missed)
+    db.execute("update pgsched.tenants set time_zone = 'UTC'")
+    await live_until(march(2, 23))
+    tenants(late="Asia/Tokyo")
+    await live_until(march(3, 23))
+    assert [row for row in history(db) if not row.startswith("early")] == [
+        "late 03 22:00 succeeded"
+    ]
+
+
+@pytest.mark.parametrize(("once_per", "second"), [(None, "succeeded"), ("day", "skipped-done")])
+async def test_once_per_day_stops_a_move_from_repeating_a_day(once_per, second, begin, tenants, db):
+    tenants(mover="Europe/Paris")
+    live_until = await begin(march(1), once_per=once_per)
+    await live_until(march(1, 8))
+    db.execute("update pgsched.tenants set time_zone = 'America/New_York'")
+    await live_until(march(2, 13))
+    assert history(db) == [
+        "mover 01 06:00 succeeded",
+        f"mover 01 12:00 {second}",
+        "mover 02 12:00 succeeded",
+    ]
+
+
+async def test_a_stored_schedule_follows_its_tenant_s_zone(start, client, tenants, rewind, db):
+    tenants(a="Asia/Tokyo")
+    await start(Job(JOB, lambda execution: execution.time_zone, missed="run-once"))
+    await client.schedule(JOB, "daily", tenant_id="a", cron="0 7 * * *", time_zone="tenant")
+    due = await eventually(lambda: db.value("select next_due_at from pgsched.schedules"))
+    assert due.astimezone(UTC).hour == 22
+    rewind(JOB, timedelta(hours=24))
+    (run,) = await eventually(lambda: client.runs(JOB))
+    assert (run.tenant_id, run.scheduled_at.hour, run.result) == ("a", 22, "Asia/Tokyo")
