@@ -26,7 +26,7 @@ def local_path(request: Request) -> str:
     return path.removeprefix(request.scope.get("root_path", "").rstrip("/"))
 
 
-def link(request: Request, path: str, **query: object) -> str:
+def link(request: Request, path: str, /, **query: object) -> str:
     given = {
         name: iso(value) if isinstance(value, datetime) else value
         for name, value in query.items()
