@@ -13,6 +13,12 @@ import psycopg
 from pgsched import JobAborted, Retry, Scheduler, current_execution
 
 scheduler = Scheduler(poll_interval=0.1, abort_grace=0.1)
+IMPORTED_BY = os.getpid()
+
+
+@scheduler.job("child.introduce", isolation="process")
+def introduce():
+    return {"pid": os.getpid(), "imported_by": IMPORTED_BY}
 
 
 @scheduler.job("child.hang", isolation="process")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pgsched import Job
+from pgsched import Job, Tenant
 from support import eventually
 
 JOB = "reminders.send"
@@ -117,3 +117,45 @@ async def test_a_stored_schedule_follows_its_tenant_s_zone(start, client, tenant
     rewind(JOB, timedelta(hours=24))
     (run,) = await eventually(lambda: client.runs(JOB))
     assert (run.tenant_id, run.scheduled_at.hour, run.result) == ("a", 22, "Asia/Tokyo")
+
+
+async def test_a_directory_in_code_is_caught_up_in_each_zone_once_it_can_be_read(start, rewind, db):
+    class Accounts:
+        down = True
+
+        async def tenants(self):
+            if self.down:
+                raise OSError("the accounts service is down")
+            return [Tenant("paris", "Europe/Paris"), Tenant("tokyo", "Asia/Tokyo"), Tenant("plain")]
+
+    timing = {"cron": "0 7 * * *", "time_zone": "tenant", "ends_at": march(31, 12)}
+    job = Job(JOB, lambda: None, tenancy="per-tenant", missed="run-all", **timing)
+    await start(job, tenants=(accounts := Accounts()), retention=None)
+    rewind(JOB, march(30))
+    error = "select error from pgsched.job_status"
+    assert "the accounts service is down" in await eventually(lambda: db.value(error))
+    assert (db.value("select checkpoint from pgsched.schedules"), history(db)) == (march(30), [])
+
+    accounts.down = False
+    await eventually(lambda: len(history(db)) >= 5)
+    assert history(db) == [
+        "paris 30 06:00 succeeded",
+        "plain 30 07:00 succeeded",
+        "tokyo 30 22:00 succeeded",
+        "paris 31 05:00 succeeded",
+        "plain 31 07:00 succeeded",
+    ]
+    assert db.value(error) is None
+
+
+async def test_a_stored_schedule_keeps_to_its_bounds_and_excluded_local_dates(
+    start, client, rewind, db
+):
+    await start(Job(JOB, lambda: None, missed="run-all"), retention=None)
+    timing = {"cron": "0 7 * * *", "time_zone": "Asia/Tokyo", "exclude": ["2024-03-04"]}
+    bounds = {"starts_at": march(2, 22), "ends_at": march(5, 22)}
+    await client.schedule(JOB, "daily", tenant_id="a", **timing, **bounds)
+    rewind(JOB, march(1))
+    await eventually(lambda: "a 05 22:00 succeeded" in history(db))
+    assert history(db) == [f"a {day} 22:00 succeeded" for day in ("02", "04", "05")]
+    assert (await client.schedules(JOB))[0].next_due_at is None

@@ -2,12 +2,18 @@
 
 import asyncio
 import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from pgsched import Job
 from support import eventually
+from support.processes import environment
 
 JOB = "reports.send"
 PARIS = {"cron": "0 7 * * *", "time_zone": "Europe/Paris", "ends_at": "2025-01-01T00:00Z"}
@@ -73,6 +79,42 @@ async def test_a_week_s_backfill_does_not_hold_up_today_s_run(start, command, re
         days = [day for who, day in started if who == tenant]
         assert days == ([1, 8, *range(2, 8)] if tenant in head_start else [8, *range(1, 8)])
     assert [day for _, day in started[2:20]] == [8] * 18
+
+
+async def test_on_a_terminal_a_backfill_waits_with_a_progress_bar(start, url):
+    release = asyncio.Event()
+
+    async def send(execution):
+        if execution.scheduled_at.day == 4:
+            await release.wait()
+
+    await start(Job(JOB, send, **PARIS))
+    screen, terminal = os.openpty()
+    os.set_blocking(screen, False)
+    written = bytearray()
+
+    def shown(text):
+        with suppress(BlockingIOError):
+            written.extend(os.read(screen, 65_536))
+        return text in re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", written.decode(errors="replace"))
+
+    backfill = subprocess.Popen(
+        [sys.executable, "-m", "pgsched", "backfill", JOB, "2024-03-01", "2024-03-08"],
+        env=environment({"PGSCHED_DATABASE_URL": url, "TERM": "xterm", "COLUMNS": 120}),
+        stdin=subprocess.DEVNULL,
+        stdout=terminal,
+        stderr=terminal,
+    )
+    try:
+        await eventually(lambda: shown("3/7"))
+        release.set()
+        await eventually(lambda: shown("7 succeeded, 0 failed"))
+        assert await asyncio.to_thread(backfill.wait, 30) == 0
+    finally:
+        backfill.kill()
+        backfill.wait()
+        os.close(screen)
+        os.close(terminal)
 
 
 async def test_typed_instants_are_read_in_the_zone_that_the_command_states(declare, command):

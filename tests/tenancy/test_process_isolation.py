@@ -31,6 +31,12 @@ def job(name, **options):
     return Job(name, declared.handler, **{**declared.options, **options})
 
 
+async def test_the_child_is_spawned_and_inherits_no_state(start, client, finished):
+    await start(job("child.introduce"))
+    (run,) = (await finished(await client.trigger("child.introduce"))).runs
+    assert run.result["imported_by"] == run.result["pid"] != os.getpid()
+
+
 async def test_a_timeout_kills_the_child_and_what_it_started(start, client, finished, tmp_path):
     await start(job("child.hang", timeout=6), abort_grace=0.1)
     file = tmp_path / "pids"

@@ -27,9 +27,9 @@ async def test_a_job_due_during_a_100_000_tenant_fan_out_gets_the_next_free_slot
     await start(*jobs, concurrency=4, abort_grace=0.01)
     await client.trigger(JOB)
     await eventually(lambda: len(started) == 4, 90)
+    pending = "select true from pgsched.occurrences where job = %s"
     for name in urgent:
         await client.schedule(name, "now", at=datetime.now(UTC))
-        pending = "select true from pgsched.occurrences where job = %s"
         await eventually(lambda name=name: db.value(pending, name))
         for expected in (name, JOB):
             started.clear()
