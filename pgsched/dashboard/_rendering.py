@@ -68,7 +68,7 @@ def _utc(instant: datetime) -> str:
     return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _length(length: timedelta | float | None) -> str:
+def _duration(length: timedelta | float | None) -> str:
     if length is None:
         return ""
     seconds = length.total_seconds() if isinstance(length, timedelta) else length
@@ -100,7 +100,7 @@ _templates = Environment(
 _templates.filters.update(
     iso=iso,
     utc=_utc,
-    length=_length,
+    duration=_duration,
     counted=_counted,
     in_words=_in_words,
     number="{:,}".format,
