@@ -223,7 +223,7 @@ def health(strict: bool, as_json: bool, url: str | None) -> None:
         if job.error and job.enabled:
             problems.append((job.job, f"in error: {job.error}"))
         if job.failing and strict:
-            problems.append((job.job, f"failing in {job.failing:,} lanes"))
+            problems.append((job.job, f"failing in {job.failing:,} lane{'s' * (job.failing > 1)}"))
     if as_json:
         listed = [{"job": name, "problem": problem} for name, problem in problems]
         print_json({"ok": not problems, "jobs": len(found), "problems": listed})

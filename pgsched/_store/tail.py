@@ -27,7 +27,8 @@ class Tail:
         (row,) = yield sql("find_new_runs")(after=self._last, gaps=self._gaps, most=_PAGE)
         present = set(row["ids"])
         if opening:
-            last, after = max(present, default=0), min(present, default=0)
+            last = max(present, default=0)
+            after = min(present) if len(present) == _PAGE else 0  # below a short page, all is gap
             found = yield from readings.runs(**self._filters, before=last + 1, limit=self._limit)
             present.update(run.id for run in found)
         else:

@@ -57,7 +57,9 @@ async def test_it_lists_what_is_added_gone_retimed_and_changed(past, app, run, u
 
 async def test_the_same_code_changes_nothing(past, app, cli):
     await past(Job(JOB, fine, cron="0 7 * * mon", time_zone="Europe/Paris"))
-    done = cli("diff", app({JOB: {"cron": "0  7 * * mon", "time_zone": "europe/paris"}}), "--strict")
+    done = cli(
+        "diff", app({JOB: {"cron": "0  7 * * mon", "time_zone": "europe/paris"}}), "--strict"
+    )
     assert (done.returncode, done.stdout) == (0, "No job would change.\n")
 
 
@@ -104,7 +106,9 @@ async def test_a_warning_foretells_what_the_deploy_then_does(
     ],
 )
 async def test_a_warning_is_about_the_jobs_own_period(past, app, run, db, old, new, more, warning):
-    db.execute("insert into pgsched.tenants values ('jp', 'Asia/Tokyo'), ('us', 'America/New_York')")
+    db.execute(
+        "insert into pgsched.tenants values ('jp', 'Asia/Tokyo'), ('us', 'America/New_York')"
+    )
     await past(Job(JOB, fine, cron=old, **more))
     path = app({JOB: {"cron": new, **more}})
     (found,) = json.loads(run(f"diff {path} --at '2025-03-05 13:00' --json").stdout)

@@ -40,7 +40,9 @@ async def test_a_fan_out_is_summarised_and_its_repair_reruns_only_the_failed(pas
         if execution.tenant_id == "o'neil \x1b[2J" and len(calls) <= 3:
             raise ValueError("no card")
 
-    db.execute("insert into pgsched.tenants select unnest(%s::text[])", ["a", "b", "o'neil \x1b[2J"])
+    db.execute(
+        "insert into pgsched.tenants select unnest(%s::text[])", ["a", "b", "o'neil \x1b[2J"]
+    )
     stage = await past(Job(JOB, send, **FAN_OUT))
     await stage.tick("2025-03-01 07:00")
     (answer,) = why(f"{JOB} --at 2025-03-01")
@@ -143,7 +145,8 @@ async def test_a_time_that_the_clocks_skip_is_explained(past, why, typed, gap, t
 async def test_a_time_that_happens_twice_is_explained_for_both_passes(past, why):
     paris = {"time_zone": "Europe/Paris"}
     stage = await past(
-        Job(JOB, fine, cron="30 2 * * *", **paris), Job("a.hourly", fine, cron="30 * * * *", **paris)
+        Job(JOB, fine, cron="30 2 * * *", **paris),
+        Job("a.hourly", fine, cron="30 * * * *", **paris),
     )
     await stage.tick("2025-10-26 00:30", "2025-10-26 01:30")
     assert verdicts(why(f"{JOB} --at '2025-10-26 02:30'")) == ["clock-change", "succeeded"]
@@ -221,7 +224,9 @@ class InCode:
 
 @pytest.mark.parametrize("directory", [None, InCode()], ids=["table", "code"])
 async def test_each_tenant_reads_the_day_in_its_own_zone(past, db, why, directory):
-    db.execute("insert into pgsched.tenants values ('jp', 'Asia/Tokyo'), ('us', 'America/New_York')")
+    db.execute(
+        "insert into pgsched.tenants values ('jp', 'Asia/Tokyo'), ('us', 'America/New_York')"
+    )
     stage = await past(Job(JOB, fine, **FAN_OUT, time_zone="tenant"), tenants=directory)
     await stage.tick("2025-03-01 22:00", "2025-03-02 12:00")
     assert [(a["scheduled_at"][:16], a["counts"]) for a in why(f"{JOB} --at 2025-03-02")] == [

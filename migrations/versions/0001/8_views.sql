@@ -64,7 +64,9 @@ select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
                 and statement_timestamp() >= coalesce(
                     late.next_due_at + limits.alert_after, late.following_at,
                     late.next_due_at + limits.late_after))
-        or coalesce(s.next_due_at is null and s.wake_at + limits.late_after <= statement_timestamp(), false)
+        or coalesce(
+            not s.paused and s.next_due_at is null
+                and s.wake_at + limits.late_after <= statement_timestamp(), false)
     ) as overdue,
     (select count(*) from pgsched._failing where job = j.name) as failing,
     (select count(*) from pgsched._workers w
