@@ -1,5 +1,6 @@
 """Who is let in, what bad input gives, and what the pages make of a given history."""
 
+import asyncio
 import html
 import re
 import sys
@@ -12,7 +13,7 @@ from fastapi import FastAPI, HTTPException
 
 from pgsched import Client, ConfigurationError, Scheduler
 from pgsched.dashboard import create_app
-from support import free_port, with_parts
+from support import free_port, wait_for, with_parts
 
 JOB = "billing.export"
 PAGE = f"/jobs/{JOB}"
@@ -273,6 +274,64 @@ async def test_stored_schedules_are_paged_and_paused_one_at_a_time(site, job, ur
     await web.post(f"{PAGE}/pause", data={"key": "weekly", "tenant": "t07"})
     assert db.column("select tenant_id from pgsched.schedules where paused") == ["t07"]
     assert (await web.get("/schedules?tenant=t07")).text.count(">Resume<") == 1
+
+
+async def rows_read(path, table, url, db):
+    """How many rows of a table, and entries of its indexes, the server reads for one page."""
+    so_far = """select pg_stat_get_tuples_returned(indrelid)
+            + sum(pg_stat_get_tuples_returned(indexrelid))
+        from pg_index where indrelid = %s::regclass group by indrelid"""
+    connected = """select count(*) from pg_stat_activity
+        where datname = current_database() and application_name = 'pgsched client'"""
+    db.execute("select pg_stat_force_next_flush()")
+    before, app = db.value(so_far, table), create_app(url)
+    async with app.state.client, httpx.AsyncClient(transport=httpx.ASGITransport(app)) as web:
+        assert (await web.get(f"http://localhost{path}")).status_code == 200
+    # A server process has reported what it read by the time that it has gone.
+    await asyncio.to_thread(wait_for, lambda: db.value(connected) == 0)
+    return db.value(so_far, table) - before
+
+
+async def test_no_page_reads_more_than_the_instants_that_it_shows(job, url, db):
+    db.execute(
+        """insert into pgsched.runs (job, tenant_id, scheduled_at, origin, outcome)
+        select %s, n %% 20, %s + n / 20 * interval '1 hour', 'schedule',
+            case when n %% 97 = 0 then 'failed' else 'succeeded' end
+        from generate_series(0, 39999) n""",
+        JOB,
+        NIGHT,
+    )
+    db.execute("analyze pgsched.runs")
+    for path in (
+        "/",
+        PAGE,
+        f"{PAGE}?tenant=7",
+        f"{PAGE}?at=2026-03-02 07:00",
+        f"{PAGE}?before=2026-04-01",
+        f"{PAGE}/rerun?since=2026-03-02&until=2026-03-03",
+        "/runs/1",
+    ):
+        assert 0 < await rows_read(path, "pgsched.runs", url, db) < 4_000, path
+
+
+async def test_one_jobs_failures_are_not_read_again_for_every_other_job(job, url, db):
+    db.execute(
+        """insert into pgsched._jobs (name, digest, definition)
+        select 'other.j' || n, digest, definition from pgsched._jobs, generate_series(1, 100) n"""
+    )
+    db.execute(
+        """insert into pgsched.runs (job, tenant_id, scheduled_at, origin, outcome)
+        select %s, n, %s, 'schedule', 'failed' from generate_series(1, 1000) n""",
+        JOB,
+        NIGHT,
+    )
+    db.execute("analyze pgsched._failing")
+    assert 1_000 <= await rows_read("/", "pgsched._failing", url, db) < 5_000
+
+
+async def test_the_overview_filters_by_health(site, job):
+    assert PAGE in links(await site().get("/?state=no worker"))
+    assert PAGE not in links(await site().get("/?state=healthy"))
 
 
 def test_unsafe_settings_are_refused():
