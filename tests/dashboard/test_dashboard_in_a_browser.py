@@ -53,6 +53,15 @@ def test_last_nights_failed_tenants_are_found_mended_and_run_again(shop, serve, 
     invoiced = db.column("select store_id from shop.invoices where as_of = %s", shop.last_night)
     assert len(invoiced) == len(set(invoiced)) == 36
 
+    page.get_by_label("Find a tenant").fill("store-07")
+    click(page, "button", "Search")
+    expect(page.locator("#runs .badge")).to_have_text(["Succeeded", "Failed"])
+    page.locator("#runs").get_by_role("link").first.click()
+    expect(page.get_by_label("Result")).to_contain_text('"invoices": 1')
+    expect(page.locator("#attempts .badge")).to_have_text(["Failed", "Succeeded"])
+    click(page, "link", "Workers")
+    expect(page.get_by_role("row").filter(has_text="Alive")).to_contain_text(str(shop.worker.pid))
+
 
 def test_the_buttons_pause_resume_run_and_cancel_while_the_page_keeps_up(
     worker, serve, visit, db, tmp_path
