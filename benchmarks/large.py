@@ -2,8 +2,13 @@
 
 import re
 import statistics
+import sys
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
 
 from benchmarks import ours
 from benchmarks.environments import ROOT
@@ -51,17 +56,21 @@ def among_stored(bench: Bench, total: int, due: int) -> Figures:
 
 
 def with_history(bench: Bench, rows: int, count: int, *, retention: bool = False) -> Figures:
-    """Times the queries, then a drain, and then a drain while most of the history expires."""
+    """Times the queries, a drain, the dashboard, and a drain while most of the history expires."""
     rows, count = bench.sized(rows), bench.sized(count)
     queries = documented_queries()
     named = re.findall(r"'([a-z0-9-]+\.[a-z0-9-]+)'", " ".join(queries.values()))
     resting = sorted({*named, "bench.other"})
     with bench.trial(_history(bench, rows, resting)) as trial:
-        figures = {f"query: {name}": _milliseconds(trial, sql) for name, sql in queries.items()}
+        figures = {
+            f"query: {name}": _milliseconds(partial(trial.db.execute, sql, prepare=False))
+            for name, sql in queries.items()
+        }
         keep = {"retention": None}
         figures |= ours.fan_out(trial, count, *ours.TUNED, resting=resting, settings=keep)
+        ours.stop(trial)
+        figures |= _dashboard(trial)
         if retention:
-            ours.stop(trial)
             figures |= _expiring(trial, count, resting, rows / _PER_HOUR * 3600 / 10)
         return figures
 
@@ -103,11 +112,48 @@ def _history(bench: Bench, rows: int, resting: list[str]) -> str:
     return name
 
 
-def _milliseconds(trial: Trial, query: str) -> float:
+def _dashboard(trial: Trial) -> Figures:
+    """Each page over HTTP, from ``pgsched dashboard``. They are reported among the queries."""
+    ((run, job, tenant, at),) = trial.db.execute(
+        "select id, job, tenant_id, scheduled_at from pgsched.runs "
+        "where job = 'bench.fan-out' and outcome = 'failed' order by id desc limit 1"
+    )
+    pages = {
+        "overview": "/",
+        "job": f"/jobs/{job}",
+        "instant": f"/jobs/{job}?{urlencode({'at': at})}",
+        "tenant": f"/jobs/{job}?tenant={tenant}",
+        "run": f"/runs/{run}",
+        "re-run": f"/jobs/{job}/rerun?{urlencode({'since': at})}",
+        "schedules": "/schedules",
+        "workers": "/workers",
+    }
+    command = sys.executable, "-m", "pgsched", "dashboard", "--listen", "127.0.0.1:0"
+    trial.spawn(*command, env={"PGSCHED_DATABASE_URL": trial.url})
+    log = trial.folder / "log"
+    trial.wait("the dashboard started", lambda: "/\n" in log.read_text())
+    address, opener = (
+        re.findall(r"(http://\S+)/", log.read_text())[0],
+        build_opener(ProxyHandler({})),
+    )
+
+    def visit(path: str) -> None:
+        with opener.open(address + path, timeout=60) as page:
+            page.read()
+
+    figures = {
+        f"query: dashboard, {name}": _milliseconds(partial(visit, path))
+        for name, path in pages.items()
+    }
+    trial.stop()
+    return figures
+
+
+def _milliseconds(call: Callable[[], object]) -> float:
     times: list[float] = []
     while len(times) < 2 or (len(times) < 15 and sum(times) < 1):
         began = time.perf_counter()
-        trial.db.execute(query, prepare=False).fetchall()
+        call()
         times.append(time.perf_counter() - began)
     return statistics.median(times[1:]) * 1000  # the first warms the cache
 
