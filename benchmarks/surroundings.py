@@ -110,7 +110,7 @@ def _carry(source: socket.socket, sink: socket.socket, delay: float) -> None:
     deliverer.join()
 
 
-def _serve(trial: Trial, server: ThreadingTCPServer) -> int:
+def _serve(trial: Trial, server: ThreadingTCPServer | ThreadingHTTPServer) -> int:
     server.daemon_threads = True
     threading.Thread(target=server.serve_forever, daemon=True).start()
     trial.stack.callback(server.server_close)

@@ -56,7 +56,7 @@ class _Run:
 
     async def __aenter__(self) -> None:
         # As for an ASGI request: this run's queries get a thread, and so a connection, to itself.
-        self._thread = ThreadSensitiveContext()  # type: ignore[no-untyped-call]
+        self._thread = ThreadSensitiveContext()
         await self._thread.__aenter__()  # type: ignore[no-untyped-call]
 
     async def __aexit__(self, *raised: object) -> None:

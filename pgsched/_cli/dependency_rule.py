@@ -55,7 +55,7 @@ class DependencyRule:
 
 
 def _patterns(value: object, key: str) -> list[str]:
-    listed = value if isinstance(value, list) else [value]
+    listed: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(pattern, str) for pattern in listed):
         raise DeclarationError(f'{key} takes a list of patterns, such as ["*Repository"].')
     return [pattern.strip() for pattern in listed]
