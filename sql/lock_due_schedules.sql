@@ -1,6 +1,7 @@
 -- Takes up to $most due schedules of the jobs in a manifest, with their jobs' policies.
 -- Locks: the schedules it returns; never waits.
--- Keeps true: one planner at a time reads a checkpoint and moves it.
+-- Keeps true: one planner at a time reads a checkpoint and moves it. A schedule that is stored again
+-- is not planned until its removal has been carried out, which would cancel its new occurrences.
 select s.id, s.job, s.key, s.tenant_id, s.timing::text, s.args::text, s.paused, s.checkpoint,
     s.earlier::text, s.error, j.policy, j.disabled_from, j.disabled_until,
     exists (select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting') as backfilling,
@@ -9,6 +10,8 @@ from (
     select * from pgsched._schedules s
     where fans_out = $fans_out::boolean and wake_at <= coalesce($now::timestamptz, statement_timestamp())
         and (select true from pgsched._manifests m where manifest = $manifest::text and m.job = s.job)
+        and (s.key is null or s.job <> all (array(
+            select distinct job from pgsched._requests where done_at is null and kind = 'unschedule')))
     order by wake_at limit $most::integer
     for update skip locked) s,
 lateral (select * from pgsched._jobs where name = s.job offset 0) j

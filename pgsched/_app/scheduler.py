@@ -79,6 +79,9 @@ class Scheduler(BaseScheduler):
         self._notice_fork()
         if self._started is None:
             return Health(ok=False, alive=True, problems=("The scheduler is not running.",))
+        if self._engines.lost or (self._lifespan.lost and self._options.get("lifespan")):
+            problem = "The task that held the scheduler or its lifespan open was cancelled."
+            return Health(ok=False, alive=False, problems=(problem,))
         if self._engine is None or self._worker is None:  # run_jobs=False
             return Health(ok=True, alive=True)
         return self._worker.pulse.health()

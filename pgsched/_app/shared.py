@@ -12,11 +12,18 @@ class Shared(Generic[_Value]):
     """It is entered and left in one task of its own, as task groups and context variables need."""
 
     def __init__(self, make: Callable[[], AbstractAsyncContextManager[_Value]]) -> None:
+        # Ignore being cancelled. Only for the loop's owner: asyncio.run() would wait for ever.
+        self.steadfast = False
         self._make = make
         self._users = 0
         self._holder: asyncio.Task[None] | None = None
         self._opened: asyncio.Future[_Value]
         self._unused: asyncio.Future[None]
+
+    @property
+    def lost(self) -> bool:
+        """It has closed under its users, because its task was cancelled."""
+        return self._users > 0 and self._holder is not None and self._holder.done()
 
     @asynccontextmanager
     async def use(self) -> AsyncIterator[_Value]:
@@ -53,4 +60,9 @@ class Shared(Generic[_Value]):
             await asyncio.wait([previous])
         async with self._make() as value:
             opened.set_result(value)
-            await asyncio.wait([unused])
+            while not unused.done():
+                try:
+                    await asyncio.wait([unused])
+                except asyncio.CancelledError:
+                    if not self.steadfast:
+                        raise

@@ -61,6 +61,7 @@ class _Process:
         self._stopping = False  # the event loop has taken up the request
 
     def begin(self) -> None:
+        self._scheduler._engines.steadfast = True  # a handler may cancel every task
         self._task = self._loop.create_task(self._scheduler.start())
         self._task.add_done_callback(self._started)
 

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -111,7 +112,7 @@ class _Forwarder(logging.handlers.QueueHandler):
         self._pipe = pipe
 
     def enqueue(self, record: logging.LogRecord) -> None:
-        plain = (str, int, float, bool, type(None))
+        plain = (str, int, float, bool, datetime, type(None))
         self._pipe.send({k: v if type(v) in plain else str(v) for k, v in vars(record).items()})
 
 

@@ -63,7 +63,8 @@ def test_names_must_be_valid_and_unique(check, names, code):
 def test_every_stale_setting_and_missing_argument_is_reported(check):
     source = 'scheduler = Scheduler(settings={"mail.sent": {}})' + CLASS
     status, found = check(source, env={"PGSCHED_JOB_MAIL_OLD_ENABLED": "no"})
-    assert (status, codes(found)) == (2, ["UNKNOWN_JOB", "UNKNOWN_JOB", "INVALID_JOB_SETTINGS"])
+    errors = codes([finding for finding in found if finding["level"] == "error"])
+    assert (status, errors) == (2, ["UNKNOWN_JOB", "UNKNOWN_JOB", "INVALID_JOB_SETTINGS"])
     assert 'SendJob: nothing provides its argument "bus"' in found[2]["message"]
 
 

@@ -87,10 +87,11 @@ def test_two_names_that_spell_one_variable_are_duplicates():
 
 @pytest.mark.parametrize("by_variable", [True, False])
 async def test_without_run_jobs_only_run_now_runs(either, monkeypatch, by_variable):
+    witness = either.make(Job("ops.witness", lambda: None, every="200ms"))
     if by_variable:
         monkeypatch.setenv("PGSCHED_RUN_JOBS", "false")
     idle = either.make(invoices(at_startup=True), run_jobs=by_variable)
-    async with idle, either.make(Job("ops.witness", lambda: None, every="200ms")):
+    async with idle, witness:
         await either.until(lambda: len(either.outcomes("ops.witness")) >= 3)
         assert either.outcomes(NAME) == []
         assert (await idle.run_now(NAME)).result == "sent"

@@ -105,6 +105,22 @@ def test_the_worker_goes_on_and_still_stops_cleanly(habits, app, start, db, endi
     assert db.value("select count(*) from pgsched.workers") == 0
 
 
+def test_a_worker_whose_lifespan_is_cancelled_exits_and_says_why(app, start, db):
+    app("""
+        import contextlib
+
+        scheduler = Scheduler(lifespan=contextlib.nullcontext())
+
+        @scheduler.job("t.cancel")
+        async def cancel():
+            for task in asyncio.all_tasks(): task.cancel()
+    """)
+    worker = start()
+    db.execute("select pgsched.trigger('t.cancel')")
+    assert worker.wait(30) == 1
+    assert "lifespan open was cancelled" in worker.output
+
+
 def test_blocking_the_loop_past_the_lease_loses_no_run(app, start, db, endings, goes_on):
     app("""
         @scheduler.job("t.block")
