@@ -3,12 +3,15 @@
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from pgsched._rules.policy import period_of
 from pgsched._run.attempt import Attempt
-from pgsched._store.statements import sql
+from pgsched._store.statements import Query, Rows, sql
 from pgsched._worker.loop import Loop
 
 if TYPE_CHECKING:
@@ -18,6 +21,25 @@ MOST_AT_ONCE = 1_000
 _RECONCILE_EVERY = 10.0
 
 logger = logging.getLogger("pgsched")
+
+
+@dataclass
+class Claim:
+    worker: str
+    manifest: str
+    after: str
+    free: int
+    rows: Rows = ()
+    started: int = 0
+
+    @property
+    def slots(self) -> int:
+        return min(self.free, MOST_AT_ONCE)
+
+    def query(self, now: datetime | None) -> Query:
+        return sql("claim_occurrences")(
+            worker=self.worker, manifest=self.manifest, slots=self.slots, after=self.after, now=now
+        )
 
 
 class Claimer(Loop):
@@ -36,24 +58,40 @@ class Claimer(Loop):
         poll = worker.settings.poll_interval
         if time.monotonic() >= self._reconcile_at:
             await self.reconcile()
-        free = worker.settings.concurrency - len(worker.executor.running)
         self.hungry = True
-        if free <= 0 or worker.completer.overloaded or not worker.membership.holds:
-            return poll
-        if not worker.jobs or worker.fatal is not None:
-            return poll
-        slots = min(free, MOST_AT_ONCE)
-        try:
-            async with self.claiming:
-                claimed, wait = await self._claim(slots, now)
-        except BaseException:
-            self.doubt()
-            raise
-        if claimed == free and wait == 0:
+        async with self.claim() as claim:
+            if not claim.slots:
+                return poll
+            claim.rows = await worker.pool.fetch(claim.query(now))
+            worker.set_clock(claim.rows[-1]["scheduled_at"])
+        wait: int | None = claim.rows[-1]["attempt"]  # the milliseconds until more is due
+        if claim.started == claim.free and wait == 0:
             # Runs that ended meanwhile have woken this loop; otherwise the next to end will.
             return poll
         self.hungry = wait == 0
         return poll if wait is None else min(poll, wait / 1000)
+
+    @asynccontextmanager
+    async def claim(self) -> AsyncIterator[Claim]:
+        """The block sends the claim's query and commits it. Its rows are then started."""
+        worker, membership = self.worker, self.worker.membership
+        async with self.claiming:
+            able = worker.jobs and membership.holds and worker.fatal is None
+            free = worker.settings.concurrency - len(worker.executor.running)
+            room = max(0, free) if able and not worker.completer.overloaded else 0
+            claim = Claim(membership.id, worker.manifest, self._after, room)
+            try:
+                yield claim
+                if not claim.rows:
+                    return
+                self._after = claim.rows[-1]["job"]
+                if membership.holds and membership.id == claim.worker:
+                    claim.started = await self._start(claim.rows[:-1])
+                else:  # this process was frozen meanwhile, and they may be another's by now
+                    self.doubt()
+            except BaseException:
+                self.doubt()
+                raise
 
     def doubt(self) -> None:
         """A claim may have committed without this worker learning of it."""
@@ -91,48 +129,19 @@ class Claimer(Loop):
             attempts = [attempt for attempt in attempts if not attempt.closed]
         worker.executor.start(attempts)
 
-    async def _claim(self, slots: int, now: datetime | None) -> tuple[int, int | None]:
-        """How many it took, and the milliseconds until more is due."""
-        worker, membership = self.worker, self.worker.membership
-        worker_id = membership.id
-        *rows, last = await worker.pool.fetch(
-            sql("claim_occurrences")(
-                worker=worker_id, manifest=worker.manifest, slots=slots, after=self._after, now=now
-            )
-        )
-        self._after = last["job"]
-        worker.set_clock(last["scheduled_at"])
-        if not membership.holds or membership.id != worker_id:
-            self.doubt()  # this process was frozen meanwhile, and they may be another's by now
-            return 0, None
-        attempts, jobs = [], worker.jobs
-        for (
-            id,
-            token,
-            name,
-            key,
-            tenant,
-            at,
-            origin,
-            n,
-            failures,
-            zone,
-            args,
-            saved,
-            expired,
-        ) in rows:
+    async def _start(self, rows: Rows) -> int:
+        attempts, jobs = [], self.worker.jobs
+        for id, token, name, key, tenant, at, origin, *rest, expired in rows:
             if (job := jobs.get(name)) is None:  # no longer declared here
                 self.doubt()
                 continue
-            attempt = Attempt(
-                id, token, job, key, tenant, at, origin, n, failures, zone, args, saved
-            )
+            attempt = Attempt(id, token, job, key, tenant, at, origin, *rest)
             if expired:
                 self._skip(attempt, "missed", "It could not start within expires_after.")
             else:
                 attempts.append(attempt)
         await self.launch(attempts)
-        return len(attempts), last["attempt"]
+        return len(attempts)
 
     def _skip(self, attempt: Attempt, outcome: str, why: str) -> None:
         attempt.closed, attempt.outcome, attempt.error = True, outcome, why

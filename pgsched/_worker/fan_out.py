@@ -37,7 +37,9 @@ class FanOut(Loop):
 
     async def _plan_schedule(self, now: datetime | None) -> bool:
         worker, row = self.worker, None
-        lock = sql("lock_due_schedules")(manifest=worker.manifest, fans_out=True, most=1, now=now)
+        lock = sql("lock_due_schedules")(
+            manifest=worker.manifest, fans_out=True, ahead=False, most=1, now=now
+        )
         try:
             async with self._transaction() as connection:
                 if not (rows := await connection.fetch(lock)):

@@ -1,5 +1,8 @@
 """Plans, in batches, what needs no directory; and sleeps until the next instant."""
 
+import asyncio
+import time
+from contextlib import AsyncExitStack
 from datetime import datetime
 
 from pgsched._rules.policy import Policy
@@ -7,14 +10,23 @@ from pgsched._store.directory import Target
 from pgsched._store.failures import is_outage
 from pgsched._store.lanes import Written, insert, listed, make_slot
 from pgsched._store.plans import Locked, Plan
-from pgsched._store.statements import sql
+from pgsched._store.pool import Connection
+from pgsched._store.statements import Query, Rows, sql
 from pgsched._worker.loop import Loop, said
 
 BATCH = 2_000
+# How long before an instant its planning begins. The longest is well within the lock timeout.
+_LEAD, _LEAD_EACH, _LONGEST_LEAD = 0.025, 0.0001, 1.2
+_CLAIM_LEAD = 0.008
+
+
+class _NotAhead(Exception):
+    """Rolls back a plan that was made ahead."""
 
 
 class Planner(Loop):
     name = "Planning"
+    _prepared: datetime | None = None  # the last instant that was planned ahead
 
     async def step(self, now: datetime | None = None) -> float:
         worker = self.worker
@@ -28,32 +40,60 @@ class Planner(Loop):
         poll = worker.settings.poll_interval
         if due["wait"] is None:
             return poll
-        # Sleeping may overshoot by a thousandth of its length, so the last stretch is a short one.
         wait: float = due["wait"]
+        if due["crowd"] is None:
+            return min(poll, max(wait - _LONGEST_LEAD, 0.02))
+        if due["crowd"] and due["coming"] != self._prepared and now is None:
+            lead = min(_LEAD + _LEAD_EACH * due["crowd"], _LONGEST_LEAD)
+            if wait > lead + 0.002:
+                return min(poll, wait - lead)
+            self._prepared = due["coming"]
+            await self._plan_ahead(due["coming"], time.monotonic() + wait)
+            return 0
+        # Sleeping may overshoot by a thousandth of its length, so the last stretch is a short one.
         return min(poll, wait if wait < 0.05 or wait > poll else wait - 0.02)
+
+    async def _plan_ahead(self, instant: datetime, comes_at: float) -> None:
+        """Plans and claims before an instant comes, and commits when it has.
+
+        Whatever is not plain is left for the instant itself: only then can a skip be judged.
+        """
+        worker, claimer, planned = self.worker, self.worker.claimer, 0
+        try:
+            async with AsyncExitStack() as stack, worker.pool.transaction(hot=True) as connection:
+                while rows := await connection.fetch(self._lock(instant, ahead=True)):
+                    written, aside = await _plan(connection, rows)
+                    if written.runs or aside:
+                        raise _NotAhead
+                    planned += written.planned
+                    if len(rows) < BATCH or time.monotonic() > comes_at:
+                        break
+                if not planned:  # another worker has them, or they only move a checkpoint
+                    raise _NotAhead
+                await asyncio.sleep(comes_at - _CLAIM_LEAD - time.monotonic())
+                # A busy claimer is not kept waiting. It may also be waiting for this connection.
+                if not (claimer.hungry or claimer.claiming.locked() or worker.host.draining):
+                    claim = await stack.enter_async_context(claimer.claim())
+                    claim.rows = await connection.fetch(claim.query(instant)) if claim.slots else ()
+                (clock,) = await connection.fetch(sql("await_instant")(instant=instant))
+                worker.set_clock(clock["now"])
+        except Exception as error:
+            if is_outage(error):
+                raise
+            return  # planning it when it is due will find and report any fault
+        await asyncio.sleep(0)  # the runs start first
+        worker.planned(Written(planned))
 
     async def _plan_schedules(self, now: datetime | None) -> bool:
         worker = self.worker
-        lock = sql("lock_due_schedules")(
-            manifest=worker.manifest, fans_out=False, most=BATCH, now=now
-        )
         ids: list[int] = []
         try:
             async with worker.pool.transaction(hot=True) as connection:
-                rows = await connection.fetch(lock)
+                rows = await connection.fetch(self._lock(now, ahead=False))
                 if not rows:
                     return False
                 ids = [row["id"] for row in rows]
-                plan, aside = Plan(rows[0]["now"]), []
-                for row in rows:
-                    schedule = Locked(row, plan.now)
-                    if schedule.fans_out:
-                        aside.append(row["id"])
-                    elif plan.lanes < 10 * BATCH:  # long catch-ups wait for the next batch
-                        plan.add(schedule)
-                if aside:
-                    await connection.fetch(sql("set_aside_schedules")(ids=aside))
-                written = await connection.run(plan.write())
+                written, aside = await _plan(connection, rows)
         except Exception as error:
             if is_outage(error) or not ids:
                 raise
@@ -65,6 +105,11 @@ class Planner(Loop):
             self._wake_fan_outs()
         worker.planned(written)
         return True
+
+    def _lock(self, now: datetime | None, *, ahead: bool) -> Query:
+        return sql("lock_due_schedules")(
+            manifest=self.worker.manifest, fans_out=False, ahead=ahead, most=BATCH, now=now
+        )
 
     async def _plan_triggers(self, now: datetime | None) -> bool:
         worker, written = self.worker, Written()
@@ -95,3 +140,17 @@ class Planner(Loop):
     def _wake_fan_outs(self) -> None:
         for fan_out in self.worker.fan_outs:
             fan_out.wake()
+
+
+async def _plan(connection: Connection, rows: Rows) -> tuple[Written, list[int]]:
+    """Also gives the ids of the schedules that it has set aside, as they need the directory."""
+    plan, aside = Plan(rows[0]["now"]), []
+    for row in rows:
+        schedule = Locked(row, plan.now)
+        if schedule.fans_out:
+            aside.append(row["id"])
+        elif plan.lanes < 10 * BATCH:  # long catch-ups wait for the next batch
+            plan.add(schedule)
+    if aside:
+        await connection.fetch(sql("set_aside_schedules")(ids=aside))
+    return await connection.run(plan.write()), aside
