@@ -17,7 +17,8 @@ from pgsched._worker.loop import Loop
 if TYPE_CHECKING:
     from pgsched._worker.worker import Worker
 
-MOST_AT_ONCE = 1_000
+MOST_AT_ONCE = 500
+_FLOOD = 25
 _RECONCILE_EVERY = 10.0
 
 logger = logging.getLogger("pgsched")
@@ -48,6 +49,7 @@ class Claimer(Loop):
     def __init__(self, worker: "Worker") -> None:
         super().__init__(worker)
         self.hungry = False  # there may be more to claim as soon as there is room
+        self.flooded = False  # the last claim was large, and got all that it asked for
         # Held from the claim of an occurrence until it is known to be this worker's.
         self.claiming = asyncio.Lock()
         self._after = ""
@@ -59,11 +61,16 @@ class Claimer(Loop):
         if time.monotonic() >= self._reconcile_at:
             await self.reconcile()
         self.hungry = True
-        async with self.claim() as claim:
-            if not claim.slots:
-                return poll
-            claim.rows = await worker.pool.fetch(claim.query(now))
-            worker.set_clock(claim.rows[-1]["scheduled_at"])
+        # The next claim is sent before the last one's runs begin, so both sides work at once.
+        for _ in range(8):
+            async with self.claim() as claim:
+                if not claim.slots:
+                    return poll
+                claim.rows = await worker.pool.fetch(claim.query(now))
+                worker.set_clock(claim.rows[-1]["scheduled_at"])
+            self.flooded = claim.started >= max(claim.slots, _FLOOD)
+            if claim.started < MOST_AT_ONCE or worker.host.draining:
+                break
         wait: int | None = claim.rows[-1]["attempt"]  # the milliseconds until more is due
         if claim.started == claim.free and wait == 0:
             # Runs that ended meanwhile have woken this loop; otherwise the next to end will.

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pgsched._worker.worker import Worker
 
 BATCH = 2_000
+_FULL, _LINGER = 500, 0.01
 _SETTLE_BATCH = 500
 _RESEND_AFTER = 0.1
 _BAD_DATA = ("22", "23", "54")  # classes of SQLSTATE that sending the same again cannot cure
@@ -60,6 +61,8 @@ class Completer(Loop):
         if self._blocked and time.monotonic() >= self._resend_at:
             self._queue += self._blocked
             self._blocked = []
+        if 0 < len(self._queue) < _FULL and worker.claimer.flooded and not worker.has_limits:
+            await asyncio.sleep(_LINGER)  # more are on their way, and a statement has a fixed cost
         if batch := self._queue[:BATCH]:
             was_overloaded = self.overloaded
             rest = await self._record_successes(batch)

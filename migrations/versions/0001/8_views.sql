@@ -48,9 +48,12 @@ from (
     group by job, scheduled_at, tenant_id, schedule_key) lanes
 group by job, scheduled_at;
 
+-- "between" stands for "=" where one job may own most of a table. The planner takes a range to be
+-- narrow, and so does not read the whole table again for every other job.
 create view pgsched.job_status as
 select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
-    (select count(*) from pgsched._occurrences where state = 'running' and job = j.name) as running,
+    (select count(*) from pgsched._occurrences
+     where state = 'running' and job between j.name and j.name) as running,
     case when j.enabled then (
         select min(next_due_at) from pgsched._schedules where job = j.name) end as next_run_at,
     m.last_outcome, m.success_at as last_success_at,
@@ -68,7 +71,7 @@ select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
             not s.paused and s.next_due_at is null
                 and s.wake_at + limits.late_after <= statement_timestamp(), false)
     ) as overdue,
-    (select count(*) from pgsched._failing where job = j.name) as failing,
+    (select count(*) from pgsched._failing where job between j.name and j.name) as failing,
     (select count(*) from pgsched._workers w
      where seen_at + lease > statement_timestamp() and (
         select true from pgsched._manifests where manifest = w.manifest and job = j.name)) as workers,
@@ -84,7 +87,7 @@ left join lateral (
 cross join lateral (
     select (array_agg(last_outcome order by last_at desc))[1] as last_outcome,
         max(success_at) as success_at, max(satisfied_at) as satisfied_at
-    from pgsched._marks where job = j.name) m
+    from pgsched._marks where job between j.name and j.name) m
 cross join lateral (
     select make_interval(secs => (j.definition #>> '{policy,alert_after}')::float8) as alert_after,
         make_interval(secs => (j.definition #>> '{policy,late_after}')::float8) as late_after) limits
