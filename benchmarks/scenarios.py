@@ -99,7 +99,7 @@ SCENARIOS = {
     "idle-workers": Scenario(
         "50 idle workers",
         ("connections_each", "statements_per_s_each", "database_cpu_ms_per_s_each", "memory_mb"),
-        {"pgsched": lambda b: ours.idle_workers(b, max(2, round(50 * b.scale)), 15)},
+        {"pgsched": lambda b: ours.idle_workers(b, max(2, round(50 * b.scale)), 30)},
         once=("pgsched",),
     ),
     "outage": Scenario(
