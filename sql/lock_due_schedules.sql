@@ -1,5 +1,6 @@
 -- Takes up to $most due schedules of the jobs in a manifest, with their jobs' policies.
 -- With $ahead it leaves out those whose lane is busy, as it may be free by their instant.
+-- With $own_zones it takes only those of one tenant, in that tenant's zone.
 -- Locks: the schedules it returns; never waits.
 -- Keeps true: one planner at a time reads a checkpoint and moves it. A schedule that is stored again
 -- is not planned until its removal has been carried out, which would cancel its new occurrences.
@@ -13,6 +14,7 @@ from (
         and (select true from pgsched._manifests m where manifest = $manifest::text and m.job = s.job)
         and (s.key is null or s.job <> all (array(
             select distinct job from pgsched._requests where done_at is null and kind = 'unschedule')))
+        and (not $own_zones::boolean or (s.tenant_id is not null and s.timing ->> 'time_zone' = 'tenant'))
         and (not $ahead::boolean or (
             select true from pgsched._occurrences o
             where o.job = s.job and o.key = coalesce(s.key, '') and o.tenant = coalesce(s.tenant_id, '')

@@ -21,10 +21,25 @@ from pgsched._rules.timing import Timing
 from pgsched._rules.zones import TENANT
 from pgsched._store.directory import Listing, Target
 from pgsched._store.lanes import Slot, Written, insert, lanes_of, make_slot
-from pgsched._store.statements import Script, sql
+from pgsched._store.statements import Query, Script, sql
 
 # A long catch-up of a fan-out is planned in several transactions of about this many occurrences.
 _OCCURRENCES_AT_ONCE = 200_000
+BATCH = 2_000
+
+
+def lock_due(
+    manifest: str,
+    now: datetime | None,
+    *,
+    fans_out: bool = False,
+    ahead: bool = False,
+    own_zones: bool = False,
+    most: int = BATCH,
+) -> Query:
+    return sql("lock_due_schedules")(
+        manifest=manifest, now=now, fans_out=fans_out, ahead=ahead, own_zones=own_zones, most=most
+    )
 
 
 class Advance(NamedTuple):
@@ -106,9 +121,24 @@ class Plan:
         self._backfilling: list[tuple[str, str, str | None]] = []
         self._fanned: Locked | None = None
 
+    @property
+    def full(self) -> bool:
+        """Of long catch-ups. The remaining schedules wait for the next batch."""
+        return self.lanes >= 10 * BATCH
+
     def add(self, schedule: Locked) -> None:
         """A schedule of one lane."""
         self._add(schedule, [Target(schedule.row["tenant_id"] or "", None, schedule.zone)])
+
+    def add_in_own_zones(self, schedules: Sequence[Locked]) -> Script[None]:
+        """Schedules of one tenant each, from one reading of the directory."""
+        assert self.listing is not None
+        targets = yield from self.listing.named([s.row["tenant_id"] for s in schedules], TENANT)
+        for schedule, target in zip(schedules, targets, strict=True):
+            if not schedule.local:  # it is paused, or wrong
+                self.add(schedule)
+            elif not self.full:
+                self._add(schedule, [target])
 
     def add_with_directory(self, schedule: Locked) -> Script[None]:
         assert self.listing is not None

@@ -1,8 +1,10 @@
-"""Plans what reads the directory or may be large, one schedule or request to a transaction."""
+"""Plans what reads the directory or may be large, each fan-out in a transaction of its own."""
 
+import time
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pgsched._rules.errors import InvalidRequestError
@@ -10,7 +12,7 @@ from pgsched._rules.policy import Policy
 from pgsched._store.directory import READ_TIMEOUT, Listing, TenantTable
 from pgsched._store.failures import is_outage
 from pgsched._store.lanes import Written, insert
-from pgsched._store.plans import Locked, Plan
+from pgsched._store.plans import Locked, Plan, lock_due
 from pgsched._store.pool import Connection
 from pgsched._store.requests import Ask
 from pgsched._store.statements import sql
@@ -23,6 +25,7 @@ def _deadline(lanes: int) -> float:
 
 class FanOut(Loop):
     name = "Fanning out"
+    _singly_until = 0.0
 
     async def step(self, now: datetime | None = None) -> float:
         planned = await self._plan_schedule(now)
@@ -36,18 +39,23 @@ class FanOut(Loop):
         return self.worker.pool.transaction(idle=READ_TIMEOUT + 10 if in_python else 15)
 
     async def _plan_schedule(self, now: datetime | None) -> bool:
-        worker, row = self.worker, None
-        lock = sql("lock_due_schedules")(
-            manifest=worker.manifest, fans_out=True, ahead=False, most=1, now=now
-        )
+        worker, row, batch = self.worker, None, []
+        lock = partial(lock_due, worker.manifest, now, fans_out=True)
         try:
             async with self._transaction() as connection:
-                if not (rows := await connection.fetch(lock)):
+                if not (rows := await connection.fetch(lock(most=1))):
                     return False
                 row = rows[0]
                 schedule, plan = Locked(row, row["now"]), Plan(row["now"])
                 if schedule.fans_out:
                     plan.listing = await Listing.read(worker.directory)
+                if schedule.local and row["tenant_id"] and time.monotonic() > self._singly_until:
+                    batch = list(await connection.fetch(lock(own_zones=True)))
+                if len(batch) > 1:
+                    plan.now = batch[0]["now"]
+                    schedules = [Locked(each, plan.now) for each in batch]
+                    await connection.run(plan.add_in_own_zones(schedules), READ_TIMEOUT)
+                elif schedule.fans_out:
                     await connection.run(plan.add_with_directory(schedule), READ_TIMEOUT)
                     await connection.fetch(sql("lock_lanes")(job=row["job"]))
                 else:
@@ -56,6 +64,9 @@ class FanOut(Loop):
         except Exception as error:
             if row is None:
                 raise
+            if len(batch) > 1:  # planned one by one, the one at fault will block only itself
+                self._singly_until = time.monotonic() + 30
+                return True
             worker.trouble.report(f"Planning {row['job']}", error)
             await worker.pool.fetch(
                 sql("postpone_schedule")(

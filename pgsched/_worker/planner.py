@@ -9,12 +9,11 @@ from pgsched._rules.policy import Policy
 from pgsched._store.directory import Target
 from pgsched._store.failures import is_outage
 from pgsched._store.lanes import Written, insert, listed, make_slot
-from pgsched._store.plans import Locked, Plan
+from pgsched._store.plans import BATCH, Locked, Plan, lock_due
 from pgsched._store.pool import Connection
-from pgsched._store.statements import Query, Rows, sql
+from pgsched._store.statements import Rows, sql
 from pgsched._worker.loop import Loop, said
 
-BATCH = 2_000
 # How long before an instant its planning begins. The longest is well within the lock timeout.
 _LEAD, _LEAD_EACH, _LONGEST_LEAD = 0.025, 0.0001, 1.2
 _CLAIM_LEAD = 0.008
@@ -61,7 +60,9 @@ class Planner(Loop):
         worker, claimer, planned = self.worker, self.worker.claimer, 0
         try:
             async with AsyncExitStack() as stack, worker.pool.transaction(hot=True) as connection:
-                while rows := await connection.fetch(self._lock(instant, ahead=True)):
+                while rows := await connection.fetch(
+                    lock_due(worker.manifest, instant, ahead=True)
+                ):
                     written, aside = await _plan(connection, rows)
                     if written.runs or aside:
                         raise _NotAhead
@@ -89,7 +90,7 @@ class Planner(Loop):
         ids: list[int] = []
         try:
             async with worker.pool.transaction(hot=True) as connection:
-                rows = await connection.fetch(self._lock(now, ahead=False))
+                rows = await connection.fetch(lock_due(worker.manifest, now))
                 if not rows:
                     return False
                 ids = [row["id"] for row in rows]
@@ -105,11 +106,6 @@ class Planner(Loop):
             self._wake_fan_outs()
         worker.planned(written)
         return True
-
-    def _lock(self, now: datetime | None, *, ahead: bool) -> Query:
-        return sql("lock_due_schedules")(
-            manifest=self.worker.manifest, fans_out=False, ahead=ahead, most=BATCH, now=now
-        )
 
     async def _plan_triggers(self, now: datetime | None) -> bool:
         worker, written = self.worker, Written()
@@ -149,7 +145,7 @@ async def _plan(connection: Connection, rows: Rows) -> tuple[Written, list[int]]
         schedule = Locked(row, plan.now)
         if schedule.fans_out:
             aside.append(row["id"])
-        elif plan.lanes < 10 * BATCH:  # long catch-ups wait for the next batch
+        elif not plan.full:
             plan.add(schedule)
     if aside:
         await connection.fetch(sql("set_aside_schedules")(ids=aside))

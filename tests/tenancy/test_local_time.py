@@ -159,3 +159,32 @@ async def test_a_stored_schedule_keeps_to_its_bounds_and_excluded_local_dates(
     await eventually(lambda: "a 05 22:00 succeeded" in history(db))
     assert history(db) == [f"a {day} 22:00 succeeded" for day in ("02", "04", "05")]
     assert (await client.schedules(JOB))[0].next_due_at is None
+
+
+async def test_stored_schedules_in_their_tenants_zones_share_one_reading_of_the_directory(
+    start, client, rewind, db
+):
+    zones = {"jp": "Asia/Tokyo", "fr": "Europe/Paris", "odd": "Mars/Olympus"}
+
+    class Counted:
+        readings = 0
+
+        async def tenants(self):
+            self.readings += 1
+            return [Tenant(id, zone) for id, zone in zones.items()]
+
+    job = Job(JOB, lambda: None, tenancy="per-tenant", missed="run-all")
+    worker = (await start(job, tenants=(directory := Counted()), retention=None))._worker
+    await asyncio.gather(*(loop.stop(30) for loop in (worker.planner, *worker.fan_outs)))
+    timing = {"cron": "0 7 * * *", "time_zone": "tenant"}
+    await client.schedule_many(
+        JOB, [{"key": f"k{n}", "tenant_id": id, **timing} for id in zones for n in range(20)]
+    )
+    rewind(JOB, march(1))
+    await worker.planner.step(march(1, 23))
+    while await worker.fan_outs[0].step(march(1, 23)) == 0:
+        pass
+    await eventually(lambda: len(history(db)) >= 60)
+    words = ("fr 01 06:00 succeeded", "odd 01 07:00 failed", "jp 01 22:00 succeeded")
+    assert history(db) == [word for word in words for _ in range(20)]
+    assert directory.readings == 2  # the other is for the declared schedule, also rewound
