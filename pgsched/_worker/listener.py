@@ -33,8 +33,8 @@ class Listener(Loop):
             self._heard(None, 0, "", topic)
         return 30
 
-    async def stop(self, patience: float = 0) -> None:
-        await super().stop(0)
+    async def stop(self, patience: float = 1.0) -> None:
+        await super().stop(patience)
         self._close()
 
     def _heard(self, _connection: Any, _pid: int, _channel: str, topic: object) -> None:
