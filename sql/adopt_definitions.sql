@@ -36,9 +36,16 @@ with winners as (
     select job, timing, coalesce((select paused from pgsched._jobs where name = job), false),
         statement_timestamp(), statement_timestamp(), false
     from locked
-    on conflict (job, tenant_id, key) do update
+    on conflict (job, tenant_id, key, removed) do update
     set timing = excluded.timing, next_due_at = null, following_at = null
     where s.timing is distinct from excluded.timing
+), refused as (
+    -- The new definition may allow a stored schedule that the old one did not.
+    update pgsched._schedules set wake_at = statement_timestamp() where ctid = any (array(
+        select s.ctid from locked l, lateral (
+            select ctid from pgsched._schedules
+            where job = l.job and error is not null and key is not null and wake_at is null
+            for update skip locked) s))
 ), changes as (
     insert into pgsched._changes (job, kind, digest) select job, 'defined', digest from locked
 ), unused as (

@@ -19,5 +19,5 @@ select s.id is not null as found, s.tenant_id, s.timing::text, s.checkpoint, s.e
 from (select) one left join lateral (
     select * from pgsched._schedules
     where job = $job::text and (key = $key::text or ($key::text = '' and key is null))
-        and (tenant_id is null or tenant_id = $tenant_id::text)
+        and (tenant_id is null or tenant_id = $tenant_id::text) and removed is null
     order by tenant_id nulls last limit 1) s on true

@@ -1,5 +1,6 @@
 -- Folds each job's marks into one, and deletes requests, pauses and changes past their job's
--- retention. Run under lock_housekeeping. Locks: the rows it deletes; never waits.
+-- retention, and removed schedules that owe nothing.
+-- Run under lock_housekeeping. Locks: the rows it deletes; never waits.
 -- Keeps true: job_status reads the same before and after.
 with cutoffs as not materialized (
     select name, coalesce($now::timestamptz, statement_timestamp()) - make_interval(
@@ -23,6 +24,10 @@ with cutoffs as not materialized (
             select from pgsched._schedules
             where job = p.job and tenant_id is null and next_due_at <= p.resumed_at)
         for update skip locked))
+), removed as (
+    delete from pgsched._schedules where ctid = any (array(
+        select ctid from pgsched._schedules where removed is not null and wake_at is null
+        limit 20000 for update skip locked))
 ), changes as (
     -- The newest of each kind stays: it may still explain the present.
     delete from pgsched._changes where ctid = any (array(

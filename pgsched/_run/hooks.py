@@ -1,4 +1,4 @@
-"""The application's ``on_run`` and ``on_error``, which can neither lose a run nor hold one up."""
+"""The application's ``on_run`` and ``on_error``, which cannot lose a run."""
 
 import asyncio
 import inspect
@@ -36,22 +36,23 @@ class Hooks:
                 )
         return Hooks(**lists)
 
-    async def announce(self, run: JobRun, exception: BaseException | None) -> None:
-        if exception is not None:
-            for on_error in self.on_error:
-                await _call("on_error", on_error, exception, run)
-        for on_run in self.on_run:
-            await _call("on_run", on_run, run)
+    async def announce(self, run: JobRun, exception: BaseException | None) -> bool:
+        """False if a hook hung."""
+        on_error = self.on_error if exception is not None else ()
+        answered = [await _call("on_error", hook, exception, run) for hook in on_error]
+        return all(answered + [await _call("on_run", hook, run) for hook in self.on_run])
 
 
-async def _call(name: str, hook: Callable[..., Any], *args: Any) -> None:
+async def _call(name: str, hook: Callable[..., Any], *args: Any) -> bool:
+    limit = None
     try:
         answer = hook(*args)
         if inspect.isawaitable(answer):
-            async with asyncio.timeout(HOOK_TIMEOUT):
+            async with asyncio.timeout(HOOK_TIMEOUT) as limit:
                 await answer
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) is not None and task.cancelling():
             raise  # the worker's doing, not the hook's
         said = storable(f"{type(error).__name__}: {error}", 500)
         logger.error("%s raised %s. The run of %s is recorded.", name, said, args[-1].job)
+    return limit is None or not limit.expired()

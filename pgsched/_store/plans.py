@@ -98,6 +98,11 @@ class Locked:
         timing = self.timing or (self.spans[-1].timing if self.spans else None)
         return TENANT if self.local else timing.time_zone if timing else "UTC"
 
+    def as_of(self, instant: datetime, target: Target) -> Target:
+        """An instant of a replaced timing keeps that timing's zone, and so its once_per period."""
+        zone = next(span.timing.time_zone for span in self.spans if instant <= span.until)
+        return target if zone == TENANT else target._replace(zone=zone)
+
     def _read(self, text: str | None) -> tuple[Timing | None, str | None]:
         try:
             timing = None if text is None else Timing.from_json(text)
@@ -169,8 +174,9 @@ class Plan:
         for target in targets:
             for instant, origin in dues[target.zone].runs:
                 self.lanes += target.lanes
+                lane = schedule.as_of(instant, target) if schedule.earlier else target
                 self._slots.append(
-                    make_slot(job, key, policy, target, instant, origin, now, row["args"])
+                    make_slot(job, key, policy, lane, instant, origin, now, row["args"])
                 )
         for zone, due in dues.items():
             if due.gap:
@@ -260,6 +266,6 @@ def _why_missed(schedule: Locked, nobody: bool) -> str:
     if nobody:
         return "The directory had no tenants."
     if schedule.row["paused"] or not schedule.policy.enabled:
-        return "Not planned before the schedule was paused or the job disabled."
+        return "Not planned before the schedule was paused or removed, or the job disabled."
     cause = schedule.row["error"] or "No worker was there to plan it in time."
     return f'{cause} The policy is missed="{schedule.policy.missed}".'

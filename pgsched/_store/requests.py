@@ -41,6 +41,7 @@ class Ask:
     force: bool = False
     id: int | None = None
     exact: bool = True
+    lacked_directory: bool = False
     size: int = 0  # at most this many occurrences
     unplanned: bool = False  # the planner has yet to deal with some of the period
     _slots: dict[bool, list[Slot]] = field(default_factory=dict)  # by whether zones are tenants'
@@ -102,7 +103,7 @@ class Ask:
         self.size = rows[0]["failures"]
         # A tenant that was invalid is looked up again: it may have been mended since.
         invalid = rows[0]["invalid"]
-        found = []
+        found, self.lacked_directory = [], bool(invalid) and self.listing is None
         if invalid and self.listing:
             found = yield from self.listing.named(invalid, self.policy.time_zone)
         template = make_slot(
@@ -142,7 +143,7 @@ class Ask:
         if not fans_out and zone != TENANT:
             return [Target(tenant or "", None, zone)]
         if self.listing is None:
-            self.exact = False
+            self.exact, self.lacked_directory = False, True
             return [Target(tenant or "", None, "UTC" if zone == TENANT else zone)]
         if tenant is not None:
             return (yield from self.listing.named([tenant], zone))

@@ -1,6 +1,7 @@
 """Tells the log, the metrics, the hooks and run_now's callers what has entered the history."""
 
 import asyncio
+import logging
 from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from pgsched._worker.worker import Worker
 
 _PAGE = 1_000
+
+logger = logging.getLogger("pgsched")
 
 
 class Announcer:
@@ -57,8 +60,11 @@ class Announcer:
 
     async def _call_hooks(self, written: Sequence[tuple[Attempt, JobRun]]) -> None:
         try:
-            for attempt, run in written:
-                await self._worker.hooks.announce(run, attempt.exception)
+            for told, (attempt, run) in enumerate(written, 1):
+                answered = await self._worker.hooks.announce(run, attempt.exception)
+                if not answered and (left := len(written) - told):
+                    logger.error("A hook hung, so it is not told of %d more recorded runs.", left)
+                    break
         finally:
             for attempt, run in written:
                 attempt.exception = None

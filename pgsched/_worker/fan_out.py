@@ -100,18 +100,25 @@ class FanOut(Loop):
 
     async def _carry_out(self, connection: Connection, row: Mapping[str, Any]) -> Written:
         policy, written = Policy.from_json(row["policy"]), Written()
-        needs_directory = policy.per_tenant or row["key"] != ""
-        listing = await Listing.read(self.worker.directory) if needs_directory else None
+        directory = self.worker.directory
+        listing = await Listing.read(directory) if policy.per_tenant else None
         given = {name: row[name] for name in ("key", "tenant_id", "args", "until", "force", "id")}
-        since = row["since"] or row["created_at"]
-        ask = Ask(row["kind"], row["job"], policy, listing, row["now"], since=since, **given)
+        given |= {"since": row["since"] or row["created_at"], "now": row["now"]}
+        ask = Ask(row["kind"], row["job"], policy, listing, **given)
         await connection.fetch(sql("lock_lanes")(job=ask.job))
         found = await connection.run(ask.lanes(), READ_TIMEOUT)
+        if ask.lacked_directory:  # a global job needs it only for a schedule in its tenant's zone
+            ask = Ask(row["kind"], row["job"], policy, await Listing.read(directory), **given)
+            found = await connection.run(ask.lanes(), READ_TIMEOUT)
         if ask.unplanned:  # or the planner would make those instants a second time
             await connection.fetch(sql("postpone_requests")(ids=[ask.id], error=None, seconds=0.5))
             return written
         for lanes in found:
             await connection.run(insert(lanes, ask.now, written), 60 + _deadline(ask.size))
         planned = written.planned + len(written.runs)
+        overtaken = sql("cancel_overtaken")(id=ask.id, job=ask.job)
+        written.runs += [
+            run["id"] for run in await connection.fetch(overtaken, _deadline(ask.size))
+        ]
         await connection.fetch(sql("close_requests")(ids=[ask.id], planned=planned))
         return written

@@ -1,10 +1,12 @@
 """Each second: recovers dead workers' runs, follows deploys, and carries out cancellations."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 
 from pgsched._rules.errors import SchemaError
 from pgsched._run.signal import CANCELLED
+from pgsched._store.failures import StatementError
 from pgsched._store.schema import check_oldest_code
 from pgsched._store.statements import Query, Rows, sql
 from pgsched._worker.loop import Loop
@@ -40,13 +42,22 @@ class Maintenance(Loop):
             delay = min(delay, found["silence"] + BURIAL_MARGIN)
         elif found["silence"] is not None:
             delay = 0 if await self._bury(now) else min(delay, 0.25)
-        changed = [
-            found["stops"] and await self._apply_stops(),
-            found["orphans"] and await self._write(sql("recover_orphans")()),
-            found["expired"] and await self._write(sql("expire_occurrences")(now=now)),
-            found["waiters"] and await self._promote(),
-        ]
-        if any(changed):
+        chores: dict[str, Callable[[], Awaitable[bool]]] = {
+            "stops": self._apply_stops,
+            "orphans": lambda: self._write(sql("recover_orphans")()),
+            "expired": lambda: self._write(sql("expire_occurrences")(now=now)),
+            "waiters": self._promote,
+            "strays": self._align_strays,
+        }
+        changed, failure = False, None
+        for name, chore in chores.items():
+            try:
+                changed |= found[name] and await chore()
+            except StatementError as error:  # the others are still done
+                failure = error
+        if failure is not None:
+            raise failure
+        if changed:
             worker.claimer.wake()
             return 0
         return min(delay, 0.1) if found["stops"] else delay
@@ -77,6 +88,9 @@ class Maintenance(Loop):
         self.worker.announcer.never_started(row["runs"])
         self.worker.claimer.wake()
         return bool(row["runs"])
+
+    async def _align_strays(self) -> bool:
+        return bool((await self._fetch(sql("align_strays")()))[0]["aligned"])
 
     async def _write(self, query: Query) -> bool:
         ids = [row["id"] for row in await self._fetch(query)]

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import AsyncExitStack
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pgsched._rules.policy import Policy
 from pgsched._store.directory import Target
@@ -55,11 +55,15 @@ class Planner(Loop):
     async def _plan_ahead(self, instant: datetime, comes_at: float) -> None:
         """Plans and claims before an instant comes, and commits when it has.
 
-        Whatever is not plain is left for the instant itself: only then can a skip be judged.
+        Whatever is not plain is left for the instant itself: only then can a skip be judged. It
+        gives way to anyone who needs its locks, and loses them within a second if it stalls.
         """
         worker, claimer, planned = self.worker, self.worker.claimer, 0
+        transaction = worker.pool.transaction(hot=True, idle=1)
         try:
-            async with AsyncExitStack() as stack, worker.pool.transaction(hot=True) as connection:
+            async with AsyncExitStack() as stack, transaction as connection:
+                if not (await connection.fetch(sql("share_definitions")()))[0]["locked"]:
+                    raise _NotAhead
                 while rows := await connection.fetch(
                     lock_due(worker.manifest, instant, ahead=True)
                 ):
@@ -71,13 +75,13 @@ class Planner(Loop):
                         break
                 if not planned:  # another worker has them, or they only move a checkpoint
                     raise _NotAhead
-                await asyncio.sleep(comes_at - _CLAIM_LEAD - time.monotonic())
+                await _hold(connection, instant - timedelta(seconds=_CLAIM_LEAD))
                 # A busy claimer is not kept waiting. It may also be waiting for this connection.
-                if not (claimer.hungry or claimer.claiming.locked() or worker.host.draining):
+                busy = claimer.hungry or claimer.claiming.locked() or worker.host.draining
+                if not busy and time.monotonic() < comes_at:
                     claim = await stack.enter_async_context(claimer.claim())
                     claim.rows = await connection.fetch(claim.query(instant)) if claim.slots else ()
-                (clock,) = await connection.fetch(sql("await_instant")(instant=instant))
-                worker.set_clock(clock["now"])
+                worker.set_clock(await _hold(connection, instant))
         except Exception as error:
             if is_outage(error):
                 raise
@@ -150,3 +154,10 @@ async def _plan(connection: Connection, rows: Rows) -> tuple[Written, list[int]]
     if aside:
         await connection.fetch(sql("set_aside_schedules")(ids=aside))
     return await connection.run(plan.write()), aside
+
+
+async def _hold(connection: Connection, moment: datetime) -> datetime:
+    now: datetime | None = (await connection.fetch(sql("await_instant")(moment=moment)))[0]["now"]
+    if now is None:
+        raise _NotAhead
+    return now

@@ -69,7 +69,8 @@ class Worker:
         self.fan_outs = [FanOut(self) for _ in range(2 if settings.pool_size > 3 else 1)]
         self.maintenance, self.local, self.pulse = Maintenance(self), LocalRuns(self), Pulse(self)
         self.retention = Retention(self)
-        self.vital_loops = (self.planner, *self.fan_outs, self.claimer, self.completer)
+        self.vital_loops: list[Loop] = [self.planner, *self.fan_outs, self.claimer]
+        self.vital_loops += [self.completer, self.maintenance]
         self._always: list[Loop] = [self.completer, self.maintenance, self.pulse]
         self._scheduling: list[Loop] = [self.claimer, self.planner, *self.fan_outs, self.local]
         self._scheduling += [Listener(self), self.retention, Gauges(self)]

@@ -7,7 +7,7 @@ import pytest
 
 from pgsched import Client, Job, Scheduler
 from pgsched._worker import planner
-from support import eventually
+from support import eventually, wait_for
 
 HELD = """select true from pg_stat_activity
     where datname = current_database() and wait_event = 'PgSleep'"""
@@ -63,3 +63,49 @@ async def test_a_held_plan_that_is_lost_is_made_again_once(url, db):
     assert db.rows("select outcome, attempt from pgsched.runs") == [
         {"outcome": "succeeded", "attempt": 1}
     ]
+
+
+@pytest.fixture
+async def held(url, db):
+    """A worker that holds the plan of a.b's one-off, and that one-off's instant."""
+    scheduler = Scheduler(url)
+    scheduler.register(Job("a.b", lambda: None))
+    scheduler.register(Job("a.witness", lambda: None))
+    scheduler.register(Job("a.off", lambda: None, enabled=False))
+    async with scheduler, Client(url) as client:
+        instant = db.value("select now()") + timedelta(seconds=2)
+        for job in ("a.b", "a.off", "a.witness"):
+            await client.schedule(job, "k", at=instant)
+        await eventually(lambda: db.value(HELD))
+        yield client, instant
+
+
+async def ran_at(db, instant):
+    await eventually(lambda: db.value("select true from pgsched.runs where job = 'a.witness'"))
+    await eventually(lambda: not db.value("select true from pgsched.occurrences"))
+    return db.column("select job from pgsched.runs where scheduled_at = %s order by 1", instant)
+
+
+@pytest.mark.parametrize("call", ["pause", "unschedule", "move"])
+async def test_a_held_plan_gives_way_to_a_change_asked_for_before_its_instant(held, db, call):
+    client, instant = held
+    if call == "move":
+        await client.schedule("a.b", "k", at=instant + timedelta(hours=1))
+    else:
+        await getattr(client, call)("a.b", key="k")
+    assert await ran_at(db, instant) == ["a.witness"]
+
+
+async def test_a_held_plan_gives_way_to_a_deploy(held, url, db):
+    _, instant = held
+    deployed = Scheduler(url)
+    deployed.register(Job("a.off", lambda: None))
+    async with deployed:
+        await eventually(lambda: db.value("select true from pgsched.runs where job = 'a.off'"))
+        assert await ran_at(db, instant) == ["a.b", "a.off", "a.witness"]
+
+
+async def test_a_worker_that_stalls_loses_its_held_plan(held, db):
+    free = "select true from pgsched._schedules where key = 'k' for update skip locked"
+    wait_for(lambda: db.value(free), 10)  # this blocks the worker's event loop
+    assert await ran_at(db, held[1]) == ["a.b", "a.witness"]

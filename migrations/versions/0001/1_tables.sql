@@ -2,7 +2,7 @@
 -- the parent row, and no open transaction may hold up another job's work.
 
 create table pgsched._schema (
-    version integer not null,
+    version integer primary key,
     oldest_code integer not null  -- the lowest schema version whose code can still use this one
 );
 insert into pgsched._schema values (1, 1);
@@ -53,10 +53,12 @@ create table pgsched._jobs (
     per_tenant boolean generated always as ((definition #> '{policy,per_tenant}')::boolean) stored,
     concurrency integer generated always as ((definition #>> '{policy,concurrency}')::integer) stored,
     paused boolean not null default false,  -- schedules stored from now on start paused
+    toggled_at timestamptz,  -- when paused last changed
     disabled_from timestamptz,  -- the latest period whose instants are owed to nobody
     disabled_until timestamptz,
     forgotten boolean not null default false  -- the row stays for its history's retention
 );
+create index _jobs_toggled on pgsched._jobs (name) where toggled_at is not null;
 
 create table pgsched._schedules (
     id bigint generated always as identity primary key,
@@ -66,6 +68,8 @@ create table pgsched._schedules (
     timing jsonb,  -- null: the code declares none
     args jsonb,
     paused boolean not null default false,
+    follows_job boolean not null default true,  -- it was not paused or resumed by itself
+    removed bigint,  -- its own id, while it stays only until its due instants are accounted for
     created_at timestamptz not null default clock_timestamp(),
     checkpoint timestamptz not null,
     earlier jsonb,  -- [{timing, until}]: replaced timings whose instants are not settled yet
@@ -76,11 +80,13 @@ create table pgsched._schedules (
     owed_first timestamptz,  -- the first two planned instants since the job's last success
     owed_second timestamptz,
     error text,
-    unique nulls not distinct (job, tenant_id, key)
+    unique nulls not distinct (job, tenant_id, key, removed)
 ) with (autovacuum_vacuum_scale_factor = 0.02);
 create index _schedules_wake on pgsched._schedules (fans_out, wake_at) where wake_at is not null;
 create index _schedules_next on pgsched._schedules (job, next_due_at) where next_due_at is not null;
 create index _schedules_error on pgsched._schedules (job) where error is not null;
+create index _schedules_following on pgsched._schedules (job, paused) where follows_job;
+create index _schedules_removed on pgsched._schedules (removed) where removed is not null;
 
 -- Tenants left out of a schedule that fans out.
 create table pgsched._paused_tenants (
@@ -102,6 +108,8 @@ create table pgsched._changes (
     digest text collate "C"  -- the definition that came into force
 );
 create index _changes_job on pgsched._changes (job, at);
+-- A table with no key needs this, or a publication for all tables would forbid deleting from it.
+alter table pgsched._changes replica identity full;
 
 -- In a lane's columns, '' stands for "none", so that lanes compare with an indexable "=".
 create sequence pgsched._occurrence_ids cache 100;
@@ -203,6 +211,7 @@ create table pgsched._marks (
     satisfied_at timestamptz  -- succeeded, or skipped because the period was done
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
 create index _marks_job on pgsched._marks (job);
+alter table pgsched._marks replica identity full;
 
 -- Lanes whose last run failed.
 create table pgsched._failing (

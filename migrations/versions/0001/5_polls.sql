@@ -1,4 +1,4 @@
--- What an idle worker asks each poll. Neither function locks or writes anything.
+-- What an idle worker asks each poll. No function here locks or writes anything.
 
 -- What there is to plan for a manifest's jobs, and the seconds until there is more. If that is soon
 -- and needs no directory, `coming` is its instant and `crowd` counts its schedules, up to a limit.
@@ -36,11 +36,27 @@ begin
             and (select true from pgsched._manifests m where manifest = p_manifest and m.job = r.job));
 end $$;
 
+-- Sleeps until a moment, and gives the clock. Gives null as soon as anyone waits for a lock of this
+-- transaction, which should then give way: what they ask was asked before the moment.
+create function pgsched._await(moment timestamptz) returns timestamptz language plpgsql as $$
+begin
+    loop
+        perform pg_sleep_until(least(moment, clock_timestamp() + interval '20 ms'));
+        if exists (select from pg_locks where case
+                   when not granted then pg_backend_pid() = any (pg_blocking_pids(pid)) end) then
+            return null;
+        elsif clock_timestamp() >= moment then
+            return clock_timestamp();
+        end if;
+    end loop;
+end $$;
+
 -- What needs maintenance. `silence` is the seconds until another worker's lease has run out.
 create function pgsched._survey(
     p_worker text, p_now timestamptz,
     out oldest_code integer, out manifests text[], out silence float8, out orphans boolean,
-    out waiters boolean, out expired boolean, out stops boolean, out cancelled bigint[]
+    out waiters boolean, out expired boolean, out stops boolean, out strays boolean,
+    out cancelled bigint[]
 ) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -56,6 +72,9 @@ begin
         exists (select from pgsched._occurrences where state = 'waiting'),
         exists (select from pgsched._occurrences where expires_at < moment and attempt = 0),
         exists (select from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')),
+        exists (select from pgsched._jobs j where toggled_at is not null and (
+            select true from pgsched._schedules
+            where job = j.name and follows_job and paused = (not j.paused) limit 1)),
         array(select id from pgsched._occurrences o where o.cancelled and worker = p_worker)
-    into oldest_code, manifests, silence, orphans, waiters, expired, stops, cancelled;
+    into oldest_code, manifests, silence, orphans, waiters, expired, stops, strays, cancelled;
 end $$;

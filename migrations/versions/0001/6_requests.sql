@@ -56,7 +56,7 @@ begin
         next_due_at timestamptz, following_at timestamptz)
     where j.name = p_job
     order by i.tenant_id, i.key
-    on conflict (job, tenant_id, key) do update
+    on conflict (job, tenant_id, key, removed) do update
     set timing = excluded.timing, args = excluded.args,
         next_due_at = case when s.timing = excluded.timing then s.next_due_at else excluded.next_due_at end,
         following_at = case when s.timing = excluded.timing then s.following_at else excluded.following_at end
@@ -108,9 +108,10 @@ begin
             using errcode = 'PS003';
     end if;
     perform pgsched._check(job, key, tenant_id, null);
+    -- The planner accounts for what was due and not yet planned, and housekeeping deletes the rows.
     with gone as (
-        delete from pgsched._schedules s
-        where s.job = job and s.key is not null and (key is null or s.key = key)
+        update pgsched._schedules s set removed = s.id, timing = null, paused = true, follows_job = false
+        where s.job = job and s.key is not null and s.removed is null and (key is null or s.key = key)
             and (tenant_id is null or s.tenant_id = tenant_id)
         returning s.key, s.tenant_id
     )
@@ -133,12 +134,13 @@ declare
 begin
     perform pgsched._check(p_job, p_key, p_tenant, null);
     if p_key is null and p_tenant is null then
-        update pgsched._jobs set paused = p_paused where name = p_job and paused <> p_paused;
+        update pgsched._jobs set paused = p_paused, toggled_at = clock_timestamp()
+        where name = p_job and paused <> p_paused;
     end if;
     with changed as (
-        update pgsched._schedules set paused = p_paused
+        update pgsched._schedules set paused = p_paused, follows_job = p_key is null and p_tenant is null
         where job = p_job and paused <> p_paused and (p_key is null or coalesce(key, '') = p_key)
-            and (p_tenant is null or tenant_id = p_tenant)
+            and (p_tenant is null or tenant_id = p_tenant) and removed is null
         returning timing
     )
     select count(timing) into schedules from changed;
@@ -163,6 +165,33 @@ begin
     where schedules + tenants > 0;
     perform pg_notify('pgsched', 'plan');
     return schedules + tenants;
+end $$;
+
+-- A pause or a resume of a whole job does not wait for open transactions, and so misses the
+-- schedules that they are storing. This brings those into line, and returns how many.
+-- Locks: those schedules; never waits. Keeps true: what fell due since the resume is still owed.
+create function pgsched._align_strays() returns integer language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    stray record;
+    aligned integer := 0;
+begin
+    for stray in
+        select s.id, j.paused, greatest(s.checkpoint, j.toggled_at) as since
+        from pgsched._jobs j, lateral (
+            select id, checkpoint from pgsched._schedules
+            where job = j.name and follows_job and paused = (not j.paused)
+            limit 2000 for update skip locked) s
+        where j.toggled_at is not null
+        for share of j skip locked
+    loop
+        update pgsched._schedules set paused = stray.paused where id = stray.id;
+        update pgsched._schedules set checkpoint = stray.since
+        where id = stray.id and not paused and earlier is null;
+        aligned := aligned + 1;
+    end loop;
+    perform pg_notify('pgsched', 'plan') where aligned > 0;
+    return aligned;
 end $$;
 
 create function pgsched.pause(job text, key text default null, tenant_id text default null)

@@ -19,56 +19,84 @@ returns setof pgsched.runs language sql set enable_seqscan = off set jit = off a
     returning *
 $$;
 
+-- Many cancel or unschedule requests of a job are matched in one pass over its occurrences. They
+-- are gathered in a JSON object, from each one's filter to its id, which no stale estimate can slow.
+create function pgsched._filter(key text, tenant text) returns text language sql immutable
+return case when key is null and tenant is null then '*' when tenant is null then 'k' || key
+            when key is null then 't' || tenant else length(key)::text || ':' || key || tenant end;
+
+-- The id of the newest of them that covers a lane, or a request's own filter.
+create function pgsched._covering(stops jsonb, key text, tenant text) returns bigint
+language sql immutable
+return greatest(
+    (stops -> '*')::bigint, (stops -> pgsched._filter(key, null))::bigint,
+    (stops -> pgsched._filter(null, tenant))::bigint, (stops -> pgsched._filter(key, tenant))::bigint);
+
 -- Carries out cancel and unschedule requests. Never call it in a user's transaction. Until it
 -- has, _claim starts nothing of those jobs. Returns the ids of the runs that it wrote.
 -- Locks: the occurrences it ends or marks. A running one may be held FOR KEY SHARE by its
 -- handler's transaction, which the mark does not wait for.
+-- Keeps true: a job that has to wait holds up no other.
 create function pgsched._apply_stops() returns bigint[] language plpgsql
 set enable_seqscan = off set jit = off set plan_cache_mode = force_custom_plan
 set lock_timeout = '2s' as $$
 declare
-    stop pgsched._requests;
+    asked record;
+    earlier bigint[];
+    tids tid[];
+    running tid[];
+    counts jsonb;
     written bigint[] := '{}';
-    dropped bigint[];
-    marked bigint;
 begin
-    for stop in
-        select * from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')
-        order by job, id limit 200 for update skip locked
+    for asked in
+        select job, kind, array_agg(id) as ids,
+            jsonb_object_agg(pgsched._filter(key, tenant_id), id order by id) as stops
+        from (select * from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')
+              for update skip locked) open
+        group by job, kind order by job, kind
     loop
-        -- A fan-out that is being written must be seen whole.
-        continue when not pg_try_advisory_xact_lock_shared(hashtext('pgsched.lanes'), hashtext(stop.job));
+        -- A fan-out that is being written must be seen whole, and so must a request.
+        continue when not pg_try_advisory_xact_lock_shared(hashtext('pgsched.lanes'), hashtext(asked.job));
+        earlier := array(
+            select id from pgsched._requests
+            where done_at is null and kind in ('trigger', 'backfill', 'rerun') and job = asked.job
+                and id < pgsched._covering(asked.stops, key, tenant_id));
+        continue when cardinality(earlier) > (select count(*) from (
+            select from pgsched._requests where id = any (earlier) and done_at is null
+            for update skip locked) locked);
         update pgsched._requests set done_at = clock_timestamp(), error = 'Cancelled before it started.'
-        where done_at is null and kind in ('trigger', 'backfill', 'rerun') and id < stop.id
-            and job = stop.job and (stop.key is null or key = stop.key)
-            and (stop.tenant_id is null or tenant_id = stop.tenant_id);
+        where id = any (earlier);
         -- Locking all of them first fixes which ones are running.
-        perform from pgsched._matching(stop) m, lateral (
+        perform from pgsched._matching(asked.job, asked.stops) m, lateral (
             select from pgsched._occurrences where id = m.id for no key update) locked;
-        update pgsched._occurrences set cancelled = true
-        where stop.kind = 'cancel'
-            and ctid = any (array(select tid from pgsched._matching(stop) where state = 'running'));
-        get diagnostics marked = row_count;
-        dropped := array(select id from pgsched._drop(
-            array(select tid from pgsched._matching(stop) where state <> 'running'), 'cancelled',
-            case stop.kind when 'cancel' then 'Cancelled on request.' else 'Its schedule was removed.' end));
-        written := written || dropped;
+        with found as materialized (
+            select * from pgsched._matching(asked.job, asked.stops)
+            where asked.kind = 'cancel' or state <> 'running'
+        )
+        select array(select tid from found where state <> 'running'),
+            array(select tid from found where state = 'running'),
+            (select jsonb_object_agg(stop, n) from (select stop, count(*) n from found group by 1) each_stop)
+        into tids, running, counts;
+        update pgsched._occurrences set cancelled = true where ctid = any (running);
+        written := written || array(select id from pgsched._drop(tids, 'cancelled',
+            case asked.kind when 'cancel' then 'Cancelled on request.' else 'Its schedule was removed.' end));
         delete from pgsched._failing
-        where stop.kind = 'unschedule' and job = stop.job and key = stop.key
-            and (stop.tenant_id is null or tenant = stop.tenant_id);
-        update pgsched._requests set done_at = clock_timestamp(), planned = marked + cardinality(dropped)
-        where id = stop.id;
-        perform pg_notify('pgsched', 'stop') where marked > 0;
-        perform pg_notify('pgsched', 'plan');  -- for what was asked after it, and has waited
+        where asked.kind = 'unschedule' and job = asked.job
+            and pgsched._covering(asked.stops, key, tenant) is not null;
+        update pgsched._requests
+        set done_at = clock_timestamp(), planned = coalesce((counts -> id::text)::bigint, 0)
+        where id = any (asked.ids);
+        perform pg_notify('pgsched', 'stop') where cardinality(running) > 0;
+        perform pg_notify('pgsched', 'plan');  -- for what was asked after them, and has waited
     end loop;
     return written;
 end $$;
 
-create function pgsched._matching(stop pgsched._requests) returns table (id bigint, tid tid, state text)
-language sql stable as $$
-    select id, ctid, state from pgsched._occurrences
-    where job = stop.job and (state = 'pending' or state = 'running' or state = 'waiting')
-        and (stop.key is null or key = stop.key) and (stop.tenant_id is null or tenant = stop.tenant_id)
+create function pgsched._matching(p_job text, stops jsonb)
+returns table (id bigint, tid tid, state text, stop bigint) language sql stable as $$
+    select id, ctid, state, pgsched._covering(stops, key, tenant) from pgsched._occurrences
+    where job = p_job and (state = 'pending' or state = 'running' or state = 'waiting')
+        and pgsched._covering(stops, key, tenant) is not null
 $$;
 
 create function pgsched.forget(job text) returns void language plpgsql as $$
