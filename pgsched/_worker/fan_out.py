@@ -1,5 +1,6 @@
 """Plans what reads the directory or may be large, each fan-out in a transaction of its own."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
@@ -7,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from pgsched._rules.errors import InvalidRequestError
+from pgsched._rules.errors import ConfigurationError, InvalidRequestError
 from pgsched._rules.policy import Policy
 from pgsched._store.directory import READ_TIMEOUT, Listing, TenantTable
 from pgsched._store.failures import is_outage
@@ -38,6 +39,18 @@ class FanOut(Loop):
         in_python = not isinstance(self.worker.directory, TenantTable)
         return self.worker.pool.transaction(idle=READ_TIMEOUT + 10 if in_python else 15)
 
+    async def _listing(self) -> Listing:
+        """One loop at a time asks a directory in code, so a hung one leaves a loop free."""
+        reading = self.worker.reading_directory
+        try:
+            await asyncio.wait_for(reading.acquire(), 2)
+        except TimeoutError:
+            raise ConfigurationError("The directory has yet to answer an earlier call.") from None
+        try:
+            return await Listing.read(self.worker.directory)
+        finally:
+            reading.release()
+
     async def _plan_schedule(self, now: datetime | None) -> bool:
         worker, row, batch = self.worker, None, []
         lock = partial(lock_due, worker.manifest, now, fans_out=True)
@@ -48,7 +61,7 @@ class FanOut(Loop):
                 row = rows[0]
                 schedule, plan = Locked(row, row["now"]), Plan(row["now"])
                 if schedule.fans_out:
-                    plan.listing = await Listing.read(worker.directory)
+                    plan.listing = await self._listing()
                 if schedule.local and row["tenant_id"] and time.monotonic() > self._singly_until:
                     batch = list(await connection.fetch(lock(own_zones=True)))
                 if len(batch) > 1:
@@ -100,15 +113,14 @@ class FanOut(Loop):
 
     async def _carry_out(self, connection: Connection, row: Mapping[str, Any]) -> Written:
         policy, written = Policy.from_json(row["policy"]), Written()
-        directory = self.worker.directory
-        listing = await Listing.read(directory) if policy.per_tenant else None
+        listing = await self._listing() if policy.per_tenant else None
         given = {name: row[name] for name in ("key", "tenant_id", "args", "until", "force", "id")}
         given |= {"since": row["since"] or row["created_at"], "now": row["now"]}
         ask = Ask(row["kind"], row["job"], policy, listing, **given)
         await connection.fetch(sql("lock_lanes")(job=ask.job))
         found = await connection.run(ask.lanes(), READ_TIMEOUT)
         if ask.lacked_directory:  # a global job needs it only for a schedule in its tenant's zone
-            ask = Ask(row["kind"], row["job"], policy, await Listing.read(directory), **given)
+            ask = Ask(row["kind"], row["job"], policy, await self._listing(), **given)
             found = await connection.run(ask.lanes(), READ_TIMEOUT)
         if ask.unplanned:  # or the planner would make those instants a second time
             await connection.fetch(sql("postpone_requests")(ids=[ask.id], error=None, seconds=0.5))

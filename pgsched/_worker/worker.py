@@ -67,6 +67,7 @@ class Worker:
         self.planner, self.claimer, self.completer = Planner(self), Claimer(self), Completer(self)
         # A second one, where the pool has room, lets small fan-outs pass a large one.
         self.fan_outs = [FanOut(self) for _ in range(2 if settings.pool_size > 3 else 1)]
+        self.reading_directory = asyncio.Lock()
         self.maintenance, self.local, self.pulse = Maintenance(self), LocalRuns(self), Pulse(self)
         self.retention = Retention(self)
         self.vital_loops: list[Loop] = [self.planner, *self.fan_outs, self.claimer]

@@ -118,13 +118,12 @@ async def test_cancelling_a_tenant_reaches_a_fan_out_that_is_not_planned_yet(
     await declare(job)
     request = await client.trigger(JOB)
     await client.cancel(JOB, tenant_id="a")
-    db.execute("select pgsched._apply_stops()")
     await start(job)
     await finished(request)
     assert outcomes(db) == ["a cancelled", "b succeeded"]
 
 
-async def test_many_cancellations_are_matched_exactly_and_in_one_pass(declare, client, db):
+async def test_many_cancellations_are_matched_exactly_and_in_one_pass(declare, db):
     await declare(Job(JOB, nothing))
     db.execute(
         """insert into pgsched._occurrences (
@@ -134,8 +133,7 @@ async def test_many_cancellations_are_matched_exactly_and_in_one_pass(declare, c
         JOB,
     )
     db.execute("select pgsched.cancel(%s, '1', t::text) from generate_series(10, 29) t", JOB)
-    await client.cancel(JOB, key="2")
-    await client.cancel(JOB, tenant_id="3")
+    db.execute("select pgsched.cancel(%s, '2'), pgsched.cancel(%s, null, '3')", JOB, JOB)
     read = """select sum(pg_stat_get_xact_tuples_returned(indexrelid)) from pg_index
         where indrelid = 'pgsched._occurrences'::regclass"""
     db.execute("begin")
