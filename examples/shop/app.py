@@ -30,7 +30,7 @@ scheduler = Scheduler(
     "billing.send-invoices",
     every="4s",
     late_after="1s",
-    timeout="1s",
+    timeout="2s",
     tenancy="per-tenant",
     missed="run-once",
 )

@@ -87,8 +87,10 @@ def main() -> None:
         wait_until(database, f"now() > next_run_at + '9 s' from pgsched.job_status where {JOB}")
 
         console.rule("They come back, and catch up", align="left")
+        ((back_at,),) = database.execute("select now()")
         with two_workers():
-            wait_until(database, f"count(*) >= 1 {timeouts} and origin = 'catch-up'")
+            since = f"origin = 'catch-up' and started_at > '{back_at}'"
+            wait_until(database, f"count(*) >= 1 {timeouts} and {since}")
             wait_until(database, "count(*) = 0 from pgsched.occurrences")
 
         for question, query in QUESTIONS.items():

@@ -11,6 +11,7 @@ from pgsched._rules.errors import (
     PgschedError,
     UnknownJobError,
 )
+from pgsched._rules.text import storable
 
 # Each command's module is imported when it is used, so that a worker loads none of the others.
 _MODULES = {
@@ -42,6 +43,11 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.ClickException as error:  # it may quote a misplaced connection string
+            error.message = storable(error.message, 10_000)
+            if isinstance(error, click.UsageError) and ":***@" in error.message:
+                error.message += " Give a database with --database-url."
+            raise
         except PgschedError as error:
             click.echo(str(error), err=True)
             ctx.exit(

@@ -1,5 +1,6 @@
 """``pgsched check``: what can be known about an application's jobs with no database."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,7 @@ from pgsched._cli.output import print_json
 from pgsched._rules.clock_changes import clock_changes
 from pgsched._rules.errors import PgschedError
 from pgsched._rules.job import Job
+from pgsched._rules.settings import misspelt_variables
 from pgsched._rules.timing import Timing
 from pgsched._rules.zones import TENANT, all_zones
 
@@ -68,6 +70,9 @@ def _findings(scheduler: Scheduler, rule: DependencyRule) -> Iterator[Finding]:
         yield Finding("warning", "NO_JOBS", None, message)
     for stale in registry.stale():
         yield Finding("error", stale.code, None, str(stale))
+    for variable, meant in misspelt_variables(os.environ):
+        message = f"{variable} is ignored. Did you mean {meant}?"
+        yield Finding("warning", "UNKNOWN_VARIABLE", None, message)
     for name, declared in registry.declared.items():
         try:
             for breach in rule.breaches(name, declared):

@@ -41,7 +41,7 @@ def dashboard(
         )
     if not all(find_spec(name) for name in ("jinja2", "starlette", "uvicorn")):
         raise ConfigurationError(
-            'The dashboard is an optional extra. Run: pip install "pgsched[dashboard]"'
+            'The dashboard is an optional extra. In the clone, run: pip install ".[dashboard]"'
         )
     import uvicorn
 

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -55,7 +55,7 @@ def _zone(client: SyncClient, job: str, given: str | None) -> str:
 @options.key
 @options.tenant
 @click.option("--args", metavar="JSON", help="The run's arguments.")
-@click.option("--at", "--scheduled-at", metavar="TIME", help="Its scheduled_at. It still runs now.")
+@click.option("--at", "--scheduled-at", metavar="TIME", help="A past instant to run it for.")
 @options.time_zone
 @_wait
 @options.as_json
@@ -80,6 +80,8 @@ def trigger(
     client = connect(url)
     zone = _zone(client, job, zone)
     instant = options.instant(at, zone) if at else None
+    if lane["key"] and not client.schedules(job, key=lane["key"], limit=1):
+        click.echo("No stored schedule has that key, so it only names the run's lane.", err=True)
     request = client.trigger(job, args=value, scheduled_at=instant, **lane)
     when = f" for {cell(instant, zone)} {zone}" if instant else ""
     _report({"id": request} if as_json else f"Triggered {job}{when}: request {request}.")
@@ -93,7 +95,7 @@ def pause(
 ) -> None:
     """Stop planning a job, a schedule or a tenant."""
     paused = connect(url).pause(job, _key(key, declared), tenant_id=tenant_id)
-    click.echo(f"Paused {_count(paused, 'schedule')} of {job}.")
+    _report_pause("Paused", paused, job, tenant_id)
 
 
 @click.command()
@@ -103,7 +105,9 @@ def resume(
 ) -> None:
     """Plan again from now, without catching up."""
     resumed = connect(url).resume(job, _key(key, declared), tenant_id=tenant_id)
-    click.echo(f"Resumed {_count(resumed, 'schedule')} of {job}.")
+    _report_pause("Resumed", resumed, job, tenant_id)
+    if resumed > 1 and tenant_id is None:
+        click.echo("That includes any tenant or schedule that was paused by itself.")
 
 
 @click.command()
@@ -191,10 +195,17 @@ def forget(job: str, url: str | None) -> None:
     click.echo(f"Forgot {job}. Its history stays until its retention ends.")
 
 
+def _report_pause(done: str, count: int, job: str, tenant_id: str | None) -> None:
+    whose = "" if tenant_id is None else f" for the tenant {tenant_id!r}"
+    why = "" if count else f" None matches, or it is {done.lower()} already: see pgsched schedules."
+    click.echo(f"{done} {_count(count, 'schedule')} of {job}{whose}.{why}")
+
+
 def _covers(asked: Submission, job: str, since: datetime, until: datetime | None, zone: str) -> str:
     runs = (
         "a run for each tenant" if asked.occurrences is None else _count(asked.occurrences, "run")
     )
+    until = until if until and until < datetime.now(UTC) else None
     request = "" if asked.id is None else f": request {asked.id}"
     return (
         f"{'Would ask' if asked.id is None else 'Asked'} for {runs} of {job}, over "

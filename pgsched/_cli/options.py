@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import click
 
 from pgsched._rules.durations import parse_duration
-from pgsched._rules.errors import DeclarationError, InvalidRequestError, suggestion
+from pgsched._rules.errors import DeclarationError, InvalidRequestError
 from pgsched._rules.instants import parse_instant
-from pgsched._rules.zones import all_zones, canonical_zone
+from pgsched._rules.zones import canonical_zone, zone_hint
 
 _URL_HELP = "Default: PGSCHED_DATABASE_URL, then DATABASE_URL."
 database_url = click.option("--database-url", "url", metavar="URL", help=_URL_HELP)
@@ -20,7 +20,7 @@ key = click.option("--key", metavar="KEY", help="One stored schedule's key.")
 
 def _zone(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
     if name is not None and canonical_zone(name) is None:
-        raise click.BadParameter(f'unknown time zone "{name}".{suggestion(name, all_zones())}')
+        raise click.BadParameter(f'unknown time zone "{name}".{zone_hint(name)}')
     return name and canonical_zone(name)
 
 

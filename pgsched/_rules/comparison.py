@@ -55,6 +55,7 @@ def compared(
         )
     named = [name for name in new["policy"] if name != "time_zone" or not (before or after)]
     details += _edits(old["policy"], new["policy"], named)
+    details += _edits(old["running"], new["running"], list(new["running"]))
     if new["policy"]["per_tenant"]:
         details += _edits(old, new, ["directory"])
     if not details:

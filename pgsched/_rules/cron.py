@@ -182,6 +182,8 @@ def _fields(text: str) -> list[str]:
         raise ValueError(
             f"needs five fields (minute, hour, day of the month, month, weekday), or six with "
             f'seconds first, but has {len(fields)}. For example: "0 7 * * *".'
+            + " For an interval, give every=, or for a service a timedelta."
+            * (len(fields) == 1)
         )
     return fields if len(fields) == 6 else ["0", *fields]
 

@@ -1,18 +1,21 @@
 """Instants, as code passes them and as people type them."""
 
 import re
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from pgsched._rules.errors import InvalidRequestError
 from pgsched._rules.quoting import quoted
 from pgsched._rules.zones import zone_info
 
 _ISO = re.compile(
-    r"(\d{4})-(\d\d?)-(\d\d?)"
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
     r"(?:[T ](\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(Z|UTC|[+-]\d\d(?::?[0-5]\d){0,2})?)?",
     re.ASCII,
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{2,4}\b")
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_NAMED_MONTH = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 _FORMS = "Write 2026-03-02, 2026-03-02 07:00 or 2026-03-02T07:00:00Z."
 
 
@@ -49,11 +52,24 @@ def read_iso(text: str) -> datetime:
         raise InvalidRequestError(f"{quoted(text)} is not a real date or time: {cause}.") from None
 
 
+def spell_date(text: str, zone: str, now: datetime) -> str:
+    """The text, with an opening ``yesterday`` or ``2 March 2026`` written year first."""
+    words = text.lower().replace(", ", " ").split()
+    if words and words[0] in _DAYS:
+        day = now.astimezone(zone_info(zone)).date() + timedelta(_DAYS[words[0]])
+        return " ".join([str(day), *words[1:]])
+    for form in _NAMED_MONTH:
+        with suppress(ValueError):
+            day = datetime.strptime(" ".join(words[:3]), form).replace(tzinfo=UTC).date()
+            return " ".join([str(day), *words[3:]])
+    return text
+
+
 def parse_instant(text: str, zone: str) -> datetime:
     """An instant typed on the command line, in UTC. Without an offset it is read in ``zone``."""
     if text.strip().lower() == "now":
         return datetime.now(UTC)
-    moment = read_iso(text)
+    moment = read_iso(spell_date(text, zone, datetime.now(UTC)))
     if moment.tzinfo is not None:
         return require_aware(moment, quoted(text))
     old, new = (moment.replace(tzinfo=zone_info(zone), fold=fold) for fold in (0, 1))

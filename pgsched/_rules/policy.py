@@ -9,6 +9,7 @@ from functools import lru_cache
 from pgsched._rules.durations import format_duration
 from pgsched._rules.errors import DeclarationError
 from pgsched._rules.job import Job
+from pgsched._rules.retry import Retry
 from pgsched._rules.settings import Settings
 from pgsched._rules.timing import Timing
 from pgsched._rules.words import describe
@@ -89,7 +90,7 @@ class Policy:
 
 @dataclass(frozen=True)
 class Definition:
-    """A job as the database keeps it. The digest changes with its timing or its policy."""
+    """A job as the database keeps it. The digest changes with any of its options."""
 
     digest: str
     json: str
@@ -101,6 +102,13 @@ class Definition:
             "timing": timing and json.loads(timing.to_json()),
             "policy": asdict(policy),
             "directory": directory,
+            # Each worker follows its own. They are kept so that a deploy can be compared.
+            "running": {
+                "timeout": job.timeout and format_duration(job.timeout),
+                "retry": job.retry and _retry_in_words(job.retry),
+                "isolation": job.isolation,
+                "at_startup": job.at_startup,
+            },
         }
         digest = hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:24]
         wording = {
@@ -155,6 +163,12 @@ def period_of(once_per: str, instant: datetime, zone: str) -> str:
     """The local day, ISO week, month or year of an instant. Stored for ever, so never respelled."""
     spelling = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}[once_per]
     return instant.astimezone(zone_info(zone)).strftime(spelling)
+
+
+def _retry_in_words(retry: Retry) -> str:
+    waits = " to ".join(map(format_duration, (retry.backoff, retry.max_backoff)))
+    errors = ", ".join(sorted(error.__name__ for error in retry.on))
+    return f"{retry.attempts} attempts, {waits} apart, on {errors}"
 
 
 def _seconds(length: timedelta | None) -> float | None:

@@ -4,12 +4,10 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from pgsched._rules.errors import InvalidRequestError
-from pgsched._rules.instants import read_iso
+from pgsched._rules.instants import read_iso, spell_date
 from pgsched._rules.lane_past import DAWN, DUSK
 from pgsched._rules.quoting import quoted
 from pgsched._rules.zones import zone_info
-
-_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 
 
 class Window(NamedTuple):
@@ -27,9 +25,7 @@ class Question(NamedTuple):
 
 
 def read_question(text: str, zone: str, now: datetime) -> Question:
-    info, name = zone_info(zone), text.strip().lower()
-    if name in _DAYS:
-        text = str(now.astimezone(info).date() + timedelta(_DAYS[name]))
+    info, text = zone_info(zone), spell_date(text, zone, now)
     typed = read_iso(text)
     if not DAWN.year < typed.year < DUSK.year - 1:
         raise InvalidRequestError(f"{quoted(text)} must lie between the years 1971 and 8998.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from typing import Any
 
 from pgsched._rules.errors import DeclarationError, UnknownJobError, suggestion
@@ -64,6 +65,15 @@ def _read(value: object, name: str) -> Any:
     if name == "retention" and is_none(value):
         return None
     return read_length(value, name, least=_SHORTEST.get(name, 0)).total_seconds()
+
+
+def misspelt_variables(environ: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each variable that is nearly one of the scheduler's, and that one."""
+    for variable in sorted(environ):
+        name = variable.removeprefix("PGSCHED_").lower()
+        if variable.startswith("PGSCHED_") and name not in SETTINGS:
+            for meant in get_close_matches(name, SETTINGS, n=1, cutoff=0.8):
+                yield variable, f"PGSCHED_{meant.upper()}"
 
 
 def job_variable(job: str, option: str) -> str:

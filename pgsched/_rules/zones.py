@@ -31,18 +31,28 @@ def canonical_zone(name: str) -> str | None:
 
 def require_zone(name: object) -> str:
     """The IANA spelling of a name, or TENANT."""
-    hint = ""
     if isinstance(name, ZoneInfo):
         name = name.key
-    if isinstance(name, str):
-        if known := TENANT if _folded(name) == TENANT else canonical_zone(name):
-            return known
-        cities = [zone for zone in all_zones() if zone.lower().endswith(f"/{_folded(name)}")]
-        hint = f' Did you mean "{cities[0]}"?' if cities else suggestion(name[:100], all_zones())
-    hint = hint or ' Use an IANA name, such as "Europe/Paris".'
+    text = name if isinstance(name, str) else ""
+    if known := TENANT if _folded(text) == TENANT else canonical_zone(text):
+        return known
     raise DeclarationError(
-        f"unknown time zone {quoted(name)}.{hint}", code="INVALID_JOB_SCHEDULE", field="time_zone"
+        f"unknown time zone {quoted(name)}.{zone_hint(text)}",
+        code="INVALID_JOB_SCHEDULE",
+        field="time_zone",
     )
+
+
+def zone_hint(name: str) -> str:
+    """Only places are suggested: the zone spelled most like "CEST" is seven hours from it."""
+    places = [zone for zone in all_zones() if "/" in zone and not zone.startswith("Etc/")]
+    cities = [zone for zone in places if zone.lower().endswith(f"/{_folded(name)}")]
+    hint = (
+        f' Did you mean "{cities[0]}"?'
+        if cities
+        else "/" in name and suggestion(name[:100], places)
+    )
+    return hint or ' Use an IANA name, such as "Europe/Paris".'
 
 
 @cache

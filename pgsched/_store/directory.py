@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from pgsched._rules.errors import ConfigurationError, DeclarationError, suggestion
+from pgsched._rules.errors import ConfigurationError, DeclarationError
 from pgsched._rules.models import TenantDirectory
 from pgsched._rules.text import storable
-from pgsched._rules.zones import TENANT, all_zones, canonical_zone
+from pgsched._rules.zones import TENANT, canonical_zone, zone_hint
 from pgsched._store.statements import Script, Statement, sql
 
 READ_TIMEOUT = 30
@@ -148,7 +148,7 @@ def _resolve(zone: str, spelling: str) -> tuple[str, str | None]:
         return zone, None
     if known := canonical_zone(spelling.strip() or "UTC"):
         return known, None
-    return "UTC", f'Unknown time zone "{spelling}".{suggestion(spelling, all_zones())}'
+    return "UTC", f'Unknown time zone "{spelling}".{zone_hint(spelling)}'
 
 
 def _storable_or_none(tenant: object) -> str | None:

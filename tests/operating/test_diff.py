@@ -139,3 +139,14 @@ async def test_the_environment_counts_and_a_service_is_not_guessed_at(past, app,
 
 def test_a_bad_declaration_is_bad_usage(app, run):
     assert JOB in run(f"diff {app({JOB: {'cron': '61 * * * *'}})}", status=2).stderr
+
+
+async def test_it_lists_a_change_in_how_a_job_is_run(past, app, run, url):
+    await past(Job(JOB, fine, timeout="5m"))
+    path = app({JOB: {"timeout": "1h", "retry": 3, "isolation": "process"}})
+    (found,) = json.loads(await run("diff", path, "--json"))
+    assert found["details"] == [
+        "timeout 5m -> 1h",
+        "retry none -> 3 attempts, 10s to 10m apart, on Exception",
+        "isolation none -> process",
+    ]

@@ -30,6 +30,9 @@ begin
             p_since, p_until using errcode = 'PS003';
     elsif p_since not between '1970-01-01Z' and '9000-01-01Z' or p_until > '9000-01-01Z' then
         raise exception 'Instants must lie between the years 1970 and 9000.' using errcode = 'PS003';
+    elsif p_kind = 'trigger' and p_since > clock_timestamp() + interval '1 minute' then
+        raise exception 'A trigger runs now, and its scheduled_at is in the future. To run it then, store a schedule with at=.'
+            using errcode = 'PS003';
     end if;
     insert into pgsched._requests (kind, job, key, tenant_id, args, since, until, force)
     values (p_kind, p_job, p_key, p_tenant, p_args, p_since, p_until, coalesce(p_force, false))
