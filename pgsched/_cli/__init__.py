@@ -43,11 +43,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except click.ClickException as error:  # it may quote a misplaced connection string
-            error.message = storable(error.message, 10_000)
-            if isinstance(error, click.UsageError) and ":***@" in error.message:
-                error.message += " Give a database with --database-url."
-            raise
+        except click.UsageError as error:  # it may quote a misplaced connection string
+            said = storable(error.format_message(), 10_000)
+            if said == error.format_message():
+                raise
+            hint = " Give a database with --database-url." * ("***" in said)
+            raise click.UsageError(said + hint, error.ctx) from None
         except PgschedError as error:
             click.echo(str(error), err=True)
             ctx.exit(

@@ -47,11 +47,9 @@ def zone_hint(name: str) -> str:
     """Only places are suggested: the zone spelled most like "CEST" is seven hours from it."""
     places = [zone for zone in all_zones() if "/" in zone and not zone.startswith("Etc/")]
     cities = [zone for zone in places if zone.lower().endswith(f"/{_folded(name)}")]
-    hint = (
-        f' Did you mean "{cities[0]}"?'
-        if cities
-        else "/" in name and suggestion(name[:100], places)
-    )
+    if cities:
+        return f' Did you mean "{cities[0]}"?'
+    hint = suggestion(name[:100], places) if "/" in name else ""
     return hint or ' Use an IANA name, such as "Europe/Paris".'
 
 

@@ -1,6 +1,7 @@
 """Each second: recovers dead workers' runs, follows deploys, and carries out cancellations."""
 
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 
@@ -22,6 +23,7 @@ class Maintenance(Loop):
     name = "Maintenance"
     _manifests: list[str] | None = None
     _lane = _FIRST_LANE
+    _unstick_at = 0.0
 
     async def step(self, now: datetime | None = None) -> float:
         worker, membership = self.worker, self.worker.membership
@@ -35,24 +37,28 @@ class Maintenance(Loop):
             worker.give_up(error)
             return 1
         self._abort(found["cancelled"])
-        if found["manifests"] != self._manifests:
-            await self._adopt(found["manifests"])
         delay = min(1.0, worker.settings.poll_interval)
         if found["silence"] is not None and found["silence"] + BURIAL_MARGIN > 0:
             delay = min(delay, found["silence"] + BURIAL_MARGIN)
         elif found["silence"] is not None:
             delay = 0 if await self._bury(now) else min(delay, 0.25)
         chores: dict[str, Callable[[], Awaitable[bool]]] = {
+            "stuck": self._end_stuck_sessions,
+            "deployed": lambda: self._adopt(found["manifests"]),
             "stops": self._apply_stops,
             "orphans": lambda: self._write(sql("recover_orphans")()),
             "expired": lambda: self._write(sql("expire_occurrences")(now=now)),
             "waiters": self._promote,
             "strays": self._align_strays,
         }
+        needed = dict(found) | {
+            "stuck": time.monotonic() >= self._unstick_at,
+            "deployed": found["manifests"] != self._manifests,
+        }
         changed, failure = False, None
         for name, chore in chores.items():
             try:
-                changed |= found[name] and await chore()
+                changed |= needed[name] and await chore()
             except StatementError as error:  # the others are still done
                 failure = error
         if failure is not None:
@@ -68,13 +74,18 @@ class Maintenance(Loop):
             for attempt in [attempt for attempt in executor.running if attempt.id in ids]:
                 executor.abort(attempt, CANCELLED)
 
-    async def _adopt(self, manifests: list[str]) -> None:
+    async def _adopt(self, manifests: list[str]) -> bool:
         async with self.worker.pool.transaction(idle=DEFINING_IDLE) as connection:
             await connection.fetch(sql("lock_definitions")())
             (row,) = await connection.fetch(sql("adopt_definitions")())
         self._manifests = None if row["postponed"] else manifests
         if not row["unchanged"]:
             self.worker.planner.wake()
+        return False
+
+    async def _end_stuck_sessions(self) -> bool:
+        self._unstick_at = time.monotonic() + 4
+        return bool(await self.worker.pool.fetch(sql("end_stuck_sessions")()))
 
     async def _bury(self, now: datetime | None) -> bool:
         judge = self.worker.membership.id

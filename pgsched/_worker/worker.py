@@ -204,6 +204,8 @@ class Worker:
                     raise
                 self.trouble.report("Starting", error)
                 await asyncio.sleep(0.25)
+                if not is_outage(error):
+                    await self.pool.fetch(sql("end_stuck_sessions")())
 
     async def _leave(self) -> None:
         if unwritten := len(self.completer.held()):

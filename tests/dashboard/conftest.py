@@ -28,10 +28,10 @@ def shop(url, db, worker, tmp_path):
     """It bills once a day, so that only a re-run can mend what failed last night."""
     last_night = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=12)
     source = (SHOP / "app.py").read_text()
-    assert 'every="4s"' in source and 'timeout="1s"' in source
+    assert 'every="4s"' in source and 'timeout="2s"' in source
     daily = source.replace('every="4s"', f'cron="0 {last_night.hour} * * *"')
     # On a busy machine, a second is too little even for the stores whose gateway answers.
-    (tmp_path / "app.py").write_text(daily.replace('timeout="1s"', 'timeout="5s"'))
+    (tmp_path / "app.py").write_text(daily.replace('timeout="2s"', 'timeout="5s"'))
     runpy.run_path(str(SHOP / "seed.py"))["seed"](url)
     process = worker("app.py")
     wait_for(lambda: db.value("select workers from pgsched.job_status where job = %s", JOB), 60)

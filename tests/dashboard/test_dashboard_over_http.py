@@ -357,4 +357,4 @@ def test_the_command_explains_a_port_in_use(cli, serve):
 def test_without_the_extra_the_command_says_how_to_install_it(spawn):
     code = "import sys; sys.modules['starlette'] = None; from pgsched._cli import main; main()"
     process = spawn(sys.executable, "-c", code, "dashboard")
-    assert process.wait() == 1 and 'pip install "pgsched[dashboard]"' in process.output
+    assert process.wait() == 1 and 'pip install ".[dashboard]"' in process.output

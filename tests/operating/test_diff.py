@@ -144,9 +144,7 @@ def test_a_bad_declaration_is_bad_usage(app, run):
 async def test_it_lists_a_change_in_how_a_job_is_run(past, app, run, url):
     await past(Job(JOB, fine, timeout="5m"))
     path = app({JOB: {"timeout": "1h", "retry": 3, "isolation": "process"}})
-    (found,) = json.loads(await run("diff", path, "--json"))
-    assert found["details"] == [
-        "timeout 5m -> 1h",
-        "retry none -> 3 attempts, 10s to 10m apart, on Exception",
-        "isolation none -> process",
+    assert run(f"diff {path}").stdout.splitlines() == [
+        f"changed  {JOB}: timeout 5m -> 1h; "
+        "retry none -> 3 attempts, 10s to 10m apart, on Exception; isolation none -> process"
     ]

@@ -181,10 +181,12 @@ async def test_stored_schedules_in_their_tenants_zones_share_one_reading_of_the_
         JOB, [{"key": f"k{n}", "tenant_id": id, **timing} for id in zones for n in range(20)]
     )
     rewind(JOB, march(1))
+    db.execute("update pgsched._schedules set wake_at = null where key is null")
+    directory.readings = 0
     await worker.planner.step(march(1, 23))
     while await worker.fan_outs[0].step(march(1, 23)) == 0:
         pass
     await eventually(lambda: len(history(db)) >= 60)
     words = ("fr 01 06:00 succeeded", "odd 01 07:00 failed", "jp 01 22:00 succeeded")
     assert history(db) == [word for word in words for _ in range(20)]
-    assert directory.readings == 2  # the other is for the declared schedule, also rewound
+    assert directory.readings == 1
