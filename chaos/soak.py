@@ -24,10 +24,14 @@ def peaks(samples: Sequence[int]) -> list[int]:
     return [max(samples[size * third // 3 : size * (third + 1) // 3]) for third in range(3)]
 
 
-def levels_off(samples: Sequence[int]) -> bool:
-    """The first third warms up. Growth at a steady rate from nothing would add half again."""
+def levels_off(name: str, samples: Sequence[int]) -> bool:
+    """The first third warms up.
+
+    A table that grew steadily from nothing would add half again. A worker is large from its start,
+    so its leak is a small share of it.
+    """
     _, middle, last = peaks(samples)
-    return last <= middle * 1.1 + _MB // 4
+    return last <= middle * (1.01 if name.endswith("memory") else 1.1) + _MB // 4
 
 
 def soak(setup: Setup, folder: Path, seconds: float, say: Callable[[str], object]) -> bool:
@@ -44,13 +48,14 @@ def soak(setup: Setup, folder: Path, seconds: float, say: Callable[[str], object
                     series[name].append(size)
             if sample % 10 == 0:
                 rows = rig.cluster.value(_RUNS)
-                say(f"{time.monotonic() - began:.0f} s: {rows:,} rows written to the history")
+                memory = ", ".join(f"{place.memory / _MB:.1f}" for place in rig.places)
+                say(f"{time.monotonic() - began:.0f} s: {rows:,} runs; workers of {memory} MB")
         survived = all(process.poll() is None for process in first)
     say(f"\n{'Peak in each third, in MB':<32}{'first':>9}{'second':>9}{'last':>9}")
     for name, samples in sorted(series.items()):
         if max(samples) > _MB // 8:
             figures = "".join(f"{peak / _MB:9.1f}" for peak in peaks(samples))
-            say(f"{name:<32}{figures}  {'level' if levels_off(samples) else 'GROWING'}")
+            say(f"{name:<32}{figures}  {'level' if levels_off(name, samples) else 'GROWING'}")
     if not survived:
         say("A worker exited.")
-    return survived and all(map(levels_off, series.values()))
+    return survived and all(map(levels_off, series, series.values()))

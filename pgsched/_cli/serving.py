@@ -1,7 +1,6 @@
 """A worker as a whole process: its signals, its watchdog and its exit."""
 
 import asyncio
-import gc
 import logging
 import os
 import sys
@@ -11,6 +10,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from pgsched._app.scheduler import Scheduler
+from pgsched._cli.garbage import pace_collector
 from pgsched._cli.keeping import keep_process
 from pgsched._rules.errors import PgschedError
 
@@ -108,10 +108,7 @@ class _Process:
         if task.cancelled() or task.exception() is not None:
             self._finish(task)
             return
-        # What the imports and the declarations made lives for good: collections need not scan it.
-        gc.collect()
-        gc.freeze()
-        gc.set_threshold(max(gc.get_threshold()[0], 20_000))
+        pace_collector(self._loop)
         if (worker := self._scheduler._worker) is None:
             logger.warning("run_jobs is off, so this worker schedules nothing.")
             return

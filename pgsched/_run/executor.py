@@ -109,6 +109,7 @@ class Executor:
         if forks != _forks:  # the handler forked, and its child came back here
             os._exit(error is not None)
         self._close(attempt, value, error)
+        del error  # its traceback holds this frame, and the cycle would keep the handler's locals
 
     def _set_timer(self, attempt: Attempt, delay: float, then: Callable[[Attempt], None]) -> None:
         if attempt.timer is not None:

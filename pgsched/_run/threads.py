@@ -35,15 +35,19 @@ class Threads:
             threading.Thread(target=self._serve, args=(inbox,), name="pgsched", daemon=True).start()
         inbox.put((contextvars.copy_context(), function, args, answer))
         try:
-            value, error = await answer
+            await answer
         except asyncio.CancelledError:
             if answer.cancelled():
                 self._abandoned.add(answer)
             raise
-        if error is not None:
+        result: _Result
+        result, error = answer.result()
+        if error is None:
+            return result
+        try:
             raise error
-        result: _Result = value
-        return result
+        finally:  # its traceback holds this frame, and the cycle would keep the function's locals
+            del error, answer
 
     def close(self) -> None:
         self._closed = True
@@ -87,6 +91,7 @@ class Threads:
             self._idle.append(inbox)
         with suppress(RuntimeError):  # the event loop has closed
             answer.get_loop().call_soon_threadsafe(self._deliver, answer, given)
+        del given, answer  # as in run()
 
     def _deliver(self, answer: "asyncio.Future[_Answer]", given: _Answer) -> None:
         if answer.cancelled():

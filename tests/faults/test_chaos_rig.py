@@ -50,5 +50,6 @@ def test_the_checker_goes_red_without_a_safeguard(removed, kind, faults, promise
 
 
 def test_the_soak_tells_a_saw_from_a_slope():
-    assert levels_off([(10 + minute % 5) << 20 for minute in range(60)])
-    assert not levels_off([(10 + minute) << 20 for minute in range(60)])
+    assert levels_off("table", [(10 + minute % 5) << 20 for minute in range(60)])
+    assert not levels_off("table", [(10 + minute) << 20 for minute in range(60)])
+    assert not levels_off("memory", [(600 + minute) * 100_000 for minute in range(60)])
