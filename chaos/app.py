@@ -13,7 +13,7 @@ import psycopg
 
 from chaos import clock, sabotage
 from chaos.ledger import Ledger
-from chaos.mix import BROKEN, BYSTANDER, LEASE, POISON
+from chaos.mix import BROKEN, BYSTANDER, IN_THREAD, LEASE, POISON
 from pgsched import JobExecution, Retry, Scheduler
 from pgsched._store.connect import connect_async, connect_sync
 from pgsched._store.dsn import Dsn
@@ -97,7 +97,7 @@ async def once(e: JobExecution) -> None:
     _idle_async.append(connection)
 
 
-@scheduler.job("chaos.once-in-thread", retry=_AGAIN, overlap="queue", timeout="10s")
+@scheduler.job(IN_THREAD, retry=_AGAIN, overlap="queue", timeout="10s")
 def once_in_thread(e: JobExecution) -> None:
     """Nothing can cancel a thread, and it ignores the signal: only the fence stops its write."""
     with ledger.entry(e):

@@ -4,10 +4,12 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from random import Random
 
+from chaos import ledger
 from chaos.fleet import Place
-from chaos.mix import LEASE, POISON
+from chaos.mix import IN_THREAD, LEASE, POISON
 from chaos.rig import ROLE, Rig
 from chaos.waiting import happens, require
 
@@ -15,6 +17,9 @@ from chaos.waiting import happens, require
 _MARKERS = (b"\0\0\0\x08schedule", b"COMMIT\0", b"SELECT ")
 _PAST_THE_LEASE = LEASE + 1.5
 _TERMINATE = f"select count(pg_terminate_backend(pid)) from pg_stat_activity where usename='{ROLE}'"
+_LOST = """
+    select true from pgsched.runs
+    where occurrence_id = %s and attempt = %s and error_code = 'WORKER_LOST'"""
 
 
 def kill(place: Place, random: Random) -> bool:
@@ -151,6 +156,26 @@ def kill_all(rig: Rig, _: Random) -> bool:
     return True
 
 
+def suspend_writer(rig: Rig, random: Random) -> bool:
+    """A worker whose thread is about to write, until another has taken that run over."""
+    for place in random.sample(rig.places, len(rig.places)):
+        if not place.ready:
+            continue
+        path = place.ledger
+        process = place.send(signal.SIGSTOP)
+        try:
+            time.sleep(0.05)  # for the signal to land
+            if runs := ledger.unfinished(path, IN_THREAD):
+                lost = happens(partial(rig.cluster.value, _LOST, *runs[0]), 4 * LEASE, 0.2)
+                break
+        finally:
+            process.send_signal(signal.SIGCONT)
+    else:
+        return False
+    time.sleep(2)  # for the thread to try its write
+    return lost
+
+
 def poison(rig: Rig, _: Random) -> bool:
     rig.cluster.value("select pgsched.trigger(%s)", POISON)
     return True
@@ -179,6 +204,7 @@ OF_ALL: dict[str, tuple[Callable[[Rig, Random], bool], int]] = {
     "failover": (failover, 1),
     "lock-directory": (lock_directory, 1),
     "kill-all": (kill_all, 1),
+    "suspend-writer": (suspend_writer, 1),
     "poison": (poison, 1),
 }
 KINDS = (*OF_ONE_WORKER, *OF_ALL)

@@ -44,6 +44,10 @@ class Place:
         return self.process.poll() is None and b" is running " in self._log.read_bytes()
 
     @property
+    def ledger(self) -> Path:
+        return self._log.with_suffix(".ledger")
+
+    @property
     def memory(self) -> int:
         """Resident bytes."""
         pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,13 @@ class Ledger:
         lane = f"{e.job}\t{e.schedule_key or ''}\t{e.tenant_id or ''}"
         line = f"{e.occurrence_id}\t{e.attempt}\t{lane}\t{instant}\t{event}\t{now}\n"
         os.write(self._file, line.encode())
+
+
+def unfinished(path: Path, job: str) -> list[tuple[int, int]]:
+    """The occurrence and the attempt of each of the job's handlers that is inside its entry."""
+    notes = (line.split("\t") for line in path.read_text().splitlines() if f"\t{job}\t" in line)
+    seen = Counter((int(occurrence), int(attempt)) for occurrence, attempt, *_ in notes)
+    return [run for run, count in seen.items() if count == 1]
 
 
 def load(connection: "psycopg.Connection[Any]", folder: Path) -> None:

@@ -21,5 +21,6 @@ MIX = {
     "chaos.slow": Entry(1, keys=12),
 }
 BROKEN, POISON, BYSTANDER = "chaos.broken", "chaos.poison", "chaos.bystander"
-EXACTLY_ONCE = ["chaos.once", "chaos.once-in-thread"]
+IN_THREAD = "chaos.once-in-thread"
+EXACTLY_ONCE = ["chaos.once", IN_THREAD]
 LEASE = 3

@@ -39,7 +39,7 @@ def test_a_short_seeded_run_breaks_no_promise(pgbouncer):
 @pytest.mark.parametrize(
     ("removed", "kind", "faults", "promise"),
     [
-        ("fence", "suspend", 2, "fenced"),
+        ("fence", "suspend-writer", 1, "fenced"),
         ("lane-index", "cut", 1, "one at a time"),
         ("checkpoint", "cut", 6, "planned once"),
     ],
