@@ -49,9 +49,9 @@ class Place:
 
     @property
     def memory(self) -> int:
-        """Resident bytes."""
-        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+        """Resident bytes, less those of files: the kernel drops these, which could hide growth."""
+        _, resident, of_files, *_ = Path(f"/proc/{self.process.pid}/statm").read_text().split()
+        return (int(resident) - int(of_files)) * os.sysconf("SC_PAGE_SIZE")
 
     def send(self, number: int) -> "subprocess.Popen[bytes]":
         process = self.process
