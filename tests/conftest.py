@@ -3,6 +3,7 @@
 import itertools
 import os
 import secrets
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -20,6 +21,9 @@ _OWNER = "app"
 _PASSWORD = secrets.token_hex(12)
 _SPAWNED = pytest.StashKey[list]()
 _numbers = itertools.count(1)
+
+# A shell's & has its job ignore SIGINT, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
