@@ -44,10 +44,6 @@ class Place:
         return self.process.poll() is None and b" is running " in self._log.read_bytes()
 
     @property
-    def ledger(self) -> Path:
-        return self._log.with_suffix(".ledger")
-
-    @property
     def memory(self) -> int:
         """Resident bytes, less those of files: the kernel drops these, which could hide growth."""
         _, resident, of_files, *_ = Path(f"/proc/{self.process.pid}/statm").read_text().split()
@@ -63,8 +59,9 @@ class Place:
     def _start(self) -> None:
         self._lives += 1
         log = self._folder / f"{self._name}-{self._lives}.log"
+        self.ledger = log.with_suffix(".ledger")
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PGSCHED_", "OTEL_"))}
-        own = {"CHAOS_CLOCK": str(self.clock), "CHAOS_LEDGER": str(log.with_suffix(".ledger"))}
+        own = {"CHAOS_CLOCK": str(self.clock), "CHAOS_LEDGER": str(self.ledger)}
         with log.open("wb") as output:
             self._log = log
             self.process = subprocess.Popen(
