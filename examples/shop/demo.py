@@ -88,6 +88,9 @@ def main() -> None:
 
         console.rule("They come back, and catch up", align="left")
         ((back_at,),) = database.execute("select now()")
+        # However long they take to start, the newest instant is then late, and it is the last.
+        os.environ["PGSCHED_JOB_BILLING_SEND_INVOICES_LATE_AFTER"] = "1ms"
+        os.environ["PGSCHED_JOB_BILLING_SEND_INVOICES_ENDS_AT"] = back_at.isoformat()
         with two_workers():
             since = f"origin = 'catch-up' and started_at > '{back_at}'"
             wait_until(database, f"count(*) >= 1 {timeouts} and {since}")
