@@ -22,7 +22,8 @@ async def tick():
 
 
 @pytest.fixture
-def proxy(postgres):
+def proxy(postgres, url):
+    """It closes before the database is dropped, which would wait for a frozen login."""
     with Proxy(postgres.port) as proxy:
         yield proxy
 

@@ -23,19 +23,17 @@ def pids(db):
     return set(db.column("select pid from pgsched.workers"))
 
 
-def test_a_dead_workers_run_restarts_within_its_lease_and_two_seconds(app, start, db, endings):
+def test_a_dead_workers_run_restarts_only_after_its_lease(app, start, db, endings):
     app(HANGS_ONCE)
     victim = start(lease=4)
     holding(victim, db)
     start()
     victim.signal(signal.SIGKILL)
     victim.wait()
-    died = db.value("select clock_timestamp()")
     last_beat = db.value("select seen_at from pgsched.workers where pid = %s", victim.pid)
     assert endings("t.long") == ["WORKER_LOST", "succeeded"]
     again = db.value("select started_at from pgsched.runs where job = 't.long' and attempt = 2")
     assert (again - last_beat).total_seconds() >= 4
-    assert (again - died).total_seconds() <= 4 + 2
 
 
 def test_a_worker_suspended_past_its_lease_gives_way_and_joins_again(app, start, db, endings):

@@ -132,7 +132,9 @@ def test_a_server_that_forks_after_using_the_app_shares_no_connection(app, spawn
     server = spawn(sys.executable, "app.py", env={"PGSCHED_DATABASE_URL": url})
     wait_for(lambda: "children:" in server.output, 60)
     goes_on()
-    assert server.output == "children: [0, 0]\n"
+    # Its blocking calls hold up the event loop, so it may also warn of ticks that it missed.
+    assert "children: [0, 0]" in server.output.splitlines()
+    assert "Traceback" not in server.output
     assert db.value("select count(distinct result) from pgsched.runs where job = 't.hello'") == 2
     assert db.column("select pid from pgsched.workers") == [server.pid]
 

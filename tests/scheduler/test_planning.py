@@ -164,6 +164,29 @@ async def test_a_worker_claims_only_the_jobs_that_it_declares(stepped):
     assert ours.db.column("select state from pgsched.occurrences") == ["pending"]
 
 
+async def test_a_silent_workers_run_is_recovered_within_its_lease_and_two_seconds(stepped, db):
+    s = await stepped(Job("a.b", nothing, every="1m"), lease=600)
+    await s.plan(60)
+    db.execute(
+        """insert into pgsched._workers select copy.* from pgsched._workers w,
+        jsonb_populate_record(w, jsonb_build_object('id', 'silent', 'seen_at', %s)) copy""",
+        s.at(60),
+    )
+    db.execute("select pgsched._claim('silent', %s, 1, '', %s)", s.worker.manifest, s.at(60))
+
+    async def state_at(seconds):
+        for _ in ("bury", "recover"):
+            assert await s.worker.maintenance.step(s.at(seconds)) <= 1
+        return db.value("select state from pgsched.occurrences")
+
+    async def recovered():
+        return await state_at(661) == "pending"
+
+    assert await state_at(660) == "running"
+    await eventually(recovered)
+    assert s.history("error_code", "will_retry") == [(60, "WORKER_LOST", True)]
+
+
 async def test_retention_deletes_old_history_and_changes_nothing_else(stepped, db):
     jobs = Job("a.short", nothing, every="1m"), Job("a.kept", nothing, every="1m", retention=None)
     s = await stepped(*jobs, retention="1d")
@@ -193,7 +216,7 @@ async def test_a_job_that_keeps_failing_is_overdue_after_two_instants(url, db):
     scheduler = Scheduler(url)
     scheduler.register(Job("a.b", lambda: 1 / 0, every="200ms"))
     async with scheduler:
-        await eventually(lambda: db.value("select count(*) >= 2 from pgsched.runs"))
+        await eventually(lambda: db.value("select count(started_at) >= 2 from pgsched.runs"))
         (status,) = await scheduler.describe()
     assert (status.overdue, status.failing, status.workers) == (True, 1, 1)
 

@@ -68,7 +68,8 @@ def test_after_an_outage_the_newest_instant_is_replayed_for_every_tenant(app, wo
     stop(first)
     checkpoint = db.value("select checkpoint from pgsched.schedules")
     wait_for(lambda: db.value("select now() > %s + interval '2 s'", checkpoint))
-    second = worker(name)
+    # With the schedule ended, no newer instant can come on time or take the catch-up's place.
+    second = worker(name, env={"PGSCHED_JOB_A_B_ENDS_AT": checkpoint.isoformat()})
     after = "select * from pgsched.runs where scheduled_at > %s order by scheduled_at limit 51"
     wait_for(lambda: len(db.rows(after, checkpoint)) == 51)
     stop(second)

@@ -33,6 +33,7 @@ async def charge(execution):
     async with pool.acquire() as connection, connection.transaction():
         month = execution.scheduled_at.month
         await connection.execute("insert into ledger values ($1, $2)", execution.tenant_id, month)
+        await connection.execute("select pg_advisory_xact_lock_shared($1)", month)  # a test's gate
         await asyncio.sleep(0.02)
         await execution.complete(on=connection)
         await asyncio.sleep(0.02)

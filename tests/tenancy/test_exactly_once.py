@@ -17,6 +17,7 @@ JOB = "billing.charge"
 def test_billing_survives_kills_a_new_cron_and_a_backfill(worker, cli, rewind, db):
     db.execute("create table ledger (tenant text, month int)")
     db.execute("insert into pgsched.tenants select generate_series(1, 100)")
+    db.execute("select pg_advisory_lock(4)")  # April waits, so there is work until both have died
     workers = [worker(APP), worker(APP)]
     wait_for(lambda: db.value("select workers = 2 from pgsched.job_status"))
     rewind(JOB, datetime(2024, 1, 20, tzinfo=UTC))  # February, March and April are owed
@@ -27,6 +28,8 @@ def test_billing_survives_kills_a_new_cron_and_a_backfill(worker, cli, rewind, d
     for victim in workers:
         wait_for(lambda pid=victim.pid: db.value(busy, pid))
         victim.signal(signal.SIGKILL)
+        victim.wait()
+    db.execute("select pg_advisory_unlock(4)")
 
     new_cron = {"PGSCHED_JOB_BILLING_CHARGE_CRON": "0 0 15 * *"}
     victim = worker(APP, env=new_cron)
