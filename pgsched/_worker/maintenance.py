@@ -1,7 +1,6 @@
 """Each second: recovers dead workers' runs, follows deploys, and carries out cancellations."""
 
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 
@@ -23,7 +22,6 @@ class Maintenance(Loop):
     name = "Maintenance"
     _manifests: list[str] | None = None
     _lane = _FIRST_LANE
-    _unstick_at = 0.0
 
     async def step(self, now: datetime | None = None) -> float:
         worker, membership = self.worker, self.worker.membership
@@ -43,7 +41,6 @@ class Maintenance(Loop):
         elif found["silence"] is not None:
             delay = 0 if await self._bury(now) else min(delay, 0.25)
         chores: dict[str, Callable[[], Awaitable[bool]]] = {
-            "stuck": self._end_stuck_sessions,
             "deployed": lambda: self._adopt(found["manifests"]),
             "stops": self._apply_stops,
             "orphans": lambda: self._write(sql("recover_orphans")()),
@@ -51,10 +48,7 @@ class Maintenance(Loop):
             "waiters": self._promote,
             "strays": self._align_strays,
         }
-        needed = dict(found) | {
-            "stuck": time.monotonic() >= self._unstick_at,
-            "deployed": found["manifests"] != self._manifests,
-        }
+        needed = dict(found) | {"deployed": found["manifests"] != self._manifests}
         changed, failure = False, None
         for name, chore in chores.items():
             try:
@@ -82,10 +76,6 @@ class Maintenance(Loop):
         if not row["unchanged"]:
             self.worker.planner.wake()
         return False
-
-    async def _end_stuck_sessions(self) -> bool:
-        self._unstick_at = time.monotonic() + 4
-        return bool(await self.worker.pool.fetch(sql("end_stuck_sessions")()))
 
     async def _bury(self, now: datetime | None) -> bool:
         judge = self.worker.membership.id

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from pgsched._rules.policy import Definition
 from pgsched._run.signal import LEASE_LOST
 from pgsched._store.blocking import BlockingConnection
+from pgsched._store.failures import is_outage
 from pgsched._store.statements import sql
 from pgsched._worker.loop import said
 
@@ -41,6 +42,7 @@ class Membership:
         self._worker = worker
         self._definitions: Mapping[str, Definition] = {}
         self._until = 0.0
+        self._unstick_at = 0.0
         self._changing = asyncio.Lock()
         self._stopped = threading.Event()
         self._loop = asyncio.get_running_loop()
@@ -105,6 +107,7 @@ class Membership:
         connection = BlockingConnection(self._worker.dsn, "pgsched heartbeat", deadline=deadline)
         delay = BEAT
         while not self._stopped.wait(delay) and not self._loop.is_closed():
+            self._end_stuck_sessions(connection)
             worker_id, sent, held = self.id, time.monotonic(), self.holds
             try:
                 rows = connection.fetch(sql("renew_lease")(worker=worker_id))
@@ -122,6 +125,17 @@ class Membership:
                 if not held:
                     self._loop.call_soon_threadsafe(self._worker.claimer.wake)
         connection.close()
+
+    def _end_stuck_sessions(self, connection: BlockingConnection) -> None:
+        """Not on the event loop, which may itself be blocked on the lock of such a session."""
+        if time.monotonic() < self._unstick_at:
+            return
+        try:
+            connection.fetch(sql("end_stuck_sessions")())
+        except Exception as error:
+            if not is_outage(error):  # the heartbeat that follows reports those
+                self._worker.trouble.report("Ending stuck sessions", error)
+        self._unstick_at = time.monotonic() + 4
 
     def _watch(self) -> None:
         left = self._until - time.monotonic()

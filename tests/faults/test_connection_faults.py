@@ -97,3 +97,15 @@ async def test_a_worker_frozen_inside_a_statement_cannot_hold_its_locks_for_ever
         await connection.raw.prepare("select")  # the server now waits for the other half
         async with Scheduler(url, start_timeout=30):
             await eventually(connection.raw.is_closed)
+
+
+async def test_a_blocked_event_loop_cannot_wait_for_its_own_workers_lock_for_ever(url, db):
+    """The loop blocks while one of its statements is half sent, so only a thread can free it."""
+    own = Pool(Dsn.parse(url), 1, "pgsched")
+    async with Scheduler(url), own.connection() as connection:
+        await connection.execute("begin; lock pgsched.tenants")
+        await connection.raw.prepare("select")
+        db.execute("set lock_timeout = '30s'")
+        db.execute("insert into pgsched.tenants (id) values ('acme')")
+        await eventually(connection.raw.is_closed)
+    assert db.column("select id from pgsched.tenants") == ["acme"]
