@@ -98,6 +98,7 @@ def test_the_worker_goes_on_and_still_stops_cleanly(habits, app, start, db, endi
         db.execute("select pgsched.trigger(%s)", f"t.{habit}")
         assert (habit, endings(f"t.{habit}")) == (habit, [ending])
         goes_on()
+    goes_on()  # a whole tick later, so the worker has taken back its signals and its output
     assert "Stopping" not in worker.output
     worker.signal(signal.SIGTERM)
     assert worker.wait(30) == 0
