@@ -11,8 +11,8 @@ from benchmarks import usage
 from benchmarks.others import idle_lag
 from benchmarks.trial import Bench, Failed, Figures, Trial
 from pgsched import SyncClient
-from pgsched._store.dsn import Dsn
-from pgsched._store.schema import migrate
+from pgsched._db.dsn import Dsn
+from pgsched._db.schema import migrate
 
 TUNED = ("--concurrency", "1000")
 

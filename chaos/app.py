@@ -15,8 +15,8 @@ from chaos import clock, sabotage
 from chaos.ledger import Ledger
 from chaos.mix import BROKEN, BYSTANDER, IN_THREAD, LEASE, POISON
 from pgsched import JobExecution, Retry, Scheduler
-from pgsched._store.connect import connect_async, connect_sync
-from pgsched._store.dsn import Dsn
+from pgsched._db.connect import connect_async, connect_sync
+from pgsched._db.dsn import Dsn
 
 # An open transaction holds its run, so a frozen one must not stay open for ever.
 _BEGIN = "begin isolation level {}; set local idle_in_transaction_session_timeout = '2s'"

@@ -14,8 +14,8 @@ from chaos.mix import BYSTANDER, MIX
 from chaos.proxy import HOST, Proxy
 from chaos.waiting import RigError, happens
 from pgsched import SyncClient
-from pgsched._store.dsn import Dsn
-from pgsched._store.schema import migrate
+from pgsched._db.dsn import Dsn
+from pgsched._db.schema import migrate
 
 ROLE = "worker"
 

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from pgsched._store.pool import DEADLINE, Connection
-from pgsched._store.statements import Query, Rows, sql
+from pgsched._db.pool import DEADLINE, Connection
+from pgsched._db.statements import Query, Rows, sql
 
 IN_DATABASE = {
     # complete(on=) no longer refuses a worker that has lost the run.
@@ -26,14 +26,14 @@ IN_DATABASE = {
 
 def in_worker(name: str) -> None:
     if name == "lane-index":  # ON CONFLICT will not run without its index
-        statement = sql("insert_occurrences")
+        statement = sql("planning/insert_occurrences")
         lines = (line for line in statement.text.splitlines() if "on conflict" not in line)
         vars(statement)["text"] = "\n".join(lines)
     if name == "checkpoint":
         fetch = Connection.fetch
 
         async def apart(self: Connection, query: Query, deadline: float = DEADLINE) -> Rows:
-            if query.statement is sql("advance_schedules"):
+            if query.statement is sql("planning/advance_schedules"):
                 await self.execute("commit")
                 await asyncio.sleep(0.3)  # long enough for a short run to fall into the gap
                 await self.execute("begin")

@@ -1,11 +1,29 @@
 """Cron and interval jobs for Python, kept in PostgreSQL."""
 
 from pgsched._app.classes import BackgroundService, scheduled
-from pgsched._app.client import Client, SyncClient
 from pgsched._app.port import JobScheduler
 from pgsched._app.scheduler import Scheduler
 from pgsched._app.services import BackgroundServiceManager, ServiceError
-from pgsched._rules.errors import (
+from pgsched._calendar.preview import in_words, upcoming
+from pgsched._client.client import Client, SyncClient
+from pgsched._client.operations import DECLARED
+from pgsched._execution.execution import JobExecution, current_execution
+from pgsched._execution.json_log import JsonFormatter
+from pgsched._execution.signal import AbortSignal
+from pgsched._model.job import Job
+from pgsched._model.records import (
+    Health,
+    JobRun,
+    JobStatus,
+    Request,
+    Schedule,
+    Submission,
+    Tenant,
+    TenantDirectory,
+)
+from pgsched._model.retry import Retry
+from pgsched._planning.directory import TenantTable
+from pgsched._values.errors import (
     ConfigurationError,
     DatabaseError,
     DeclarationError,
@@ -16,24 +34,6 @@ from pgsched._rules.errors import (
     SchemaError,
     UnknownJobError,
 )
-from pgsched._rules.job import Job
-from pgsched._rules.models import (
-    Health,
-    JobRun,
-    JobStatus,
-    Request,
-    Schedule,
-    Submission,
-    Tenant,
-    TenantDirectory,
-)
-from pgsched._rules.preview import in_words, upcoming
-from pgsched._rules.retry import Retry
-from pgsched._run.execution import JobExecution, current_execution
-from pgsched._run.json_log import JsonFormatter
-from pgsched._run.signal import AbortSignal
-from pgsched._store.directory import TenantTable
-from pgsched._store.operations import DECLARED
 
 __all__ = [
     "DECLARED",

@@ -11,8 +11,8 @@ from django.apps import apps  # type: ignore[import-untyped]
 from django.conf import settings  # type: ignore[import-untyped]
 from django.db import connections, reset_queries  # type: ignore[import-untyped]
 
-from pgsched._rules.errors import ConfigurationError
-from pgsched._run.execution import JobExecution
+from pgsched._execution.execution import JobExecution
+from pgsched._values.errors import ConfigurationError
 
 __all__ = ["database_url", "fresh_connections", "setup"]
 

@@ -11,11 +11,18 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from pgsched._db.dsn import Dsn
+from pgsched._db.schema import migrate
 from pgsched._dev import PrivatePostgres
-from pgsched._store.dsn import Dsn
-from pgsched._store.schema import migrate
 from support import Database, Process, with_parts
 from support.processes import environment
+
+pytest_plugins = [
+    "fixtures.applications",
+    "fixtures.past_days",
+    "fixtures.schedulers",
+    "fixtures.stepping",
+]
 
 _OWNER = "app"
 _PASSWORD = secrets.token_hex(12)

@@ -1,1 +1,1 @@
-"""What applications hold: the scheduler and the clients."""
+"""What applications hold: the scheduler, job classes and services."""

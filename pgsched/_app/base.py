@@ -16,17 +16,17 @@ from pgsched._app.port import Engine, JobScheduler
 from pgsched._app.registry import Registry
 from pgsched._app.services import BackgroundServiceManager
 from pgsched._app.shared import Shared
-from pgsched._rules.durations import Duration
-from pgsched._rules.errors import DeclarationError, UnknownJobError
-from pgsched._rules.job import Handler, Job, JobOptions, check_name
-from pgsched._rules.models import JobRun, JobStatus
-from pgsched._rules.policy import expression
-from pgsched._rules.settings import SETTINGS, Settings
-from pgsched._rules.text import read_id
-from pgsched._rules.values import refuse_unknown
-from pgsched._rules.words import describe
-from pgsched._run.calling import Around
-from pgsched._run.hooks import Hooks
+from pgsched._calendar.words import describe
+from pgsched._execution.calling import Around
+from pgsched._execution.hooks import Hooks
+from pgsched._model.job import Handler, Job, JobOptions, check_name
+from pgsched._model.policy import expression
+from pgsched._model.records import JobRun, JobStatus
+from pgsched._model.settings import SETTINGS, Settings
+from pgsched._values.durations import Duration
+from pgsched._values.errors import DeclarationError, UnknownJobError
+from pgsched._values.readers import refuse_unknown
+from pgsched._values.text import read_id
 
 _Handler = TypeVar("_Handler", bound=Handler)
 _OnRun = Callable[[JobRun], Any]

@@ -8,8 +8,8 @@ from datetime import timedelta
 from types import ModuleType
 from typing import Any, TypeVar, Unpack
 
-from pgsched._rules.errors import DeclarationError
-from pgsched._rules.job import JOB_OPTIONS, Job, JobOptions, check_name, kebab
+from pgsched._model.job import JOB_OPTIONS, Job, JobOptions, check_name, kebab
+from pgsched._values.errors import DeclarationError
 
 _Class = TypeVar("_Class", bound=type)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from types import NoneType, UnionType
 from typing import Any
 
-from pgsched._rules.errors import DeclarationError
+from pgsched._values.errors import DeclarationError
 
 _MISSING: Any = object()
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
-from pgsched._rules.job import Job
-from pgsched._rules.models import JobRun, JobStatus
+from pgsched._model.job import Job
+from pgsched._model.records import JobRun, JobStatus
 
 
 @runtime_checkable

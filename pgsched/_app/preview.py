@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 from pgsched._app.classes import is_service
 from pgsched._app.scheduler import Scheduler
-from pgsched._rules.comparison import Difference, added, compared, gone
-from pgsched._rules.policy import Definition
-from pgsched._rules.zones import TENANT
-from pgsched._store.directory import describe_directory
-from pgsched._store.inquiry import Runner, tenant_zones
-from pgsched._store.statements import just, sql
+from pgsched._calendar.zones import TENANT
+from pgsched._db.statements import just, sql
+from pgsched._explain.comparison import Difference, added, compared, gone
+from pgsched._explain.inquiry import Runner, tenant_zones
+from pgsched._model.policy import Definition
+from pgsched._planning.directory import describe_directory
 
 _ROLLBACK = "a rollback, which takes effect once the newer workers are gone"
 
@@ -20,7 +20,7 @@ def differences(scheduler: Scheduler, run: Runner, at: datetime | None) -> Itera
     """By job name. It builds no class and writes nothing."""
     registry, directory = scheduler._registry, describe_directory(scheduler._directory)
     registry.refuse_stale()
-    rows = {row["job"]: row for row in run(just(sql("list_definitions")()))}
+    rows = {row["job"]: row for row in run(just(sql("explain/list_definitions")()))}
     now = at or next((row["now"] for row in rows.values()), datetime.now(UTC))
     for name in sorted({*rows, *registry.declared}):
         row, declared = rows.get(name), registry.declared.get(name)

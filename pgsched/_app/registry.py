@@ -6,9 +6,9 @@ from typing import Any
 
 from pgsched._app.classes import job_name, job_of, outline
 from pgsched._app.injection import Injector
-from pgsched._rules.errors import DeclarationError, UnknownJobError, suggestion
-from pgsched._rules.job import Job, overridden
-from pgsched._rules.settings import find_stale, job_overrides, job_variable
+from pgsched._model.job import Job, overridden
+from pgsched._model.settings import find_stale, job_overrides, job_variable
+from pgsched._values.errors import DeclarationError, UnknownJobError, suggestion
 
 
 class Registry:

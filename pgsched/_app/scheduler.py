@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Unpack
 
 from pgsched._app.base import BaseScheduler, SchedulerOptions
-from pgsched._rules.errors import DeclarationError
-from pgsched._rules.models import Health, JobStatus, from_row
-from pgsched._store.directory import DEFAULT_TABLE, Directory, TenantTable
-from pgsched._store.dsn import Dsn
-from pgsched._store.pool import Pool
-from pgsched._store.statements import just, sql
+from pgsched._db.dsn import Dsn
+from pgsched._db.pool import Pool
+from pgsched._db.statements import just, sql
+from pgsched._model.records import Health, JobStatus, from_row
+from pgsched._planning.directory import DEFAULT_TABLE, Directory, TenantTable
+from pgsched._values.errors import DeclarationError
 
 if TYPE_CHECKING:
     from pgsched._worker.worker import Worker
@@ -56,7 +56,7 @@ class Scheduler(BaseScheduler):
         working = self._worker if self._engine is not None else None
         pool = working.pool if working else Pool(Dsn.resolve(self._url), 1, "pgsched")
         try:
-            rows = await pool.run(just(sql("describe_jobs")(jobs=names)))
+            rows = await pool.run(just(sql("client/describe_jobs")(jobs=names)))
         finally:
             if working is None:
                 pool.close()

@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pgsched._app.classes import BackgroundService, is_service
-from pgsched._rules.errors import JobAborted, PgschedError, UnknownJobError, suggestion
-from pgsched._rules.job import Job, overridden
-from pgsched._rules.text import storable
-from pgsched._run.execution import CURRENT, JobExecution, current_execution
+from pgsched._execution.execution import CURRENT, JobExecution, current_execution
+from pgsched._model.job import Job, overridden
+from pgsched._values.errors import JobAborted, PgschedError, UnknownJobError, suggestion
+from pgsched._values.text import storable
 
 if TYPE_CHECKING:
     from pgsched._app.base import BaseScheduler

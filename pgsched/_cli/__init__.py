@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from pgsched._rules.errors import (
+from pgsched._values.errors import (
     DeclarationError,
     InvalidRequestError,
     PgschedError,
     UnknownJobError,
 )
-from pgsched._rules.text import storable
+from pgsched._values.text import storable
 
 # Each command's module is imported when it is used, so that a worker loads none of the others.
 _MODULES = {

@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
+from pgsched._calendar.clock_changes import clock_changes
+from pgsched._calendar.preview import upcoming
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.words import describe
+from pgsched._calendar.zones import zone_info
 from pgsched._cli import options
 from pgsched._cli.output import print_json
-from pgsched._rules.clock_changes import clock_changes
-from pgsched._rules.preview import upcoming
-from pgsched._rules.timing import Timing
-from pgsched._rules.words import describe
-from pgsched._rules.zones import zone_info
 
 
 @click.command("next")

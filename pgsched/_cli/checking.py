@@ -10,16 +10,16 @@ import click
 
 from pgsched._app.injection import MissingArgument
 from pgsched._app.scheduler import Scheduler
+from pgsched._calendar.clock_changes import clock_changes
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.zones import TENANT, all_zones
 from pgsched._cli import options
 from pgsched._cli.dependency_rule import DependencyRule
 from pgsched._cli.loading import load
 from pgsched._cli.output import print_json
-from pgsched._rules.clock_changes import clock_changes
-from pgsched._rules.errors import PgschedError
-from pgsched._rules.job import Job
-from pgsched._rules.settings import misspelt_variables
-from pgsched._rules.timing import Timing
-from pgsched._rules.zones import TENANT, all_zones
+from pgsched._model.job import Job
+from pgsched._model.settings import misspelt_variables
+from pgsched._values.errors import PgschedError
 
 # Tenants' zones are not known here. Most are in one of these, so they make the best examples.
 _LIKELY_ZONES = ("Europe/Paris", "America/New_York", "Europe/London", "Australia/Sydney")

@@ -7,8 +7,8 @@ from importlib.util import find_spec
 import click
 
 from pgsched._cli import options
-from pgsched._rules.errors import ConfigurationError
-from pgsched._store.dsn import Dsn
+from pgsched._db.dsn import Dsn
+from pgsched._values.errors import ConfigurationError
 
 
 @click.command()

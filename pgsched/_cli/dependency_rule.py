@@ -13,9 +13,9 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from pgsched._app.injection import dependencies
-from pgsched._rules.errors import DeclarationError
-from pgsched._rules.job import Job
-from pgsched._rules.values import refuse_unknown
+from pgsched._model.job import Job
+from pgsched._values.errors import DeclarationError
+from pgsched._values.readers import refuse_unknown
 
 _KEYS = ("forbidden-dependencies", "exempt-jobs")
 

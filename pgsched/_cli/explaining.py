@@ -7,7 +7,7 @@ import click
 from pgsched._cli import options
 from pgsched._cli.listing import connect
 from pgsched._cli.output import cell, print_json
-from pgsched._store.inquiry import explain
+from pgsched._explain.inquiry import explain
 
 
 @click.command()

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from pgsched._app.classes import is_searched
+from pgsched._calendar.words import describe
+from pgsched._calendar.zones import TENANT
 from pgsched._cli import options, scaffolds
-from pgsched._rules.errors import InvalidRequestError, PgschedError
-from pgsched._rules.job import Job, JobOptions, kebab
-from pgsched._rules.settings import job_variable
-from pgsched._rules.words import describe
-from pgsched._rules.zones import TENANT
+from pgsched._model.job import Job, JobOptions, kebab
+from pgsched._model.settings import job_variable
+from pgsched._values.errors import InvalidRequestError, PgschedError
 
 _HOURLY = "0 * * * *"
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import click
 
-from pgsched._app.client import SyncClient
+from pgsched._calendar.timing import Timing
 from pgsched._cli import options
 from pgsched._cli.output import cell, print_json, print_runs, print_table, run_cells
-from pgsched._rules.errors import DatabaseError, DeclarationError
-from pgsched._rules.models import OUTCOMES, JobStatus, Schedule
-from pgsched._rules.policy import expression
-from pgsched._rules.timing import Timing
-from pgsched._store import readings
-from pgsched._store.failures import is_outage
-from pgsched._store.schema import check_schema
-from pgsched._store.statements import just, sql
-from pgsched._store.tail import Tail
+from pgsched._client import readings
+from pgsched._client.client import SyncClient
+from pgsched._client.tail import Tail
+from pgsched._db.failures import is_outage
+from pgsched._db.schema import check_schema
+from pgsched._db.statements import just, sql
+from pgsched._model.policy import expression
+from pgsched._model.records import OUTCOMES, JobStatus, Schedule
+from pgsched._values.errors import DatabaseError, DeclarationError
 
 _job = click.argument("job", required=False)
 _job_option = click.option("--job", "named", hidden=True)
@@ -142,7 +142,7 @@ def _follow(client: SyncClient, tail: Tail, zone: str, as_json: bool) -> None:
 @options.database_url
 def workers(zone: str | None, as_json: bool, url: str | None) -> None:
     """List the workers."""
-    found, zone = connect(url)._run(just(sql("list_workers")())), zone or "UTC"
+    found, zone = connect(url)._run(just(sql("client/list_workers")())), zone or "UTC"
     if as_json:
         print_json(found)
     elif not found:

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import ModuleType
 
 from pgsched._app.scheduler import Scheduler
-from pgsched._rules.errors import DeclarationError, PgschedError, suggestion
-from pgsched._rules.text import storable
+from pgsched._values.errors import DeclarationError, PgschedError, suggestion
+from pgsched._values.text import storable
 
 
 def load(app: str, url: str | None = None) -> Scheduler:

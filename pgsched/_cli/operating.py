@@ -11,14 +11,14 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from pgsched._app.client import SyncClient
+from pgsched._calendar.zones import TENANT
 from pgsched._cli import options
 from pgsched._cli.listing import connect
 from pgsched._cli.output import cell, print_json
-from pgsched._rules.models import Submission
-from pgsched._rules.zones import TENANT
-from pgsched._store.operations import DECLARED, Key, find_job
-from pgsched._store.readings import progress_of
+from pgsched._client.client import SyncClient
+from pgsched._client.operations import DECLARED, Key, find_job
+from pgsched._client.readings import progress_of
+from pgsched._model.records import Submission
 
 _job = click.argument("job")
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would run, and write nothing.")

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import click
 
-from pgsched._rules.durations import parse_duration
-from pgsched._rules.errors import DeclarationError, InvalidRequestError
-from pgsched._rules.instants import parse_instant
-from pgsched._rules.zones import canonical_zone, zone_hint
+from pgsched._calendar.instants import parse_instant
+from pgsched._calendar.zones import canonical_zone, zone_hint
+from pgsched._values.durations import parse_duration
+from pgsched._values.errors import DeclarationError, InvalidRequestError
 
 _URL_HELP = "Default: PGSCHED_DATABASE_URL, then DATABASE_URL."
 database_url = click.option("--database-url", "url", metavar="URL", help=_URL_HELP)

@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pgsched._rules.models import JobRun
-from pgsched._rules.zones import zone_info
-from pgsched._run.json_log import as_json
+from pgsched._calendar.zones import zone_info
+from pgsched._execution.json_log import as_json
+from pgsched._model.records import JobRun
 
 _COLOURS = {"succeeded": "green", "ok": "green", "failed": "red", "overdue": "red", "error": "red"}
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
-from pgsched._rules.durations import format_duration
-from pgsched._rules.job import Job
-from pgsched._rules.settings import job_variable
-from pgsched._rules.timing import Timing
+from pgsched._calendar.timing import Timing
+from pgsched._model.job import Job
+from pgsched._model.settings import job_variable
+from pgsched._values.durations import format_duration
 
 _MOST_TESTED = 750  # a month of hours fits
 

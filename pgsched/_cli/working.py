@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
-from pgsched._cli import logs, options
-from pgsched._cli.exporting import exporting
+from pgsched._cli import options
 from pgsched._cli.loading import load
-from pgsched._cli.serving import leave, serve
-from pgsched._store import schema
-from pgsched._store.dsn import Dsn
+from pgsched._db import schema
+from pgsched._db.dsn import Dsn
+from pgsched._process import logs
+from pgsched._process.exporting import exporting
+from pgsched._process.serving import leave, serve
 
 _log_format = click.option(
     "--log-format",
@@ -74,7 +75,7 @@ def worker(
     scheduler = load(app, url or os.environ.pop("PGSCHED_WORKER_URL", None))
     logs.configure(log_format, log_level)
     if processes > 1:
-        from pgsched._cli.processes import supervise
+        from pgsched._process.supervisor import supervise
 
         Dsn.resolve(scheduler._url)
         given = {"concurrency": concurrency, "log-format": log_format, "log-level": log_level}
@@ -95,7 +96,7 @@ def worker(
     scheduler._only = [glob.strip().lower() for globs in only for glob in globs.split(",")]
     with exporting(prometheus=address is not None):
         if address is not None:
-            from pgsched._cli import probes
+            from pgsched._process import probes
 
             probes.serve(*address, scheduler.health)
         status = serve(scheduler)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pgsched._dev.account import Account
 from pgsched._dev.places import cache_directory, make_directory
-from pgsched._rules.errors import ConfigurationError
+from pgsched._values.errors import ConfigurationError
 
 OLDEST = 15
 _DOWNLOADED = 18

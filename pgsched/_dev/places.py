@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from pgsched._dev.account import Account
-from pgsched._rules.errors import ConfigurationError
+from pgsched._values.errors import ConfigurationError
 
 _ROOTS_DATA = Path("/var/lib/pgsched")
 _ROOTS_CACHE = Path("/var/cache/pgsched")

@@ -17,13 +17,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal, Self
 
+from pgsched._db.connect import connect_sync
+from pgsched._db.dsn import Dsn
+from pgsched._db.failures import is_outage
 from pgsched._dev.account import Account, server_environment
 from pgsched._dev.binaries import find_binaries
 from pgsched._dev.places import make_directory
-from pgsched._rules.errors import ConfigurationError, DatabaseError
-from pgsched._store.connect import connect_sync
-from pgsched._store.dsn import Dsn
-from pgsched._store.failures import is_outage
+from pgsched._values.errors import ConfigurationError, DatabaseError
 
 _HOST = "127.0.0.1"
 _PATIENCE = 120.0

@@ -5,11 +5,11 @@ import logging
 from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pgsched._rules.errors import DatabaseError
-from pgsched._rules.models import JobRun, from_row
-from pgsched._run import telemetry
-from pgsched._run.attempt import Attempt
-from pgsched._store.statements import sql
+from pgsched._db.statements import sql
+from pgsched._execution import telemetry
+from pgsched._execution.attempt import Attempt
+from pgsched._model.records import JobRun, from_row
+from pgsched._values.errors import DatabaseError
 
 if TYPE_CHECKING:
     from pgsched._worker.worker import Worker
@@ -74,12 +74,12 @@ class Announcer:
     async def _read(self, ids: Sequence[int]) -> None:
         worker = self._worker
         try:
-            for group in await worker.pool.fetch(sql("summarise_runs")(ids=ids), 60):
+            for group in await worker.pool.fetch(sql("recording/summarise_runs")(ids=ids), 60):
                 worker.journal.never_started(group)
             for first in range(0, len(ids) if worker.hooks.on_run else 0, _PAGE):
                 for row in await worker.pool.fetch(
-                    sql("read_runs")(ids=ids[first : first + _PAGE])
+                    sql("recording/read_runs")(ids=ids[first : first + _PAGE])
                 ):
                     await worker.hooks.announce(from_row(JobRun, row), None)
         except DatabaseError as error:  # the history has them
-            worker.trouble.report("Reporting runs", error)
+            worker.faults.report("Reporting runs", error)

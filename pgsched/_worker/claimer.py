@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from pgsched._rules.policy import period_of
-from pgsched._run.attempt import Attempt
-from pgsched._store.statements import Query, Rows, sql
+from pgsched._db.statements import Query, Rows, sql
+from pgsched._execution.attempt import Attempt
+from pgsched._model.policy import period_of
 from pgsched._worker.loop import Loop
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Claim:
         return min(self.free, MOST_AT_ONCE)
 
     def query(self, now: datetime | None) -> Query:
-        return sql("claim_occurrences")(
+        return sql("claiming/claim_occurrences")(
             worker=self.worker, manifest=self.manifest, slots=self.slots, after=self.after, now=now
         )
 
@@ -95,12 +95,12 @@ class Claimer(Loop):
                 if membership.holds and membership.id == claim.worker:
                     claim.started = await self._start(claim.rows[:-1])
                 else:  # this process was frozen meanwhile, and they may be another's by now
-                    self.doubt()
+                    self.reconcile_soon()
             except BaseException:
-                self.doubt()
+                self.reconcile_soon()
                 raise
 
-    def doubt(self) -> None:
+    def reconcile_soon(self) -> None:
         """A claim may have committed without this worker learning of it."""
         self._reconcile_at = 0
 
@@ -108,7 +108,7 @@ class Claimer(Loop):
         worker = self.worker
         async with self.claiming:
             held = [attempt.id for attempt in (*worker.executor.running, *worker.completer.held())]
-            release = sql("release_unknown_claims")(worker=worker.membership.id, held=held)
+            release = sql("claiming/release_unknown_claims")(worker=worker.membership.id, held=held)
             async with worker.pool.transaction() as connection:
                 (row,) = await connection.fetch(release)
         self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
@@ -123,7 +123,7 @@ class Claimer(Loop):
                 once_per = attempt.job.once_per or ""
                 attempt.period = period_of(once_per, attempt.scheduled_at, attempt.time_zone)
             done = await worker.pool.fetch(
-                sql("find_done_periods")(
+                sql("claiming/find_done_periods")(
                     jobs=[attempt.job.name for attempt in periodic],
                     keys=[attempt.key or "" for attempt in periodic],
                     tenants=[attempt.tenant_id or "" for attempt in periodic],
@@ -140,7 +140,7 @@ class Claimer(Loop):
         attempts, jobs = [], self.worker.jobs
         for id, token, name, key, tenant, at, origin, *rest, expired in rows:
             if (job := jobs.get(name)) is None:  # no longer declared here
-                self.doubt()
+                self.reconcile_soon()
                 continue
             attempt = Attempt(id, token, job, key, tenant, at, origin, *rest)
             if expired:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from pgsched._rules.models import JobRun, from_row
-from pgsched._run import telemetry
-from pgsched._run.attempt import Attempt
-from pgsched._store.failures import StatementError
-from pgsched._store.statements import sql
+from pgsched._db.failures import StatementError
+from pgsched._db.statements import sql
+from pgsched._execution import telemetry
+from pgsched._execution.attempt import Attempt
+from pgsched._model.records import JobRun, from_row
 from pgsched._worker.loop import FOR_EVER, Loop
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Completer(Loop):
             return rest
         try:
             ((unwritten, promoted),) = await worker.pool.fetch(
-                sql("record_successes")(
+                sql("recording/record_successes")(
                     ids=[attempt.id for attempt in plain],
                     tokens=[attempt.token for attempt in plain],
                     starts=[attempt.start for attempt in plain],
@@ -116,13 +116,13 @@ class Completer(Loop):
         """Gives those that must be sent again."""
         endings = json.dumps([_ending(attempt) for attempt in attempts])
         try:
-            rows = await self.worker.pool.fetch(sql("settle_endings")(endings=endings))
+            rows = await self.worker.pool.fetch(sql("recording/settle_endings")(endings=endings))
         except StatementError as error:
             if not error.sqlstate.startswith(_BAD_DATA):
                 raise
             if half := len(attempts) // 2:
                 return await self._settle(attempts[:half]) + await self._settle(attempts[half:])
-            self.worker.trouble.report(f"Recording a run of {attempts[0].job.name}", error)
+            self.worker.faults.report(f"Recording a run of {attempts[0].job.name}", error)
             _simplify(attempts[0])
             return list(attempts)
         # An occurrence's old attempt and its new one may be in one batch.

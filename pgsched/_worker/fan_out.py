@@ -8,16 +8,16 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from pgsched._rules.errors import ConfigurationError, InvalidRequestError
-from pgsched._rules.policy import Policy
-from pgsched._store.directory import READ_TIMEOUT, Listing, TenantTable
-from pgsched._store.failures import is_outage
-from pgsched._store.lanes import Written, insert
-from pgsched._store.plans import Locked, Plan, lock_due
-from pgsched._store.pool import Connection
-from pgsched._store.requests import Ask
-from pgsched._store.statements import sql
-from pgsched._worker.loop import FOR_EVER, Loop, said
+from pgsched._db.failures import is_outage
+from pgsched._db.pool import Connection
+from pgsched._db.statements import sql
+from pgsched._model.policy import Policy
+from pgsched._planning.directory import READ_TIMEOUT, Listing, TenantTable
+from pgsched._planning.lanes import Written, insert
+from pgsched._planning.plans import Locked, Plan, lock_due
+from pgsched._planning.requests import RequestScope
+from pgsched._values.errors import ConfigurationError, InvalidRequestError
+from pgsched._worker.loop import FOR_EVER, Loop, error_text
 
 
 def _deadline(lanes: int) -> float:
@@ -70,7 +70,7 @@ class FanOut(Loop):
                     await connection.run(plan.add_in_own_zones(schedules), READ_TIMEOUT)
                 elif schedule.fans_out:
                     await connection.run(plan.add_with_directory(schedule), READ_TIMEOUT)
-                    await connection.fetch(sql("lock_lanes")(job=row["job"]))
+                    await connection.fetch(sql("planning/lock_lanes")(job=row["job"]))
                 else:
                     plan.add(schedule)
                 written = await connection.run(plan.write(), _deadline(plan.lanes))
@@ -80,10 +80,10 @@ class FanOut(Loop):
             if len(batch) > 1:  # planned one by one, the one at fault will block only itself
                 self._singly_until = time.monotonic() + 30
                 return True
-            worker.trouble.report(f"Planning {row['job']}", error)
+            worker.faults.report(f"Planning {row['job']}", error)
             await worker.pool.fetch(
-                sql("postpone_schedule")(
-                    id=row["id"], checkpoint=row["checkpoint"], error=said(error), now=now
+                sql("planning/postpone_schedule")(
+                    id=row["id"], checkpoint=row["checkpoint"], error=error_text(error), now=now
                 )
             )
             return True
@@ -92,7 +92,7 @@ class FanOut(Loop):
 
     async def _plan_request(self, now: datetime | None) -> bool:
         worker, row = self.worker, None
-        lock = sql("lock_requests")(manifest=worker.manifest, plain=False, most=1, now=now)
+        lock = sql("planning/lock_requests")(manifest=worker.manifest, plain=False, most=1, now=now)
         try:
             async with self._transaction() as connection:
                 if not (rows := await connection.fetch(lock)):
@@ -102,10 +102,12 @@ class FanOut(Loop):
         except Exception as error:
             if row is None or is_outage(error):
                 raise
-            worker.trouble.report(f"The {row['kind']} of {row['job']}", error)
+            worker.faults.report(f"The {row['kind']} of {row['job']}", error)
             seconds = None if isinstance(error, InvalidRequestError) else 2
             await worker.pool.fetch(
-                sql("postpone_requests")(ids=[row["id"]], error=said(error), seconds=seconds)
+                sql("planning/postpone_requests")(
+                    ids=[row["id"]], error=error_text(error), seconds=seconds
+                )
             )
             return True
         worker.planned(written)
@@ -116,21 +118,23 @@ class FanOut(Loop):
         listing = await self._listing() if policy.per_tenant else None
         given = {name: row[name] for name in ("key", "tenant_id", "args", "until", "force", "id")}
         given |= {"since": row["since"] or row["created_at"], "now": row["now"]}
-        ask = Ask(row["kind"], row["job"], policy, listing, **given)
-        await connection.fetch(sql("lock_lanes")(job=ask.job))
-        found = await connection.run(ask.lanes(), READ_TIMEOUT)
-        if ask.lacked_directory:  # a global job needs it only for a schedule in its tenant's zone
-            ask = Ask(row["kind"], row["job"], policy, await self._listing(), **given)
-            found = await connection.run(ask.lanes(), READ_TIMEOUT)
-        if ask.unplanned:  # or the planner would make those instants a second time
-            await connection.fetch(sql("postpone_requests")(ids=[ask.id], error=None, seconds=0.5))
+        scope = RequestScope(row["kind"], row["job"], policy, listing, **given)
+        await connection.fetch(sql("planning/lock_lanes")(job=scope.job))
+        found = await connection.run(scope.lanes(), READ_TIMEOUT)
+        if scope.lacked_directory:  # a global job needs it only for a schedule in its tenant's zone
+            scope = RequestScope(row["kind"], row["job"], policy, await self._listing(), **given)
+            found = await connection.run(scope.lanes(), READ_TIMEOUT)
+        if scope.unplanned:  # or the planner would make those instants a second time
+            await connection.fetch(
+                sql("planning/postpone_requests")(ids=[scope.id], error=None, seconds=0.5)
+            )
             return written
         for lanes in found:
-            await connection.run(insert(lanes, ask.now, written), 60 + _deadline(ask.size))
+            await connection.run(insert(lanes, scope.now, written), 60 + _deadline(scope.size))
         planned = written.planned + len(written.runs)
-        overtaken = sql("cancel_overtaken")(id=ask.id, job=ask.job)
+        overtaken = sql("planning/cancel_overtaken")(id=scope.id, job=scope.job)
         written.runs += [
-            run["id"] for run in await connection.fetch(overtaken, _deadline(ask.size))
+            run["id"] for run in await connection.fetch(overtaken, _deadline(scope.size))
         ]
-        await connection.fetch(sql("close_requests")(ids=[ask.id], planned=planned))
+        await connection.fetch(sql("planning/close_requests")(ids=[scope.id], planned=planned))
         return written

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from pgsched._rules.policy import Policy
-from pgsched._run import telemetry
-from pgsched._store.statements import sql
+from pgsched._db.statements import sql
+from pgsched._execution import telemetry
+from pgsched._model.policy import Policy
 from pgsched._worker.loop import Loop
 
 BATCH = 10_000
@@ -16,10 +16,12 @@ class Retention(Loop):
     async def step(self, now: datetime | None = None) -> float:
         worker = self.worker
         async with worker.pool.transaction() as connection:
-            (lock,) = await connection.fetch(sql("lock_housekeeping")())
+            (lock,) = await connection.fetch(sql("maintenance/lock_housekeeping")())
             if lock["locked"]:
-                (row,) = await connection.fetch(sql("delete_old_runs")(most=BATCH, now=now), 60)
-                await connection.fetch(sql("tidy_side_tables")(now=now), 60)
+                (row,) = await connection.fetch(
+                    sql("maintenance/delete_old_runs")(most=BATCH, now=now), 60
+                )
+                await connection.fetch(sql("maintenance/tidy_side_tables")(now=now), 60)
                 if row["deleted"] == BATCH:
                     return 0.02
         return self._interval()
@@ -37,7 +39,9 @@ class Gauges(Loop):
     async def step(self, now: datetime | None = None) -> float:
         if telemetry.measuring():
             async with self.worker.pool.transaction() as connection:
-                rows = await connection.fetch(sql("read_gauges")(manifest=self.worker.manifest))
+                rows = await connection.fetch(
+                    sql("maintenance/read_gauges")(manifest=self.worker.manifest)
+                )
             for job, backlog, success in rows:
                 if job not in telemetry.backlogs:  # so that the first failure shows as an increase
                     telemetry.count_runs(job, "failed", 0)

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from pgsched._rules.errors import DatabaseError
-from pgsched._store.pool import DEADLINE, Connection
+from pgsched._db.pool import DEADLINE, Connection
+from pgsched._values.errors import DatabaseError
 from pgsched._worker.loop import FOR_EVER, Loop
 
 

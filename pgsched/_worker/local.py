@@ -6,14 +6,14 @@ from collections.abc import Coroutine, Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from pgsched._rules.errors import JobAborted
-from pgsched._rules.job import Job
-from pgsched._rules.models import JobRun, from_row, sum_of
-from pgsched._rules.planning import Span, find_due, next_instant
-from pgsched._rules.policy import Policy, jitter_share
-from pgsched._run.attempt import Attempt
-from pgsched._store.directory import Listing, Target
-from pgsched._store.statements import sql
+from pgsched._db.statements import sql
+from pgsched._execution.attempt import Attempt
+from pgsched._model.job import Job
+from pgsched._model.policy import Policy, jitter_share
+from pgsched._model.records import JobRun, from_row, sum_of
+from pgsched._planning.directory import Listing, Target
+from pgsched._planning.due import Span, find_due, next_instant
+from pgsched._values.errors import JobAborted
 from pgsched._worker.loop import FOR_EVER, Loop
 
 if TYPE_CHECKING:
@@ -65,14 +65,14 @@ class LocalRuns(Loop):
         except JobAborted:
             pass
         except Exception as error:
-            self.worker.trouble.report(f"Starting {job.name}", error)
+            self.worker.faults.report(f"Starting {job.name}", error)
 
     async def run(
         self, job: Job, origin: str, tenant_id: str | None, instant: datetime | None = None
     ) -> JobRun:
         worker = self.worker
         if instant is None:
-            ((instant,),) = await worker.pool.fetch(sql("read_clock")())
+            ((instant,),) = await worker.pool.fetch(sql("connection/read_clock")())
             worker.set_clock(instant)
         assert instant is not None
         targets = [Target(tenant_id or "", None, job.time_zone)]
@@ -141,7 +141,7 @@ class LocalRuns(Loop):
         self, job: Job, origin: str, target: Target, at: datetime
     ) -> tuple[Any, Attempt | None]:
         worker = self.worker
-        start = sql("start_occurrence")(
+        start = sql("claiming/start_occurrence")(
             job=job.name,
             tenant=target.tenant,
             scheduled_at=at,
@@ -156,7 +156,7 @@ class LocalRuns(Loop):
             try:
                 async with worker.pool.transaction() as connection:
                     if job.concurrency is not None:
-                        await connection.fetch(sql("lock_concurrency")(job=job.name))
+                        await connection.fetch(sql("claiming/lock_concurrency")(job=job.name))
                     (row,) = await connection.fetch(start)
                 if row["id"] is None:
                     return row, None
@@ -166,7 +166,7 @@ class LocalRuns(Loop):
                 await worker.claimer.launch([attempt])
                 return row, attempt
             except BaseException:
-                worker.claimer.doubt()
+                worker.claimer.reconcile_soon()
                 raise
 
     async def _record_unstarted(
@@ -174,7 +174,7 @@ class LocalRuns(Loop):
     ) -> JobRun:
         worker = self.worker
         (row,) = await worker.pool.fetch(
-            sql("record_unstarted")(
+            sql("recording/record_unstarted")(
                 job=job.name,
                 tenant=target.tenant,
                 scheduled_at=at,

@@ -6,8 +6,8 @@ import time
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from pgsched._rules.errors import PgschedError
-from pgsched._rules.text import storable
+from pgsched._values.errors import PgschedError
+from pgsched._values.text import storable
 
 if TYPE_CHECKING:
     from pgsched._worker.worker import Worker
@@ -18,7 +18,7 @@ _LONGEST_BACKOFF = 1.0
 logger = logging.getLogger("pgsched")
 
 
-def said(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     text = str(error) if isinstance(error, PgschedError) else f"{type(error).__name__}: {error}"
     return storable(text, 1000)
 
@@ -67,8 +67,8 @@ class Loop:
                 self.failure, backoff = None, 0.0
             except Exception as error:
                 delay = backoff = min(max(2 * backoff, 0.05), _LONGEST_BACKOFF)
-                self.failure = said(error)
-                self.worker.trouble.report(self.name, error)
+                self.failure = error_text(error)
+                self.worker.faults.report(self.name, error)
             if self._stopping or delay <= 0 or (self._woken and not backoff):
                 await asyncio.sleep(0)
                 continue
@@ -90,7 +90,7 @@ class Loop:
             task.get_loop().call_later(0.1, self.start)
 
 
-class Trouble:
+class FaultLog:
     """Logs a lasting fault once in a while, and not on each try of each loop."""
 
     def __init__(self) -> None:
@@ -105,4 +105,4 @@ class Trouble:
             self._logged_at[topic] = time.monotonic()
             opening = "" if topic == "outage" else f"{where}: "
             trace = None if expected else error
-            logger.warning("%s%s (will try again)", opening, said(error), exc_info=trace)
+            logger.warning("%s%s (will try again)", opening, error_text(error), exc_info=trace)

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 
-from pgsched._rules.errors import SchemaError
-from pgsched._run.signal import CANCELLED
-from pgsched._store.failures import StatementError
-from pgsched._store.schema import check_oldest_code
-from pgsched._store.statements import Query, Rows, sql
+from pgsched._db.failures import StatementError
+from pgsched._db.schema import check_oldest_code
+from pgsched._db.statements import Query, Rows, sql
+from pgsched._execution.signal import CANCELLED
+from pgsched._values.errors import SchemaError
 from pgsched._worker.loop import Loop
 from pgsched._worker.membership import BURIAL_MARGIN, DEFINING_IDLE
 
@@ -28,7 +28,9 @@ class Maintenance(Loop):
         if membership.buried and not worker.host.draining:
             await membership.join()
             worker.claimer.wake()
-        (found,) = await worker.pool.fetch(sql("survey_work")(worker=membership.id, now=now))
+        (found,) = await worker.pool.fetch(
+            sql("maintenance/survey_work")(worker=membership.id, now=now)
+        )
         try:
             check_oldest_code(found["oldest_code"])
         except SchemaError as error:
@@ -43,8 +45,8 @@ class Maintenance(Loop):
         chores: dict[str, Callable[[], Awaitable[bool]]] = {
             "deployed": lambda: self._adopt(found["manifests"]),
             "stops": self._apply_stops,
-            "orphans": lambda: self._write(sql("recover_orphans")()),
-            "expired": lambda: self._write(sql("expire_occurrences")(now=now)),
+            "orphans": lambda: self._write(sql("maintenance/recover_orphans")()),
+            "expired": lambda: self._write(sql("maintenance/expire_occurrences")(now=now)),
             "waiters": self._promote,
             "strays": self._align_strays,
         }
@@ -70,8 +72,8 @@ class Maintenance(Loop):
 
     async def _adopt(self, manifests: list[str]) -> bool:
         async with self.worker.pool.transaction(idle=DEFINING_IDLE) as connection:
-            await connection.fetch(sql("lock_definitions")())
-            (row,) = await connection.fetch(sql("adopt_definitions")())
+            await connection.fetch(sql("membership/lock_definitions")())
+            (row,) = await connection.fetch(sql("membership/adopt_definitions")())
         self._manifests = None if row["postponed"] else manifests
         if not row["unchanged"]:
             self.worker.planner.wake()
@@ -79,19 +81,21 @@ class Maintenance(Loop):
 
     async def _bury(self, now: datetime | None) -> bool:
         judge = self.worker.membership.id
-        dead = await self._fetch(sql("bury_workers")(worker=judge, margin=BURIAL_MARGIN, now=now))
+        dead = await self._fetch(
+            sql("membership/bury_workers")(worker=judge, margin=BURIAL_MARGIN, now=now)
+        )
         for row in dead:
             logger.warning("The worker %s went silent. Its runs are recovered.", row["id"])
         return bool(dead)
 
     async def _apply_stops(self) -> bool:
-        (row,) = await self._fetch(sql("apply_stops")())
+        (row,) = await self._fetch(sql("maintenance/apply_stops")())
         self.worker.announcer.never_started(row["runs"])
         self.worker.claimer.wake()
         return bool(row["runs"])
 
     async def _align_strays(self) -> bool:
-        return bool((await self._fetch(sql("align_strays")()))[0]["aligned"])
+        return bool((await self._fetch(sql("maintenance/align_strays")()))[0]["aligned"])
 
     async def _write(self, query: Query) -> bool:
         ids = [row["id"] for row in await self._fetch(query)]
@@ -100,7 +104,9 @@ class Maintenance(Loop):
 
     async def _promote(self) -> bool:
         """A page of waiters each time, for the lanes that a race left without a head."""
-        rows = await self._fetch(sql("promote_waiters")(**self._lane, most=_WAITERS_AT_ONCE))
+        rows = await self._fetch(
+            sql("maintenance/promote_waiters")(**self._lane, most=_WAITERS_AT_ONCE)
+        )
         more = rows and rows[0]["seen"] == _WAITERS_AT_ONCE
         self._lane = {name: rows[0][name] for name in _FIRST_LANE} if more else _FIRST_LANE
         return bool(rows and rows[0]["promoted"])
@@ -108,5 +114,5 @@ class Maintenance(Loop):
     async def _fetch(self, query: Query) -> Rows:
         async with self.worker.pool.transaction() as connection:
             return await connection.fetch(
-                query, 120 if query.statement is sql("apply_stops") else 10
+                query, 120 if query.statement is sql("maintenance/apply_stops") else 10
             )

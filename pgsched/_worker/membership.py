@@ -13,12 +13,12 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from pgsched._rules.policy import Definition
-from pgsched._run.signal import LEASE_LOST
-from pgsched._store.blocking import BlockingConnection
-from pgsched._store.failures import is_outage
-from pgsched._store.statements import sql
-from pgsched._worker.loop import said
+from pgsched._db.blocking import BlockingConnection
+from pgsched._db.failures import is_outage
+from pgsched._db.statements import sql
+from pgsched._execution.signal import LEASE_LOST
+from pgsched._model.policy import Definition
+from pgsched._worker.loop import error_text
 
 if TYPE_CHECKING:
     from pgsched._worker.worker import Worker
@@ -81,9 +81,9 @@ class Membership:
         manifest = hashlib.sha256(repr(contents).encode()).hexdigest()[:24]
         settings = self._worker.settings
         async with self._worker.pool.transaction(idle=DEFINING_IDLE) as connection:
-            await connection.fetch(sql("lock_definitions")())
+            await connection.fetch(sql("membership/lock_definitions")())
             await connection.fetch(
-                sql("register_worker")(
+                sql("membership/register_worker")(
                     worker=worker_id,
                     manifest=manifest,
                     jobs=list(definitions),
@@ -97,7 +97,7 @@ class Membership:
                     joining=joining,
                 )
             )
-            await connection.fetch(sql("adopt_definitions")())
+            await connection.fetch(sql("membership/adopt_definitions")())
         self.manifest = manifest
 
     def _beat(self) -> None:
@@ -110,9 +110,9 @@ class Membership:
             self._end_stuck_sessions(connection)
             worker_id, sent, held = self.id, time.monotonic(), self.holds
             try:
-                rows = connection.fetch(sql("renew_lease")(worker=worker_id))
+                rows = connection.fetch(sql("membership/renew_lease")(worker=worker_id))
             except Exception as error:
-                self.failure, delay = said(error), 0.2
+                self.failure, delay = error_text(error), 0.2
                 continue
             if self.failure is not None:
                 logger.info("The database is back.")
@@ -131,10 +131,10 @@ class Membership:
         if time.monotonic() < self._unstick_at:
             return
         try:
-            connection.fetch(sql("end_stuck_sessions")())
+            connection.fetch(sql("membership/end_stuck_sessions")())
         except Exception as error:
             if not is_outage(error):  # the heartbeat that follows reports those
-                self._worker.trouble.report("Ending stuck sessions", error)
+                self._worker.faults.report("Ending stuck sessions", error)
         self._unstick_at = time.monotonic() + 4
 
     def _watch(self) -> None:

@@ -5,14 +5,14 @@ import time
 from contextlib import AsyncExitStack
 from datetime import datetime, timedelta
 
-from pgsched._rules.policy import Policy
-from pgsched._store.directory import Target
-from pgsched._store.failures import is_outage
-from pgsched._store.lanes import Written, insert, listed, make_slot
-from pgsched._store.plans import BATCH, Locked, Plan, lock_due
-from pgsched._store.pool import Connection
-from pgsched._store.statements import Rows, sql
-from pgsched._worker.loop import Loop, said
+from pgsched._db.failures import is_outage
+from pgsched._db.pool import Connection
+from pgsched._db.statements import Rows, sql
+from pgsched._model.policy import Policy
+from pgsched._planning.directory import Target
+from pgsched._planning.lanes import Written, insert, listed, make_entry
+from pgsched._planning.plans import BATCH, Locked, Plan, lock_due
+from pgsched._worker.loop import Loop, error_text
 
 # How long before an instant its planning begins. The longest is well within the lock timeout.
 _LEAD, _LEAD_EACH, _LONGEST_LEAD = 0.025, 0.0001, 1.2
@@ -29,7 +29,9 @@ class Planner(Loop):
 
     async def step(self, now: datetime | None = None) -> float:
         worker = self.worker
-        (due,) = await worker.pool.fetch(sql("peek_due")(manifest=worker.manifest, now=now))
+        (due,) = await worker.pool.fetch(
+            sql("planning/peek_due")(manifest=worker.manifest, now=now)
+        )
         if due["fan_out"] or due["requests"]:
             self._wake_fan_outs()
         planned = due["plain"] and await self._plan_schedules(now)
@@ -62,7 +64,7 @@ class Planner(Loop):
         transaction = worker.pool.transaction(hot=True, idle=1)
         try:
             async with AsyncExitStack() as stack, transaction as connection:
-                if not (await connection.fetch(sql("share_definitions")()))[0]["locked"]:
+                if not (await connection.fetch(sql("planning/share_definitions")()))[0]["locked"]:
                     raise _NotAhead
                 while rows := await connection.fetch(
                     lock_due(worker.manifest, instant, ahead=True)
@@ -103,8 +105,8 @@ class Planner(Loop):
             if is_outage(error) or not ids:
                 raise
             # One of them spoils the batch. Planned one by one, it will block only itself.
-            worker.trouble.report(self.name, error)
-            await worker.pool.fetch(sql("set_aside_schedules")(ids=ids))
+            worker.faults.report(self.name, error)
+            await worker.pool.fetch(sql("planning/set_aside_schedules")(ids=ids))
             aside, written = ids, Written()
         if aside:
             self._wake_fan_outs()
@@ -113,26 +115,30 @@ class Planner(Loop):
 
     async def _plan_triggers(self, now: datetime | None) -> bool:
         worker, written = self.worker, Written()
-        lock = sql("lock_requests")(manifest=worker.manifest, plain=True, most=BATCH, now=now)
+        lock = sql("planning/lock_requests")(
+            manifest=worker.manifest, plain=True, most=BATCH, now=now
+        )
         ids: list[int] = []
         try:
             async with worker.pool.transaction() as connection:
                 rows = await connection.fetch(lock)
                 if not rows:
                     return False
-                ids, moment, slots = [row["id"] for row in rows], rows[0]["now"], []
+                ids, moment, entries = [row["id"] for row in rows], rows[0]["now"], []
                 for row in rows:
                     policy = Policy.from_json(row["policy"])
                     target = Target(row["tenant_id"] or "", None, policy.time_zone)
                     instant = row["since"] or row["created_at"]
                     details = instant, "manual", moment, row["args"], row["id"]
-                    slots.append(make_slot(row["job"], None, policy, target, *details))
-                await connection.run(insert(listed(slots), moment, written))
-                await connection.fetch(sql("close_requests")(ids=ids, planned=1))
+                    entries.append(make_entry(row["job"], None, policy, target, *details))
+                await connection.run(insert(listed(entries), moment, written))
+                await connection.fetch(sql("planning/close_requests")(ids=ids, planned=1))
         except Exception as error:
             if is_outage(error) or not ids:
                 raise
-            await worker.pool.fetch(sql("postpone_requests")(ids=ids, error=said(error), seconds=0))
+            await worker.pool.fetch(
+                sql("planning/postpone_requests")(ids=ids, error=error_text(error), seconds=0)
+            )
             return True
         worker.planned(written)
         return True
@@ -152,12 +158,14 @@ async def _plan(connection: Connection, rows: Rows) -> tuple[Written, list[int]]
         elif not plan.full:
             plan.add(schedule)
     if aside:
-        await connection.fetch(sql("set_aside_schedules")(ids=aside))
+        await connection.fetch(sql("planning/set_aside_schedules")(ids=aside))
     return await connection.run(plan.write()), aside
 
 
 async def _hold(connection: Connection, moment: datetime) -> datetime:
-    now: datetime | None = (await connection.fetch(sql("await_instant")(moment=moment)))[0]["now"]
+    now: datetime | None = (await connection.fetch(sql("planning/await_instant")(moment=moment)))[
+        0
+    ]["now"]
     if now is None:
         raise _NotAhead
     return now

@@ -3,7 +3,7 @@
 import time
 from datetime import datetime
 
-from pgsched._rules.models import Health
+from pgsched._model.records import Health
 from pgsched._worker.loop import Loop
 
 MOST_LEFT_BEHIND = 1_000

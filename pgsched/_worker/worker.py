@@ -7,26 +7,26 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from pgsched._rules.errors import ConfigurationError, DatabaseError, JobAborted, PgschedError
-from pgsched._rules.job import Job
-from pgsched._rules.models import JobRun
-from pgsched._rules.policy import Definition
-from pgsched._rules.settings import Settings
-from pgsched._rules.zones import TENANT, all_zones, zone_info
-from pgsched._run.attempt import Attempt
-from pgsched._run.execution import Host
-from pgsched._run.executor import Executor
-from pgsched._run.fence import DatabaseFence
-from pgsched._run.hooks import Hooks
-from pgsched._run.journal import Journal
-from pgsched._run.signal import SHUTDOWN
-from pgsched._store.directory import Directory, Listing, TenantTable, describe_directory
-from pgsched._store.dsn import Dsn
-from pgsched._store.failures import StatementError, is_outage
-from pgsched._store.lanes import Written
-from pgsched._store.pool import Pool
-from pgsched._store.schema import check_schema, migrate
-from pgsched._store.statements import sql
+from pgsched._calendar.zones import TENANT, all_zones, zone_info
+from pgsched._db.dsn import Dsn
+from pgsched._db.failures import StatementError, is_outage
+from pgsched._db.pool import Pool
+from pgsched._db.schema import check_schema, migrate
+from pgsched._db.statements import sql
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.execution import Host
+from pgsched._execution.executor import Executor
+from pgsched._execution.fence import DatabaseFence
+from pgsched._execution.hooks import Hooks
+from pgsched._execution.journal import Journal
+from pgsched._execution.signal import SHUTDOWN
+from pgsched._model.job import Job
+from pgsched._model.policy import Definition
+from pgsched._model.records import JobRun
+from pgsched._model.settings import Settings
+from pgsched._planning.directory import Directory, Listing, TenantTable, describe_directory
+from pgsched._planning.lanes import Written
+from pgsched._values.errors import ConfigurationError, DatabaseError, JobAborted, PgschedError
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.completer import Completer
@@ -34,7 +34,7 @@ from pgsched._worker.fan_out import FanOut
 from pgsched._worker.housekeeping import Gauges, Retention
 from pgsched._worker.listener import Listener
 from pgsched._worker.local import LocalRuns
-from pgsched._worker.loop import Loop, Trouble
+from pgsched._worker.loop import FaultLog, Loop
 from pgsched._worker.maintenance import Maintenance
 from pgsched._worker.membership import Membership
 from pgsched._worker.planner import Planner
@@ -57,7 +57,7 @@ class Worker:
         self.fatal: PgschedError | None = None
         self.hurried = False  # the drain is to be skipped
         self.pool = Pool(dsn, settings.pool_size, "pgsched")
-        self.trouble, self.journal, self.announcer = Trouble(), Journal(), Announcer(self)
+        self.faults, self.journal, self.announcer = FaultLog(), Journal(), Announcer(self)
         self._fence = DatabaseFence(dsn)
         self.host = Host(self._fence, self._loop)
         self.executor = Executor(
@@ -109,7 +109,9 @@ class Worker:
     async def run_here(self, job: Job, origin: str, tenant_id: str | None = None) -> JobRun:
         if job.name not in self.jobs:
             definition = Definition.of(job, self.settings, describe_directory(self.directory))
-            await self.pool.fetch(sql("introduce_job")(job=job.name, definition=definition.json))
+            await self.pool.fetch(
+                sql("membership/introduce_job")(job=job.name, definition=definition.json)
+            )
         return await self.local.run(job, origin, tenant_id)
 
     async def settled(self, name: str) -> None:
@@ -176,13 +178,13 @@ class Worker:
             await self.executor.threads.run(migrate, self.dsn)
         async with self.pool.transaction() as connection:
             await connection.run(check_schema())
-            self.set_clock((await connection.fetch(sql("read_clock")()))[0]["now"])
+            self.set_clock((await connection.fetch(sql("connection/read_clock")()))[0]["now"])
         await self.membership.join()
 
     async def _probe_directory(self) -> None:
         if not isinstance(self.directory, TenantTable):
             return
-        probe = Listing.of_table(self.directory).inside(sql("probe_directory"))
+        probe = Listing.of_table(self.directory).inside(sql("directory/probe_directory"))
         try:
             async with self.pool.transaction() as connection:
                 await connection.fetch(probe(local=True))
@@ -202,10 +204,10 @@ class Worker:
                 passing = is_outage(error) or getattr(error, "sqlstate", "") == _LOCK_TIMEOUT
                 if not passing or time.monotonic() >= give_up:
                     raise
-                self.trouble.report("Starting", error)
+                self.faults.report("Starting", error)
                 await asyncio.sleep(0.25)
                 if not is_outage(error):
-                    await self.pool.fetch(sql("end_stuck_sessions")())
+                    await self.pool.fetch(sql("membership/end_stuck_sessions")())
 
     async def _leave(self) -> None:
         if unwritten := len(self.completer.held()):
@@ -215,7 +217,7 @@ class Worker:
         with suppress(DatabaseError, TimeoutError):  # its lease will run out instead
             async with asyncio.timeout(2):
                 await self.claimer.reconcile()
-                await self.pool.fetch(sql("remove_worker")(worker=self.membership.id))
+                await self.pool.fetch(sql("membership/remove_worker")(worker=self.membership.id))
 
 
 def _load_zones() -> None:

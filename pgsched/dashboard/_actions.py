@@ -6,10 +6,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from pgsched._rules.errors import InvalidRequestError
-from pgsched._rules.models import Submission
-from pgsched._store import operations
-from pgsched._store.statements import Script
+from pgsched._client import operations
+from pgsched._db.statements import Script
+from pgsched._model.records import Submission
+from pgsched._values.errors import InvalidRequestError
 from pgsched.dashboard._input import identifier, instant, number, read_form, search
 from pgsched.dashboard._reading import ask, job_status
 from pgsched.dashboard._rendering import link, render

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from pgsched._store.statements import Rows
+from pgsched._db.statements import Rows
 
 # Round lengths of time, in seconds, whose halves are round too.
 _TOPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 4, 10, 20, 40, 60, 120, 240, 600, 1200, 3600)

@@ -13,7 +13,7 @@ from starlette.middleware.base import RequestResponseEndpoint
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from pgsched._rules.errors import ConfigurationError
+from pgsched._values.errors import ConfigurationError
 from pgsched.dashboard._input import read_form
 from pgsched.dashboard._rendering import local_path, prefix, problem, render
 

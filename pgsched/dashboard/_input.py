@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from pgsched._rules.instants import parse_instant
-from pgsched._rules.text import read_id
-from pgsched._rules.values import read_count
+from pgsched._calendar.instants import parse_instant
+from pgsched._values.readers import read_count
+from pgsched._values.text import read_id
 
 _LARGEST_FORM = 16_384
 

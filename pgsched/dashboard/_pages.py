@@ -4,8 +4,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from pgsched._rules.values import read_choice
-from pgsched._store.statements import just, sql
+from pgsched._db.statements import just, sql
+from pgsched._values.readers import read_choice
 from pgsched.dashboard import _reading
 from pgsched.dashboard._input import instant, number, search
 from pgsched.dashboard._reading import ask
@@ -48,4 +48,6 @@ async def schedules(request: Request) -> Response:
 
 
 async def workers(request: Request) -> Response:
-    return render(request, "workers", workers=await ask(request, just(sql("list_workers")())))
+    return render(
+        request, "workers", workers=await ask(request, just(sql("client/list_workers")()))
+    )

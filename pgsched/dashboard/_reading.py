@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from starlette.requests import Request
 
-from pgsched._app.client import Client
-from pgsched._rules.errors import DatabaseError, InvalidRequestError
-from pgsched._rules.models import JobStatus, Schedule, from_row
-from pgsched._store import readings
-from pgsched._store.failures import UNREACHABLE
-from pgsched._store.operations import find_job
-from pgsched._store.schema import check_schema
-from pgsched._store.statements import Rows, Script, sql
+from pgsched._client import readings
+from pgsched._client.client import Client
+from pgsched._client.operations import find_job
+from pgsched._db.failures import UNREACHABLE
+from pgsched._db.schema import check_schema
+from pgsched._db.statements import Rows, Script, sql
+from pgsched._model.records import JobStatus, Schedule, from_row
+from pgsched._values.errors import DatabaseError, InvalidRequestError
 from pgsched.dashboard._charts import chart
 
 STATES = ("error", "failing", "overdue", "no worker", "paused", "healthy", "disabled")
@@ -40,7 +40,7 @@ class FailureGroup(NamedTuple):
 
 async def ask(request: Request, script: Script[_Result]) -> _Result:
     def prepared() -> Script[_Result]:
-        yield sql("limit_page")()
+        yield sql("dashboard/limit_page")()
         yield from check_schema()
         return (yield from script)
 
@@ -54,13 +54,13 @@ async def ask(request: Request, script: Script[_Result]) -> _Result:
 
 
 def overview(text: str, state: str, page: int) -> Script[Values]:
-    rows = yield sql("group_jobs")(text=text, job=None)
+    rows = yield sql("dashboard/group_jobs")(text=text, job=None)
     by_state = {
         row["state"]: row["jobs"] for row in sorted(rows, key=lambda r: STATES.index(r["state"]))
     }
     matching = [(job, s) for s, jobs in by_state.items() if state in ("", s) for job in jobs]
     shown = dict(matching[(page - 1) * PAGE : page * PAGE])
-    status = {row["job"]: row for row in (yield sql("describe_jobs")(jobs=list(shown)))}
+    status = {row["job"]: row for row in (yield sql("client/describe_jobs")(jobs=list(shown)))}
     strips = defaultdict(list)
     for row in (yield from _recent_instants(shown, None, _STRIP, sample=100)):
         strips[row["job"]].append(row)
@@ -73,23 +73,23 @@ def overview(text: str, state: str, page: int) -> Script[Values]:
 
 def job_status(name: str) -> Script[JobStatus]:
     yield from find_job(name)
-    return from_row(JobStatus, (yield sql("describe_jobs")(jobs=[name]))[0])
+    return from_row(JobStatus, (yield sql("client/describe_jobs")(jobs=[name]))[0])
 
 
 def job(
     name: str, at: datetime | None, before: datetime | None, text: str, request: int | None
 ) -> Script[Values]:
     status = yield from job_status(name)
-    (judged,) = yield sql("group_jobs")(text="", job=name)
-    unfinished = yield sql("count_unfinished")(job=name)
+    (judged,) = yield sql("dashboard/group_jobs")(text="", job=name)
+    unfinished = yield sql("dashboard/count_unfinished")(job=name)
     states = Counter[str]()
     for row in unfinished:
         states[row["state"]] += row["occurrences"]
     timeline = yield from _timeline(name, before, {row["scheduled_at"] for row in unfinished})
     instants = list(timeline)
     chosen = at or (instants[-1] if instants else None)
-    tally = yield sql("read_instant")(job=name, at=chosen)
-    timings = yield sql("time_instants")(job=name, instants=instants, sample=100)
+    tally = yield sql("dashboard/read_instant")(job=name, at=chosen)
+    timings = yield sql("dashboard/time_instants")(job=name, instants=instants, sample=100)
     failures = yield from _failures(name, at, text)
 
     # The history is indexed by exact id. A search that fits one failing tenant means that one.
@@ -98,7 +98,7 @@ def job(
     tenant = None
     if text:
         tenant = next(iter(exact or tenants)) if 1 in (len(exact), len(tenants)) else text
-    runs = yield sql("list_runs_at")(
+    runs = yield sql("dashboard/list_runs_at")(
         job=name, instants=[at] if at else instants, tenant_id=tenant, most=_RUNS + 1
     )
     asked = None
@@ -110,7 +110,7 @@ def job(
         "job": status,
         "state": judged["state"],
         "states": states,
-        "running": _with_progress((yield sql("list_running")(job=name, most=10))),
+        "running": _with_progress((yield sql("dashboard/list_running")(job=name, most=10))),
         "timeline": timeline,
         "older": instants[0] if len(instants) == _TIMELINE else None,
         "tally": tally[0] if tally else None,
@@ -135,10 +135,10 @@ def run(id: int) -> Script[Values | None]:
     if not found:
         return None
     (run,) = found
-    attempts = yield sql("list_attempts")(
+    attempts = yield sql("dashboard/list_attempts")(
         job=run.job, at=run.scheduled_at, tenant_id=run.tenant_id, key=run.schedule_key, most=100
     )
-    live = _with_progress((yield sql("read_occurrence")(id=run.occurrence_id)))
+    live = _with_progress((yield sql("dashboard/read_occurrence")(id=run.occurrence_id)))
     return {
         "run": run,
         "attempts": attempts[::-1],
@@ -148,7 +148,7 @@ def run(id: int) -> Script[Values | None]:
 
 
 def schedules(text: str, tenant: str | None, page: int) -> Script[Values]:
-    rows = yield sql("list_stored_schedules")(
+    rows = yield sql("dashboard/list_stored_schedules")(
         text=text, tenant_id=tenant, most=PAGE + 1, skip=(page - 1) * PAGE
     )
     return {"schedules": [from_row(Schedule, r) for r in rows[:PAGE]], "more": len(rows) > PAGE}
@@ -157,7 +157,9 @@ def schedules(text: str, tenant: str | None, page: int) -> Script[Values]:
 def _recent_instants(
     jobs: Iterable[str], before: datetime | None, most: int, sample: int
 ) -> Script[Rows]:
-    statement = sql("list_recent_instants").around(followed=sql("find_later_run"))
+    statement = sql("dashboard/list_recent_instants").around(
+        followed=sql("dashboard/find_later_run")
+    )
     return (yield statement(jobs=list(jobs), before=before, most=most, sample=sample))
 
 
@@ -171,9 +173,11 @@ def _timeline(
 
 
 def _failures(name: str, at: datetime | None, text: str) -> Script[Rows]:
-    statement = sql("list_failing_runs")
+    statement = sql("dashboard/list_failing_runs")
     if at is not None:
-        statement = sql("list_failed_runs").around(followed=sql("find_later_run"))
+        statement = sql("dashboard/list_failed_runs").around(
+            followed=sql("dashboard/find_later_run")
+        )
     return (yield statement(job=name, at=at, text=text, most=MOST_FAILURES))
 
 

@@ -11,9 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from pgsched._rules.errors import DeclarationError
-from pgsched._rules.timing import Timing
-from pgsched._rules.words import describe
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.words import describe
+from pgsched._values.errors import DeclarationError
 
 
 def prefix(request: Request) -> str:

@@ -13,14 +13,14 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from pgsched._app.client import Client
-from pgsched._rules.errors import (
+from pgsched._client.client import Client
+from pgsched._db.failures import is_outage
+from pgsched._values.errors import (
     DeclarationError,
     InvalidRequestError,
     PgschedError,
     UnknownJobError,
 )
-from pgsched._store.failures import is_outage
 from pgsched.dashboard import _actions, _pages
 from pgsched.dashboard._guard import Authorize, Guard
 from pgsched.dashboard._rendering import problem

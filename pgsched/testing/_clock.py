@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from pgsched._rules.durations import Duration, parse_duration
-from pgsched._rules.errors import InvalidRequestError
-from pgsched._rules.instants import require_aware
+from pgsched._calendar.instants import require_aware
+from pgsched._values.durations import Duration, parse_duration
+from pgsched._values.errors import InvalidRequestError
 
 
 class FixedClock:

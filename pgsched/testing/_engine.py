@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from pgsched._rules.job import Job
-from pgsched._rules.models import JobRun, Tenant, sum_of
-from pgsched._rules.planning import find_due, localised, next_instant, owed_spans
-from pgsched._rules.policy import Policy
-from pgsched._rules.zones import TENANT
-from pgsched._run.attempt import Attempt
-from pgsched._run.signal import SHUTDOWN, TIMEOUT
-from pgsched._store.directory import Target, pick, read_tenants
+from pgsched._calendar.zones import TENANT
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.signal import SHUTDOWN, TIMEOUT
+from pgsched._model.job import Job
+from pgsched._model.policy import Policy
+from pgsched._model.records import JobRun, Tenant, sum_of
+from pgsched._planning.directory import Target, pick, read_tenants
+from pgsched._planning.due import find_due, localised, next_instant, owed_spans
 from pgsched.testing._clock import ClockTimer
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._settling import Settler

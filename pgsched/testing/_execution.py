@@ -5,12 +5,12 @@ import uuid
 from datetime import datetime
 from typing import Any
 
-from pgsched._rules.instants import require_aware
-from pgsched._rules.job import Job
-from pgsched._rules.text import encode_json
-from pgsched._run.attempt import Attempt
-from pgsched._run.execution import Host, JobExecution
-from pgsched._run.signal import CANCELLED
+from pgsched._calendar.instants import require_aware
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.execution import Host, JobExecution
+from pgsched._execution.signal import CANCELLED
+from pgsched._model.job import Job
+from pgsched._values.text import encode_json
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._memory import MemoryFence
 

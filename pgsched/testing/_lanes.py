@@ -7,14 +7,14 @@ from collections import Counter, deque
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from pgsched._rules.job import Job
-from pgsched._rules.models import JobRun
-from pgsched._rules.policy import LIVE_ORIGINS, Policy, jitter_share, period_of
-from pgsched._run.attempt import Attempt
-from pgsched._run.execution import Host
-from pgsched._run.executor import Executor
-from pgsched._run.journal import Journal
-from pgsched._store.directory import Target
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.execution import Host
+from pgsched._execution.executor import Executor
+from pgsched._execution.journal import Journal
+from pgsched._model.job import Job
+from pgsched._model.policy import LIVE_ORIGINS, Policy, jitter_share, period_of
+from pgsched._model.records import JobRun
+from pgsched._planning.directory import Target
 from pgsched.testing._clock import ClockTimers
 from pgsched.testing._memory import MemoryFence
 

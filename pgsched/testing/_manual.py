@@ -9,10 +9,10 @@ from typing import Any, Self, Unpack
 
 from pgsched._app.base import BaseScheduler, SchedulerOptions
 from pgsched._app.scheduler import Scheduler
-from pgsched._rules.durations import Duration, parse_duration
-from pgsched._rules.errors import InvalidRequestError
-from pgsched._rules.models import JobRun, JobStatus, Tenant, TenantDirectory
-from pgsched._store.directory import TenantTable
+from pgsched._model.records import JobRun, JobStatus, Tenant, TenantDirectory
+from pgsched._planning.directory import TenantTable
+from pgsched._values.durations import Duration, parse_duration
+from pgsched._values.errors import InvalidRequestError
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._engine import MemoryEngine
 from pgsched.testing._memory import InMemoryLock

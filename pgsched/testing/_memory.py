@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any
 from weakref import WeakSet
 
-from pgsched._rules.errors import RunLost
-from pgsched._run.attempt import Attempt
-from pgsched._run.execution import NO_TOKEN
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.execution import NO_TOKEN
+from pgsched._values.errors import RunLost
 
 
 class InMemoryLock:

@@ -8,9 +8,9 @@ from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pgsched._run.attempt import Attempt
-from pgsched._run.executor import Executor
-from pgsched._run.signal import AbortSignal
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.executor import Executor
+from pgsched._execution.signal import AbortSignal
 from pgsched.testing._clock import ClockTimer, ClockTimers
 
 _MOST_SLEEPS = 10_000  # a run that polls for ever must not make a long advance endless

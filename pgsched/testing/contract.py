@@ -13,7 +13,7 @@ from datetime import timedelta
 from typing import Any, Unpack
 
 from pgsched import Job, JobExecution, JobScheduler, PgschedError, current_execution
-from pgsched._rules.job import Handler, JobOptions
+from pgsched._model.job import Handler, JobOptions
 
 __all__ = ["JobSchedulerContract"]
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from pgsched._rules.clock_changes import clock_changes
-from pgsched._rules.errors import DeclarationError, InvalidRequestError
-from pgsched._rules.preview import in_words, upcoming
-from pgsched._rules.timing import Timing
+from pgsched._calendar.clock_changes import clock_changes
+from pgsched._calendar.preview import in_words, upcoming
+from pgsched._calendar.timing import Timing
+from pgsched._values.errors import DeclarationError, InvalidRequestError
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_text("utf-8"))
 INVALID = json.loads(Path(__file__).with_name("invalid.json").read_text("utf-8"))

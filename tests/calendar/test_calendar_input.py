@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pgsched._rules.durations import format_duration, parse_duration
-from pgsched._rules.errors import DeclarationError, InvalidRequestError
-from pgsched._rules.instants import parse_instant
-from pgsched._rules.timing import TIMING_OPTIONS, Timing
-from pgsched._rules.words import describe
-from pgsched._rules.zones import all_zones, canonical_zone, zone_info
+from pgsched._calendar.instants import parse_instant
+from pgsched._calendar.timing import TIMING_OPTIONS, Timing
+from pgsched._calendar.words import describe
+from pgsched._calendar.zones import all_zones, canonical_zone, zone_info
+from pgsched._values.durations import format_duration, parse_duration
+from pgsched._values.errors import DeclarationError, InvalidRequestError
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pgsched._rules.cron import parse_cron
-from pgsched._rules.offsets import BLOCK
-from pgsched._rules.timing import Timing
-from pgsched._rules.zones import zone_info
+from pgsched._calendar.cron import parse_cron
+from pgsched._calendar.offsets import BLOCK
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.zones import zone_info
 
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

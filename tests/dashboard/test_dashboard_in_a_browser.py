@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 from playwright.sync_api import expect
 
 from pgsched import SyncClient
+from pgsched._db.dsn import Dsn
+from pgsched._db.schema import migrate
 from pgsched._dev import PrivatePostgres
-from pgsched._store.dsn import Dsn
-from pgsched._store.schema import migrate
 from support import wait_for
 
 JOB = "billing.send-invoices"

@@ -7,7 +7,7 @@ import click
 import pgsched
 from pgsched._app.base import SchedulerOptions
 from pgsched._cli import main
-from pgsched._rules.job import JOB_OPTIONS
+from pgsched._model.job import JOB_OPTIONS
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference"
 

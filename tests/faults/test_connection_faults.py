@@ -3,9 +3,9 @@
 import pytest
 
 from pgsched import Scheduler
-from pgsched._store.dsn import Dsn
-from pgsched._store.pool import Pool
-from pgsched._store.statements import Statement, sql
+from pgsched._db.dsn import Dsn
+from pgsched._db.pool import Pool
+from pgsched._db.statements import Statement, sql
 from pgsched.testing.contract import JobSchedulerContract
 from support import eventually
 
@@ -93,7 +93,7 @@ async def test_a_worker_frozen_inside_a_statement_cannot_hold_its_locks_for_ever
     frozen = Pool(Dsn.parse(url), 1, "pgsched")
     async with frozen.connection() as connection:
         await connection.execute("begin; set local idle_in_transaction_session_timeout = '1s'")
-        await connection.fetch(sql("lock_definitions")())
+        await connection.fetch(sql("membership/lock_definitions")())
         await connection.raw.prepare("select")  # the server now waits for the other half
         async with Scheduler(url, start_timeout=30):
             await eventually(connection.raw.is_closed)

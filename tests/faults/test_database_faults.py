@@ -12,8 +12,8 @@ import pytest
 from chaos import faults
 from chaos.cluster import Cluster
 from chaos.rig import ROLE
-from pgsched._store.dsn import Dsn
-from pgsched._store.schema import migrate
+from pgsched._db.dsn import Dsn
+from pgsched._db.schema import migrate
 from support import Database, wait_for
 
 WAITS_TO_BE_RELEASED = """

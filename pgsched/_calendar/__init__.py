@@ -1,0 +1,1 @@
+"""When a schedule fires. Nothing here does input or output."""

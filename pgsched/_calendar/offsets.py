@@ -1,0 +1,47 @@
+"""Where a zone's offset from UTC changes. Moments are whole seconds since the Unix epoch."""
+
+from bisect import bisect_left
+from datetime import datetime
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from pgsched._calendar.cron import DAY
+from pgsched._calendar.zones import zone_info
+
+# The years 1 to 9999, less a margin so that every wall time fits in a datetime.
+EARLIEST = -62_135_596_800 + 3 * DAY
+LATEST = 253_402_300_800 - 3 * DAY
+BLOCK = 64 * DAY  # changes are found, and remembered, a block at a time
+
+
+class Change(NamedTuple):
+    """At ``moment`` the offset goes from ``old`` to ``new`` seconds."""
+
+    moment: int
+    old: int
+    new: int
+
+
+def offset_at(zone: str, moment: int) -> int:
+    local = datetime.fromtimestamp(min(max(moment, EARLIEST), LATEST), zone_info(zone))
+    offset = local.utcoffset()
+    return int(offset.total_seconds()) if offset else 0
+
+
+@lru_cache(maxsize=8192)
+def changes_in(zone: str, block: int) -> tuple[Change, ...]:
+    """zoneinfo does not list its changes, so look once a day: no zone has had two in one day."""
+    changes = []
+    old = offset_at(zone, block * BLOCK - 1)
+    for start in range(block * BLOCK, (block + 1) * BLOCK, DAY):
+        new = offset_at(zone, start + DAY - 1)
+        if new != old:
+            day = range(start, start + DAY)
+            moment = day[bisect_left(day, True, key=partial(_has_offset, zone, new))]
+            changes.append(Change(moment, old, new))
+        old = new
+    return tuple(changes)
+
+
+def _has_offset(zone: str, offset: int, moment: int) -> bool:
+    return offset_at(zone, moment) == offset

@@ -1,0 +1,261 @@
+"""The client's writes, as scripts for any driver. ``on`` is used by whoever runs the script."""
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Any, NamedTuple
+
+from pgsched._calendar.instants import require_aware
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.zones import TENANT
+from pgsched._db.statements import Script, sql
+from pgsched._model.policy import Policy, check_allowed
+from pgsched._model.records import Submission
+from pgsched._planning.directory import Listing, TenantTable
+from pgsched._planning.due import next_two
+from pgsched._planning.requests import RequestScope
+from pgsched._values.errors import (
+    DeclarationError,
+    InvalidRequestError,
+    UnknownJobError,
+    suggestion,
+)
+from pgsched._values.text import encode_json, read_id, storable
+
+_SCHEDULES_AT_ONCE = 5_000
+
+
+class Declared(Enum):
+    """As a ``key``, selects the schedule that is declared in code."""
+
+    DECLARED = ""
+
+    def __repr__(self) -> str:
+        return "DECLARED"
+
+
+DECLARED = Declared.DECLARED
+Key = str | Declared | None
+
+
+class Known(NamedTuple):
+    policy: Policy
+    listing: Listing | None  # None where the directory is in the workers' code
+    now: datetime
+
+
+def find_job(job: str) -> Script[Known]:
+    name = storable(str(job), 200)
+    rows = yield sql("client/find_job")(job=name)
+    if not rows:
+        names = [row["name"] for row in (yield sql("client/list_job_names")())]
+        hint = suggestion(name, names) or " Start a worker that declares it, or see: pgsched jobs"
+        raise UnknownJobError(f'No worker has declared the job "{name}".{hint}')
+    table = json.loads(rows[0]["directory"] or "null")
+    listing = Listing.of_table(TenantTable(**table)) if table else None
+    now = datetime.fromtimestamp(rows[0]["now"], UTC)
+    return Known(Policy.from_json(rows[0]["policy"]), listing, now)
+
+
+def filters(key: Key, tenant_id: object) -> dict[str, str | None]:
+    return {
+        "key": None if key is None else "" if key is DECLARED else read_id(key, "key"),
+        "tenant_id": None if tenant_id is None else read_id(tenant_id, "tenant_id"),
+    }
+
+
+def schedule(
+    job: str,
+    key: str,
+    *,
+    tenant_id: str | None = None,
+    args: Any = None,
+    on: Any = None,
+    **schedule_options: Any,
+) -> Script[bool]:
+    """Create or update the stored schedule of a job, tenant and key. True if it changed."""
+    given = {"key": key, "tenant_id": tenant_id, "args": args, **schedule_options}
+    return bool((yield from schedule_many(job, [given])))
+
+
+def schedule_many(
+    job: str, schedules: Iterable[Mapping[str, Any]], *, on: Any = None
+) -> Script[int]:
+    """``schedule`` for each mapping of its arguments, all or none. Gives how many changed."""
+    known = yield from find_job(job)
+    items = list(dict(_checked(job, known, dict(given)) for given in schedules).values())
+    changed = 0
+    for first in range(0, len(items), _SCHEDULES_AT_ONCE):
+        page = ",".join(items[first : first + _SCHEDULES_AT_ONCE])
+        (row,) = yield sql("client/put_schedules")(job=job, items=f"[{page}]")
+        changed += row["changed"]
+    return changed
+
+
+def _checked(job: str, known: Known, given: dict[str, Any]) -> tuple[tuple[Any, ...], str]:
+    """A schedule's identity, and its JSON for put_schedules.sql."""
+    key, args = given.pop("key", None), given.pop("args", None)
+    try:
+        if key in (None, "", DECLARED):
+            raise DeclarationError(
+                'a stored schedule needs a key of its own, such as "weekly-report".',
+                code="INVALID_JOB_SCHEDULE",
+                field="key",
+            )
+        lane = filters(key, given.pop("tenant_id", None))
+        timing = Timing.parse(**given)
+        check_allowed(timing, known.policy, lane["tenant_id"] is not None)
+    except DeclarationError as error:
+        raise error.about(f'Job "{job}", schedule "{storable(str(key), 100)}"') from None
+    upcoming = (timing.at, None)
+    if timing.at is None and timing.time_zone != TENANT:
+        upcoming = next_two(timing, known.now)  # type: ignore[assignment]
+    first, second = (instant and instant.isoformat() for instant in upcoming)
+    head = json.dumps(lane | {"next_due_at": first, "following_at": second})
+    text = f'{head[:-1]}, "timing": {timing.to_json()}, "args": {_args(args) or "null"}}}'
+    return tuple(lane.values()), text
+
+
+def unschedule(
+    job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+) -> Script[int]:
+    """Remove stored schedules, and cancel their occurrences that have not started."""
+    if key is DECLARED:
+        raise InvalidRequestError(
+            "The declared schedule lives in the code. Remove it there, or use pause."
+        )
+    if key is None and tenant_id is None:
+        raise InvalidRequestError(
+            "unschedule needs a key or a tenant_id. To stop the whole job, use pause."
+        )
+    removed = yield from _call("unschedule", job, **filters(key, tenant_id))
+    yield from _apply_stops(on)
+    return removed
+
+
+def trigger(
+    job: str,
+    key: Key = None,
+    *,
+    tenant_id: str | None = None,
+    args: Any = None,
+    scheduled_at: datetime | None = None,
+    on: Any = None,
+) -> Script[int]:
+    """Ask the workers for a run now. Gives an id for ``get``."""
+    instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
+    lane = filters(key, tenant_id)
+    return (yield from _call("trigger", job, **lane, args=_args(args), scheduled_at=instant))
+
+
+def pause(
+    job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+) -> Script[int]:
+    """Stop planning instants. Gives how many schedules, or tenants of a fan-out, it paused."""
+    return (yield from _call("pause", job, **filters(key, tenant_id)))
+
+
+def resume(
+    job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+) -> Script[int]:
+    """Plan instants again from now, without catching up. Gives how many it resumed."""
+    return (yield from _call("resume", job, **filters(key, tenant_id)))
+
+
+def cancel(
+    job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+) -> Script[int]:
+    """End what is waiting, and abort what is running. Gives an id for ``get``."""
+    request = yield from _call("cancel", job, **filters(key, tenant_id))
+    yield from _apply_stops(on)
+    return request
+
+
+def forget(job: str, *, on: Any = None) -> Script[None]:
+    """Remove a job that no worker declares, with its schedules. Its history stays."""
+    yield from _call("forget", job)
+    yield from _apply_stops(on)
+
+
+def backfill(
+    job: str,
+    start: datetime,
+    end: datetime,
+    *,
+    key: Key = None,
+    tenant_id: str | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    on: Any = None,
+) -> Script[Submission]:
+    """Run the instants from ``start`` up to ``end``. ``force`` repeats the successes too."""
+    known = yield from find_job(job)
+    since, until = _period(_instant(start, "start"), _instant(end, "end"))
+    details: dict[str, Any] = {"since": since, "until": until, "force": bool(force)}
+    details |= filters(key, tenant_id)
+    return (yield from _submit(RequestScope("backfill", job, *known, **details), details, dry_run))
+
+
+def rerun(
+    job: str,
+    since: datetime,
+    until: datetime | None = None,
+    *,
+    tenant_id: str | None = None,
+    dry_run: bool = False,
+    on: Any = None,
+) -> Script[Submission]:
+    """Run again each instant and lane of the period whose last word is a failure."""
+    known = yield from find_job(job)
+    end = known.now if until is None else _instant(until, "until")
+    since, until = _period(_instant(since, "since"), end)
+    details: dict[str, Any] = {"since": since, "until": until, **filters(None, tenant_id)}
+    return (yield from _submit(RequestScope("rerun", job, *known, **details), details, dry_run))
+
+
+def _submit(scope: RequestScope, details: Mapping[str, Any], dry_run: bool) -> Script[Submission]:
+    occurrences, instants = 0, set()
+    for lanes in (yield from scope.lanes()):
+        (row,) = yield lanes.query("planning/count_lanes")
+        occurrences += row["occurrences"]
+        instants.update(row["instants"])
+    request = None
+    if not dry_run:
+        request = (yield sql(f"client/call_{scope.kind}")(job=scope.job, **details))[0]["answer"]
+    return Submission(
+        id=request, instants=len(instants), occurrences=occurrences if scope.exact else None
+    )
+
+
+def _call(function: str, job: str, **arguments: Any) -> Script[int]:
+    yield from find_job(job)  # refused here, it does not spoil the caller's transaction
+    (row,) = yield sql(f"client/call_{function}")(job=job, **arguments)
+    answer: int = row["answer"]
+    return answer
+
+
+def _apply_stops(on: Any) -> Script[None]:
+    """A caller's transaction never writes a lane: a worker does, once it has committed."""
+    if on is None:
+        yield sql("maintenance/apply_stops")()
+
+
+def _args(args: Any) -> str | None:
+    return None if args is None else encode_json(args, "args")
+
+
+def _instant(value: object, field: str) -> datetime:
+    instant = require_aware(value, field)
+    if not 1970 <= instant.year < 9000:
+        raise InvalidRequestError(f"{field} must lie between the years 1970 and 9000.")
+    return instant
+
+
+def _period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
+    if start >= end:
+        raise InvalidRequestError(
+            f"The period from {start.isoformat()} to {end.isoformat()} is empty. "
+            "Its start must come before its end."
+        )
+    return start, end

@@ -1,0 +1,133 @@
+"""Creating and upgrading the schema, and checking that it suits this code."""
+
+import io
+import logging
+import time
+from typing import TYPE_CHECKING, Any
+
+from pgsched._db.connect import connect_sync
+from pgsched._db.dsn import Dsn
+from pgsched._db.failures import server_error, translated
+from pgsched._db.statements import FILES, Script, sql
+from pgsched._values.errors import DatabaseError, SchemaError
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+SCHEMA_VERSION = 1
+_PATIENCE = 300.0
+_LOCK = "select pg_advisory_xact_lock(hashtext('pgsched.migration'), 0)"
+_CREATE = """do $$ begin
+    -- "if not exists" would need the right to create schemas even when there is nothing to do.
+    if to_regnamespace('pgsched') is null then create schema pgsched; end if;
+end $$"""
+
+logger = logging.getLogger("pgsched")
+
+
+def check_schema() -> Script[None]:
+    (row,) = yield sql("connection/read_schema_version")()
+    check_oldest_code(row["oldest_code"])
+    if row["version"] < SCHEMA_VERSION:
+        raise SchemaError(
+            f"The pgsched schema is at version {row['version']}, and this code needs "
+            f"{SCHEMA_VERSION}. Run: pgsched migrate"
+        )
+
+
+def check_oldest_code(oldest_code: int) -> None:
+    if oldest_code > SCHEMA_VERSION:
+        raise SchemaError(
+            f"The pgsched schema is newer than this code: it needs code for version {oldest_code}, "
+            f"and this is for {SCHEMA_VERSION}. Upgrade the pgsched package."
+        )
+
+
+def migrate(dsn: Dsn, *, grant: str | None = None) -> bool:
+    """Bring the schema up to date, and say whether there was anything to do.
+
+    A migration that waited for a long transaction would queue every worker behind it, so it gives
+    up its place after a moment and tries again.
+    """
+    import psycopg
+    import sqlalchemy
+
+    engine = sqlalchemy.create_engine(
+        "postgresql+psycopg://",
+        creator=lambda: _transactional(dsn),
+        poolclass=sqlalchemy.NullPool,
+        use_native_hstore=False,
+    )
+    give_up = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            with engine.begin() as connection:
+                return _upgrade(connection, grant)
+        except (sqlalchemy.exc.DBAPIError, psycopg.Error) as error:
+            state, message, _ = server_error(error) or ("", "", None)
+            if state == "42501":
+                raise DatabaseError(
+                    f"Cannot migrate: {message}. Connect as the owner of the pgsched schema, or as "
+                    "a role that may create it."
+                ) from None
+            if state != "55P03" or time.monotonic() > give_up:
+                raise translated(getattr(error, "orig", error), dsn) from None
+            logger.info("The migration is waiting for another transaction to end.")
+            time.sleep(1)
+
+
+def migration_sql(*, grant: str | None = None) -> str:
+    """The SQL that takes an empty database to the current schema."""
+    from alembic import command
+
+    config = _config()
+    config.output_buffer = buffer = io.StringIO()
+    command.upgrade(config, "head", sql=True)
+    opening = f"BEGIN;\n\n{_LOCK};\n\n{_CREATE};"
+    script = buffer.getvalue().replace("BEGIN;", opening, 1)
+    return script if grant is None else f"{script}{_grants(grant)}\n"
+
+
+def _transactional(dsn: Dsn) -> Any:
+    connection = connect_sync(dsn, name="pgsched migrate")
+    connection.autocommit = False
+    return connection
+
+
+def _upgrade(connection: Any, grant: str | None) -> bool:
+    from alembic import command
+
+    raw = connection.connection.driver_connection
+    raw.execute("set transaction isolation level read committed")
+    if raw.info.server_version < 150000:
+        raise SchemaError("pgsched needs PostgreSQL 15 or later. Upgrade the server.")
+    raw.execute("set local idle_in_transaction_session_timeout = '60s'")
+    raw.execute(_LOCK)
+    raw.execute("set local lock_timeout = '1s'")
+    raw.execute(_CREATE)
+    version = 0
+    # A query, unlike to_regclass, is sure to see what the previous holder of the lock committed.
+    if raw.execute(sql("connection/find_schema_table").text).fetchone():
+        version, oldest_code = raw.execute(sql("connection/read_schema_version").text).fetchone()
+        check_oldest_code(oldest_code)
+    if version < SCHEMA_VERSION:
+        config = _config()
+        config.attributes["connection"] = connection
+        command.upgrade(config, "head")
+    if grant is not None:
+        raw.execute(_grants(grant))
+    return version < SCHEMA_VERSION
+
+
+def _config() -> "Config":
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(FILES / "migrations").replace("%", "%%"))
+    return config
+
+
+def _grants(role: str) -> str:
+    from psycopg.sql import Identifier
+
+    return sql("connection/grant_use").text.replace("{{role}}", Identifier(role).as_string())

@@ -1,0 +1,82 @@
+"""One start of an occurrence, from its claim to its row in the history."""
+
+import asyncio
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from pgsched._execution.signal import AbortSignal
+from pgsched._execution.timers import Timer
+from pgsched._model.job import Job
+from pgsched._model.records import JobRun
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
+
+
+class Attempt:
+    """JSON is kept as text. Most fields keep the class's default, which costs nothing to make."""
+
+    period: str | None = None  # of once_per
+    waiter: "asyncio.Future[JobRun] | None" = None
+
+    # While it runs.
+    start: float | None = None  # epoch seconds on the database's clock
+    began = 0.0  # on the executor's timers
+    deadline = float("inf")
+    correlation_id: str | None = None
+    trace_id: str | None = None
+    span: "Span | None" = None
+    task: "asyncio.Task[None] | None" = None
+    timer: Timer | None = None
+    signal: AbortSignal | None = None
+    touched = False  # the handler has written, or tried to write, to pgsched
+    completed = False  # complete() has returned, in a transaction that may yet roll back
+
+    # Its ending.
+    closed = False
+    took: float | None = None
+    outcome = "succeeded"
+    error_code: str | None = None
+    error: str | None = None
+    traceback: str | None = None
+    exception: BaseException | None = None
+    result: str | None = None
+    retry_in: float | None = None
+    charge: str | None = None  # what a requeue uses up: "failure" or "crash"
+
+    def __init__(
+        self,
+        id: int,
+        token: int,
+        job: Job,
+        key: str | None,
+        tenant_id: str | None,
+        scheduled_at: datetime,
+        origin: str,
+        number: int,
+        failures: int,
+        time_zone: str,
+        args: str | None = None,
+        progress: str | None = None,
+    ) -> None:
+        self.id = id
+        self.token = token
+        self.job = job
+        self.key = key
+        self.tenant_id = tenant_id
+        self.scheduled_at = scheduled_at
+        self.origin = origin
+        self.number = number
+        self.failures = failures
+        self.time_zone = time_zone
+        self.args = args
+        self.progress = progress
+
+    @property
+    def abort_reason(self) -> str | None:
+        return self.signal.reason if self.signal else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a child process is given."""
+        local = ("waiter", "span", "task", "timer", "signal", "deadline")
+        return {name: value for name, value in vars(self).items() if name not in local}

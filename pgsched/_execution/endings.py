@@ -1,0 +1,114 @@
+"""What an attempt's end means: its outcome, and whether the occurrence starts again."""
+
+import logging
+import time
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.signal import CANCELLED, LEASE_LOST, SHUTDOWN, TIMEOUT
+from pgsched._model.job import Job
+from pgsched._model.retry import retry_delay
+from pgsched._values.durations import format_duration
+from pgsched._values.errors import InvalidRequestError, JobAborted, RunLost
+from pgsched._values.text import encode_json, storable
+
+MAX_ERROR, MAX_TRACEBACK = 2_000, 16_000
+_HERE = str(Path(__file__).parent)
+_warned_at: dict[str, float] = {}
+
+logger = logging.getLogger("pgsched")
+
+
+@dataclass
+class Raised(Exception):
+    """An exception as text, which is how it leaves a child process."""
+
+    said: str
+    traceback: str
+    retryable: bool
+    exception: BaseException
+
+    @staticmethod
+    def of(job: Job | None, error: BaseException) -> "Raised":
+        if isinstance(error, Raised):
+            return error
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename.startswith(_HERE):
+            frames = frames.tb_next
+        try:
+            said = f"{type(error).__name__}: {error}".removesuffix(": ")
+            trace = "".join(traceback.format_exception(type(error), error, frames))
+        except BaseException:  # its own __str__ may raise anything
+            said, trace = type(error).__name__, "".join(traceback.format_tb(frames))
+        retryable = isinstance(error, job.retry.on if job and job.retry else ())
+        return Raised(storable(said, MAX_ERROR), storable(trace, MAX_TRACEBACK), retryable, error)
+
+
+class ChildDied(Exception):
+    """The process of an isolated run ended without an answer."""
+
+
+class Encoded(str):
+    """A result that is JSON already."""
+
+
+def judge(attempt: Attempt, value: object, error: BaseException | None, draining: bool) -> None:
+    job, reason = attempt.job, attempt.abort_reason
+    raised = None if error is None else Raised.of(job, error)
+    cause = raised and raised.exception
+    if reason is None and attempt.began + (attempt.took or 0) > attempt.deadline:
+        reason = TIMEOUT  # it blocked the event loop, so the timer could not fire
+    if error is None and value is not None:
+        attempt.result = encode_result(job, value)
+
+    if reason == TIMEOUT:
+        assert job.timeout is not None
+        _fail(attempt, "JOB_TIMEOUT", f"It passed its timeout of {format_duration(job.timeout)}.")
+        _retry(attempt, job.retry is not None and issubclass(TimeoutError, job.retry.on))
+    elif reason == CANCELLED:
+        attempt.outcome, attempt.error = "cancelled", "Cancelled on request."
+        return
+    elif reason == LEASE_LOST:
+        _hand_back(attempt, "WORKER_LOST", "The worker could not renew its lease.", "crash")
+    elif reason == SHUTDOWN or (draining and isinstance(cause, JobAborted)):
+        _hand_back(attempt, "JOB_ABORTED", "The worker was shutting down.", None)
+    elif isinstance(cause, RunLost | ChildDied):
+        _hand_back(attempt, "WORKER_LOST", str(cause), "crash")
+    elif raised is not None:
+        _fail(attempt, "UNEXPECTED_ERROR", raised.said)
+        _retry(attempt, raised.retryable)
+        attempt.exception = raised.exception
+    elif attempt.completed:
+        # Only the database knows. Where the transaction did commit, its success stands.
+        _fail(attempt, "COMPLETION_ROLLED_BACK", "The transaction given to complete() rolled back.")
+        _retry(attempt, True)
+    if raised is not None:
+        attempt.traceback = raised.traceback
+
+
+def encode_result(job: Job, value: object) -> str | None:
+    try:
+        return value if isinstance(value, Encoded) else encode_json(value, "its result")
+    except InvalidRequestError as error:
+        if time.monotonic() - _warned_at.get(job.name, float("-inf")) > 60:
+            _warned_at[job.name] = time.monotonic()
+            logger.warning("%s succeeded, but %s The result is dropped.", job.name, error)
+        return None
+
+
+def _fail(attempt: Attempt, code: str, error: str) -> None:
+    attempt.outcome, attempt.error_code, attempt.error = "failed", code, error
+
+
+def _retry(attempt: Attempt, retryable: bool) -> None:
+    if retryable and attempt.job.retry is not None:
+        attempt.retry_in = retry_delay(attempt.job.retry, attempt.failures + 1)
+        attempt.charge = "failure"
+
+
+def _hand_back(attempt: Attempt, code: str, error: str, charge: str | None) -> None:
+    _fail(attempt, code, error)
+    if attempt.job.on_crash == "retry":
+        attempt.retry_in, attempt.charge = 0, charge

@@ -1,0 +1,175 @@
+"""What a handler is given."""
+
+import hashlib
+import json
+import logging
+import threading
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Protocol
+
+from pgsched._execution.attempt import Attempt
+from pgsched._execution.signal import SHUTDOWN, AbortSignal
+from pgsched._execution.timers import Timers
+from pgsched._values.errors import InvalidRequestError
+from pgsched._values.text import encode_json
+
+NO_TOKEN = -1
+CURRENT: ContextVar["JobExecution | None"] = ContextVar("pgsched.execution", default=None)
+_making_signal = threading.Lock()
+
+
+class Fence(Protocol):
+    """Where a handler's writes go. With a progress they save it; without, they complete the run."""
+
+    async def write(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None: ...
+
+    def write_sync(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None: ...
+
+
+class Host:
+    """What the runs of one worker share."""
+
+    def __init__(self, fence: Fence, timers: Timers | None, *, simulated: bool = False) -> None:
+        self.fence = fence
+        self.timers = timers
+        self.simulated = simulated
+        self.draining = False
+
+    def signal_of(self, attempt: Attempt) -> AbortSignal:
+        """Made on first use, as most runs never need one."""
+        if attempt.signal is None:
+            with _making_signal:
+                if attempt.signal is None:
+                    attempt.signal = AbortSignal(self.timers if self.simulated else None)
+        return attempt.signal
+
+
+class JobExecution:
+    """One run of a job: which instant and lane it is for, and its link to the scheduler."""
+
+    def __init__(self, _attempt: Attempt, _host: Host) -> None:
+        self._attempt = _attempt
+        self._host = _host
+
+    def __repr__(self) -> str:
+        tenant = f" tenant_id={self.tenant_id!r}" if self.tenant_id else ""
+        return f"<JobExecution {self.job} {self.scheduled_at.isoformat()}{tenant}>"
+
+    @property
+    def job(self) -> str:
+        return self._attempt.job.name
+
+    @property
+    def occurrence_id(self) -> int:
+        return self._attempt.id
+
+    @property
+    def scheduled_at(self) -> datetime:
+        return self._attempt.scheduled_at
+
+    @property
+    def started_at(self) -> datetime:
+        return datetime.fromtimestamp(self._attempt.start or 0, UTC)
+
+    @property
+    def attempt(self) -> int:
+        """Every start counts, from 1."""
+        return self._attempt.number
+
+    @property
+    def tenant_id(self) -> str | None:
+        return self._attempt.tenant_id
+
+    @property
+    def schedule_key(self) -> str | None:
+        return self._attempt.key
+
+    @property
+    def origin(self) -> str:
+        return self._attempt.origin
+
+    @property
+    def time_zone(self) -> str:
+        return self._attempt.time_zone
+
+    @property
+    def correlation_id(self) -> str:
+        return self._attempt.correlation_id or ""
+
+    @property
+    def actor(self) -> str:
+        return f"system:{self.job}"
+
+    @property
+    def logger(self) -> logging.Logger:
+        return logging.getLogger(f"pgsched.jobs.{self.job}")
+
+    @property
+    def signal(self) -> AbortSignal:
+        return self._host.signal_of(self._attempt)
+
+    @property
+    def draining(self) -> bool:
+        """The worker has been asked to stop. Raise ``JobAborted`` to hand the run to another."""
+        return self._host.draining
+
+    @cached_property
+    def args(self) -> Any:
+        """The arguments of the stored schedule or the trigger. Without any, an empty dict."""
+        args = json.loads(self._attempt.args or "null")
+        return {} if args is None else args
+
+    @cached_property
+    def progress(self) -> Any:
+        """What an earlier attempt last saved, or None."""
+        return json.loads(self._attempt.progress or "null")
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every attempt and re-run of one instant, or once_per period, in a lane."""
+        attempt = self._attempt
+        when = attempt.period or attempt.scheduled_at.astimezone(UTC).isoformat()
+        # Other systems keep these keys, so the recipe never changes.
+        identity = json.dumps([self.job, attempt.key, attempt.tenant_id, when])
+        return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+    async def complete(self, on: Any) -> None:
+        """Record the success inside the open transaction ``on``, or raise ``RunLost``."""
+        await self._host.fence.write(self._attempt, self._token(), None, _required(on))
+        self._attempt.completed = True
+
+    def complete_sync(self, on: Any) -> None:
+        self._host.fence.write_sync(self._attempt, self._token(), None, _required(on))
+        self._attempt.completed = True
+
+    async def save_progress(self, value: Any, on: Any = None) -> None:
+        """Store JSON for the next attempt to find in ``progress``, or raise ``RunLost``."""
+        text = encode_json(value, "The progress")
+        await self._host.fence.write(self._attempt, self._token(saving=True), text, on)
+
+    def save_progress_sync(self, value: Any, on: Any = None) -> None:
+        text = encode_json(value, "The progress")
+        self._host.fence.write_sync(self._attempt, self._token(saving=True), text, on)
+
+    def _token(self, *, saving: bool = False) -> int:
+        """A write that must not count is still sent, so that it ruins the caller's transaction."""
+        attempt, timers = self._attempt, self._host.timers
+        attempt.touched = True  # before reading closed, which is set before touched is read
+        if attempt.closed:
+            return NO_TOKEN
+        late = timers is not None and timers.time() > attempt.deadline
+        doomed = late or attempt.abort_reason not in (None, SHUTDOWN)
+        return NO_TOKEN if doomed and not saving else attempt.token
+
+
+def current_execution() -> JobExecution | None:
+    """The execution of the run that this code is part of, or None outside any."""
+    return CURRENT.get()
+
+
+def _required(on: Any) -> Any:
+    if on is None:
+        raise InvalidRequestError("complete needs on=, the connection of your open transaction.")
+    return on

@@ -1,0 +1,168 @@
+"""``isolation="process"``: a run in a spawned child, which can really be killed."""
+
+import asyncio
+import ctypes
+import logging
+import logging.handlers
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from multiprocessing.connection import Connection
+from typing import Any
+
+from pgsched._execution import calling
+from pgsched._execution.endings import ChildDied, Encoded, Raised, encode_result
+from pgsched._execution.execution import CURRENT, Host, JobExecution
+from pgsched._execution.log_fields import stamp_log_records
+from pgsched._execution.threads import Threads
+from pgsched._values.errors import ConfigurationError
+
+_PR_SET_PDEATHSIG = 1
+_IMPORTABLE = (
+    'isolation="process" needs a handler and around_run that a child process can import. '
+    "Define them at the top level of a module."
+)
+
+
+async def call(execution: JobExecution, around: Sequence[calling.Around], threads: Threads) -> Any:
+    attempt = execution._attempt
+    attempt.touched = True  # the child may write, and die before it says so
+    try:
+        # around_run first: unpickling it may set up what the handler's module needs.
+        payload = pickle.dumps((list(around), attempt, execution._host.fence))
+    except Exception as error:
+        raise ConfigurationError(f"{_IMPORTABLE} ({error})") from None
+    spawn = multiprocessing.get_context("spawn")
+    ours, theirs = spawn.Pipe()
+    child = spawn.Process(target=_child, args=(theirs, payload, _levels()), name=execution.job)
+    with theirs:
+        child.start()
+    telling = asyncio.create_task(_tell(ours, execution))
+    try:
+        answer = await threads.run(_listen, ours, child)
+    finally:
+        telling.cancel()
+        assert child.pid is not None
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)  # with whatever it has started
+        child.kill()
+    if answer is None:
+        raise ChildDied(f"Its process died with exit status {child.exitcode}.")
+    attempt.completed, result, raised = answer
+    if raised is not None:
+        said, trace, retryable, pickled = raised
+        raise Raised(said, trace, retryable, _unpickled(pickled, said))
+    return result and Encoded(result)
+
+
+def _levels() -> dict[str, int]:
+    """The child drops and keeps the records that this process would."""
+    known = list(logging.root.manager.loggerDict.values())
+    levels = {each.name: each.level for each in known if isinstance(each, logging.Logger)}
+    return {name: level for name, level in levels.items() if level} | {"": logging.root.level}
+
+
+async def _tell(pipe: Connection, execution: JobExecution) -> None:
+    told = (False, None)
+    with suppress(OSError):
+        while told[1] is None:
+            await execution.signal.wait(0.1)
+            if (state := (execution.draining, execution.signal.reason)) != told:
+                pipe.send(state)
+                told = state  # type: ignore[assignment]
+
+
+def _listen(pipe: Connection, child: Any) -> Any:
+    """Pass the child's log records to this process's handlers, until it answers or dies."""
+    answer = None
+    with suppress(EOFError, OSError):
+        while answer is None and (pipe.poll(0.2) or child.is_alive() or pipe.poll()):
+            if not pipe.poll():
+                continue
+            message = pipe.recv()
+            if isinstance(message, dict):
+                record = logging.makeLogRecord(message)
+                logging.getLogger(record.name).handle(record)
+            else:
+                answer = message
+    # Waiting on the process itself: join() also waits for whatever it has forked.
+    give_up = time.monotonic() + 5
+    while child.is_alive() and time.monotonic() < give_up:
+        time.sleep(0.002)
+    return answer
+
+
+def _unpickled(pickled: bytes | None, said: str) -> BaseException:
+    with suppress(Exception):
+        error: BaseException = pickle.loads(pickled or b"")
+        return error
+    return RuntimeError(said)
+
+
+class _Forwarder(logging.handlers.QueueHandler):
+    def __init__(self, pipe: Connection) -> None:
+        logging.Handler.__init__(self)
+        self._pipe = pipe
+
+    def enqueue(self, record: logging.LogRecord) -> None:
+        plain = (str, int, float, bool, datetime, type(None))
+        self._pipe.send({k: v if type(v) in plain else str(v) for k, v in vars(record).items()})
+
+
+def _child(pipe: Connection, payload: bytes, levels: dict[str, int]) -> None:
+    os.setsid()  # so that Ctrl-C reaches the worker alone, which then drains
+    if sys.platform == "linux":  # works even while the handler holds the interpreter's lock
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    forwarder = _Forwarder(pipe)
+    try:
+        around, attempt, fence = pickle.loads(payload)
+    except Exception as error:  # no crash: another start would fail in the same way
+        unloadable = ConfigurationError(f"{_IMPORTABLE} ({type(error).__name__}: {error})")
+        pipe.send((False, None, _sendable(Raised.of(None, unloadable))))
+        return
+    execution = JobExecution(attempt, Host(fence, None))
+    threading.Thread(target=_obey, args=(pipe, execution), daemon=True).start()
+    logging.basicConfig(handlers=[forwarder], format="%(message)s", force=True)
+    for name, level in levels.items():
+        logging.getLogger(name).setLevel(level)
+    stamp_log_records()
+    CURRENT.set(execution)
+    result, raised = asyncio.run(_run(execution, around))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    forwarder.acquire()
+    pipe.send((attempt.completed, result, raised))
+    os._exit(0)
+
+
+async def _run(execution: JobExecution, around: list[calling.Around]) -> tuple[str | None, Any]:
+    job = execution._attempt.job
+    try:
+        value = await calling.call(execution, around, Threads())
+    except BaseException as error:
+        return None, _sendable(Raised.of(job, error))
+    return None if value is None else encode_result(job, value), None
+
+
+def _sendable(raised: Raised) -> tuple[str, str, bool, bytes | None]:
+    pickled = None
+    with suppress(Exception):
+        pickled = pickle.dumps(raised.exception)
+    return raised.said, raised.traceback, raised.retryable, pickled
+
+
+def _obey(pipe: Connection, execution: JobExecution) -> None:
+    try:
+        while True:
+            execution._host.draining, reason = pipe.recv()
+            if reason is not None:
+                execution.signal._abort(reason)
+    finally:  # the worker is gone
+        os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,1 @@
+"""Saying what became of an instant, and what a deploy would change."""

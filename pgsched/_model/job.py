@@ -1,0 +1,242 @@
+"""A job's declaration, checked where it is made."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, datetime, timedelta
+from functools import partial
+from types import MappingProxyType
+from typing import Any, Literal, TypedDict, Unpack
+
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.zones import TENANT
+from pgsched._model.retry import Retry
+from pgsched._values.durations import Duration
+from pgsched._values.errors import DeclarationError
+from pgsched._values.readers import (
+    is_none,
+    read_choice,
+    read_count,
+    read_flag,
+    read_length,
+    refuse_unknown,
+)
+
+Handler = Callable[..., Any]
+
+MAX_NAME_LENGTH = 128
+_NAME = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+")
+_TIMING = ("cron", "time_zone", "every", "offset", "starts_at", "ends_at", "exclude", "dst_gap")
+
+
+class JobOptions(TypedDict, total=False):
+    cron: str | None
+    time_zone: str
+    every: Duration | None
+    offset: Duration
+    starts_at: datetime | str | None
+    ends_at: datetime | str | None
+    exclude: Iterable[date | str] | None
+    dst_gap: Literal["skip", "shift"]
+    tenancy: Literal["global", "per-tenant"]
+    overlap: Literal["skip", "queue", "allow"]
+    missed: Literal["skip", "run-once", "run-all"]
+    timeout: Duration | None
+    expires_after: Duration | None
+    once_per: Literal["day", "week", "month", "year"] | None
+    alert_after: Duration | None
+    jitter: Duration
+    enabled: bool
+    on_crash: Literal["retry", "fail"]
+    retry: Retry | None
+    concurrency: int | None
+    single_instance: bool
+    at_startup: bool
+    isolation: Literal["process"] | None
+    min_interval: Duration | None
+    retention: Duration | None
+    late_after: Duration | None
+
+
+JOB_OPTIONS = tuple(JobOptions.__annotations__)
+
+
+class Job:
+    """A name, a handler and the options that say when and how it runs."""
+
+    def __init__(self, name: str, handler: Handler, **options: Unpack[JobOptions]) -> None:
+        check_name(name)
+        self.name = name
+        self.handler = handler
+        given: dict[str, Any] = dict(options)
+        if isinstance(given.get("exclude"), Iterable) and not isinstance(given["exclude"], str):
+            given["exclude"] = tuple(given["exclude"])  # a generator can be read only once
+        self.options: Mapping[str, Any] = MappingProxyType(given)
+        try:
+            refuse_unknown(list(given), JOB_OPTIONS)
+            self._read_handler()
+            self._read_timing()
+            self._read_options()
+            self._check_together()
+        except DeclarationError as error:
+            raise error.about(f'Job "{name}"') from None
+
+    def __repr__(self) -> str:
+        options = "".join(f", {key}={value!r}" for key, value in self.options.items())
+        return f"Job({self.name!r}{options})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Job, self.name, self.handler, **self.options), ()
+
+    def _read_handler(self) -> None:
+        handler = self.handler
+        if not callable(handler) or isinstance(handler, type):
+            raise DeclarationError(
+                f"the handler must be a function, not {handler!r}. Pass it without calling it; "
+                "for a class, use @scheduled."
+            )
+        if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+            raise DeclarationError(
+                "the handler is a generator, so it would never run. Remove yield."
+            )
+        self._is_async = any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__)))
+        signature = inspect.signature(handler)
+        self._takes_execution = _accepts(signature, None)
+        if not self._takes_execution and not _accepts(signature):
+            raise DeclarationError(
+                f"the handler must take the execution or nothing, but takes {signature}."
+            )
+
+    def _read_timing(self) -> None:
+        given = {k: v for k, v in self.options.items() if k in _TIMING and not is_none(v)}
+        self._timing: Timing | None = None
+        if "cron" in given or "every" in given:
+            self._timing = Timing.parse(**given)
+        elif idle := sorted(given.keys() - {"time_zone"}):
+            raise DeclarationError(
+                f"{idle[0]} needs a schedule. Add cron= or every=.",
+                code="INVALID_JOB_SCHEDULE",
+                field=idle[0],
+            )
+        # Without a schedule, the zone still says where a triggered run's day or month begins.
+        self.time_zone: str = (self._timing or Timing.parse(cron="@daily", **given)).time_zone
+
+    def _read_options(self) -> None:
+        def choice(field: str, *choices: str) -> str:
+            return read_choice(self.options.get(field, choices[0]), field, choices)
+
+        def optional(field: str, read: Callable[[object, str], Any] = read_length) -> Any:
+            value = self.options.get(field)
+            return None if is_none(value) else read(value, field)
+
+        self.tenancy = choice("tenancy", "global", "per-tenant")
+        self.overlap = choice("overlap", "skip", "queue", "allow")
+        self.missed = choice("missed", "skip", "run-once", "run-all")
+        self.on_crash = choice("on_crash", "retry", "fail")
+        self.enabled = read_flag(self.options.get("enabled", True), "enabled")
+        self.single_instance = read_flag(
+            self.options.get("single_instance", True), "single_instance"
+        )
+        self.at_startup = read_flag(self.options.get("at_startup", False), "at_startup")
+        self.timeout: timedelta | None = optional("timeout")
+        self.expires_after: timedelta | None = optional("expires_after")
+        self.alert_after: timedelta | None = optional("alert_after")
+        self.min_interval: timedelta | None = optional("min_interval")
+        self.retention: timedelta | None = optional("retention")
+        self.late_after: timedelta | None = optional("late_after")
+        self.jitter: timedelta = optional("jitter", partial(read_length, least=0)) or timedelta()
+        self.concurrency: int | None = optional("concurrency", partial(read_count, most=1_000_000))
+        self.retry: Retry | None = optional("retry", _read_retry)
+        self.isolation: str | None = optional(
+            "isolation", partial(read_choice, choices=["process"])
+        )
+        self.once_per: str | None = optional(
+            "once_per", partial(read_choice, choices=["day", "week", "month", "year"])
+        )
+
+    def _check_together(self) -> None:
+        if self.time_zone == TENANT and self.tenancy != "per-tenant":
+            raise DeclarationError(
+                'time_zone="tenant" needs tenancy="per-tenant".',
+                code="INVALID_JOB_SCHEDULE",
+                field="time_zone",
+            )
+        if self.expires_after is not None and self.jitter >= self.expires_after:
+            raise DeclarationError(
+                "jitter would delay runs past expires_after. Make it shorter.", field="jitter"
+            )
+        if self.isolation and "<" in getattr(self.handler, "__qualname__", ""):
+            raise DeclarationError(
+                'isolation="process" needs a handler that a child process can import. '
+                "Define it at the top level of a module.",
+                field="isolation",
+            )
+        if not self.single_instance:
+            shared = {
+                "missed": self.missed != "skip",
+                "once_per": self.once_per,
+                "retry": self.retry,
+                "time_zone": self.time_zone == TENANT,
+            }
+            for field in (field for field, used in shared.items() if used):
+                raise DeclarationError(
+                    f"{field}={self.options[field]!r} cannot go with single_instance=False, where "
+                    "each worker runs for itself. Remove one of them.",
+                    field=field,
+                )
+
+
+def overridden(job: Job, overrides: Mapping[str, Any]) -> Job:
+    """The job with other options. A cron replaces an interval, and an interval a cron."""
+    if not overrides:
+        return job
+    options = dict(job.options)
+    for kind, displaced in (
+        ("cron", ("every", "offset")),
+        ("every", ("cron", "time_zone", "dst_gap")),
+    ):
+        if not is_none(overrides.get(kind)):
+            options = {key: value for key, value in options.items() if key not in displaced}
+    return Job(job.name, job.handler, **{**options, **overrides})
+
+
+def check_name(name: object) -> None:
+    if isinstance(name, str) and _NAME.fullmatch(name) and len(name) <= MAX_NAME_LENGTH:
+        return
+    hint = ' For example: "billing.send-invoices".'
+    if isinstance(name, str):
+        parts = [kebab(part) for part in re.split(r"[.:/]", name) if kebab(part)]
+        if parts and len(name) <= MAX_NAME_LENGTH:
+            context, *rest = parts if len(parts) > 1 else ["app", *parts]
+            hint = f' Did you mean "{context}.{"-".join(rest)}"?'
+    raise DeclarationError(
+        f'Job "{str(name)[:200]}": a name is <context>.<job-name>, in lower-case letters, digits '
+        f"and hyphens, at most {MAX_NAME_LENGTH} characters.{hint}",
+        code="INVALID_JOB_NAME",
+        field="name",
+    )
+
+
+def kebab(name: str) -> str:
+    """``HTTPCacheCleanup`` or ``http_cache cleanup`` as ``http-cache-cleanup``."""
+    split = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name)
+    return re.sub(r"[^a-z0-9]+", "-", split.lower()).strip("-")
+
+
+def _accepts(signature: inspect.Signature, *args: object) -> bool:
+    try:
+        signature.bind(*args)
+    except TypeError:
+        return False
+    return True
+
+
+def _read_retry(value: object, field: str) -> Retry:
+    if isinstance(value, Retry):
+        return value
+    if isinstance(value, Mapping):
+        refuse_unknown(list(value), ("attempts", "backoff", "max_backoff", "on"))
+        return Retry(**value)
+    if str(value).strip().isdigit():
+        return Retry(read_count(value, field, most=10_000))
+    raise DeclarationError(f"retry must be Retry(attempts=5), not {value!r}.", field=field)

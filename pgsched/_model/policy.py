@@ -1,0 +1,175 @@
+"""What every worker must agree on about a job: its definition, and the rules that follow."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.words import describe
+from pgsched._calendar.zones import TENANT, zone_info
+from pgsched._model.job import Job
+from pgsched._model.retry import Retry
+from pgsched._model.settings import Settings
+from pgsched._values.durations import format_duration
+from pgsched._values.errors import DeclarationError
+
+LIVE_ORIGINS = ("schedule", "catch-up")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The options that planning and recovery read. Lengths of time are in seconds."""
+
+    enabled: bool
+    per_tenant: bool
+    time_zone: str
+    overlap: str
+    missed: str
+    on_crash: str
+    once_per: str | None
+    single_instance: bool
+    concurrency: int | None
+    jitter: float
+    late_after: float
+    expires_after: float | None
+    alert_after: float | None
+    min_interval: float | None
+    retention: float | None
+
+    @staticmethod
+    def of(job: Job, settings: Settings) -> "Policy":
+        return Policy(
+            enabled=job.enabled,
+            per_tenant=job.tenancy == "per-tenant",
+            time_zone=job.time_zone,
+            overlap=job.overlap,
+            missed=job.missed,
+            on_crash=job.on_crash,
+            once_per=job.once_per,
+            single_instance=job.single_instance,
+            concurrency=job.concurrency,
+            jitter=job.jitter.total_seconds(),
+            late_after=_seconds(job.late_after) or float(settings.late_after),
+            expires_after=_seconds(job.expires_after),
+            alert_after=_seconds(job.alert_after),
+            min_interval=_seconds(job.min_interval),
+            retention=_seconds(job.retention) if "retention" in job.options else settings.retention,
+        )
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def from_json(text: str) -> "Policy":
+        stored = json.loads(text)  # a newer worker may have stored more
+        return Policy(**{field.name: stored[field.name] for field in fields(Policy)})
+
+    def takes_lane(self, origin: str) -> bool:
+        """Whether an occurrence needs its lane to itself.
+
+        Even under overlap="allow", a backfill runs in order, and once_per could not hold if two
+        runs of one period were under way.
+        """
+        return self.overlap != "allow" or self.once_per is not None or origin == "backfill"
+
+    def when_busy(self, origin: str) -> str:
+        """What an occurrence does on finding its lane busy.
+
+        ``skip``; ``queue`` if nothing waits yet; ``wait``; or ``replace`` the waiting catch-up.
+        """
+        if origin == "schedule" and self.missed != "run-all" and self.overlap != "allow":
+            return self.overlap
+        return "replace" if origin == "catch-up" and self.missed == "run-once" else "wait"
+
+    def expiry(self, origin: str, instant: datetime, now: datetime) -> datetime | None:
+        """The last moment to start. Backfills and re-runs are late on purpose, and have none."""
+        if self.expires_after is None or origin in ("backfill", "rerun"):
+            return None
+        return (instant if origin in LIVE_ORIGINS else now) + timedelta(seconds=self.expires_after)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A job as the database keeps it. The digest changes with any of its options."""
+
+    digest: str
+    json: str
+
+    @staticmethod
+    def of(job: Job, settings: Settings, directory: object = None) -> "Definition":
+        timing, policy = job._timing, Policy.of(job, settings)
+        meaning = {
+            "timing": timing and json.loads(timing.to_json()),
+            "policy": asdict(policy),
+            "directory": directory,
+            # Each worker follows its own. They are kept so that a deploy can be compared.
+            "running": {
+                "timeout": job.timeout and format_duration(job.timeout),
+                "retry": job.retry and _retry_in_words(job.retry),
+                "isolation": job.isolation,
+                "at_startup": job.at_startup,
+            },
+        }
+        digest = hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:24]
+        wording = {
+            "schedule": timing and expression(timing),
+            "in_words": timing and describe(timing),
+        }
+        return Definition(digest, json.dumps(meaning | wording))
+
+
+@lru_cache(maxsize=1024)
+def check_allowed(timing: Timing, policy: Policy, for_tenant: bool) -> None:
+    """Refuse a stored schedule that its job's policy does not allow."""
+    if timing.time_zone == TENANT and not for_tenant and not policy.per_tenant:
+        raise DeclarationError(
+            'time_zone="tenant" needs a tenant_id, or a job with tenancy="per-tenant".',
+            code="INVALID_JOB_SCHEDULE",
+            field="time_zone",
+        )
+    if policy.min_interval is None:
+        return
+    least = timedelta(seconds=policy.min_interval)
+    # Judged without its bounds, so that the answer does not depend on when it is asked.
+    gap = replace(timing, starts_at=None, ends_at=None).shortest_gap(
+        datetime(2000, 1, 1, tzinfo=UTC)
+    )
+    if gap is not None and gap < least:
+        raise DeclarationError(
+            f"it would fire {format_duration(gap)} apart, and the job's min_interval is "
+            f"{format_duration(least)}. Make it less frequent.",
+            code="INVALID_JOB_SCHEDULE",
+            field="cron" if timing.cron else "every",
+        )
+
+
+def expression(timing: Timing) -> str:
+    """A schedule at a glance: ``0 7 * * * Europe/Paris`` or ``every 15m``."""
+    if timing.every is not None:
+        offset = f" offset {format_duration(timing.offset)}" if timing.offset else ""
+        return f"every {format_duration(timing.every)}{offset}"
+    if timing.at is not None:
+        return f"at {timing.at.isoformat()}"
+    return f"{timing.cron} {timing.time_zone}"
+
+
+def jitter_share(job: str, key: str | None, tenant_id: str | None) -> float:
+    """A lane's stable part of the jitter, from 0 to 1. insert_occurrences.sql computes the same."""
+    lane = f"{job}/{key or ''}/{tenant_id or ''}"
+    return int(hashlib.sha256(lane.encode()).hexdigest()[:7], 16) / 2**28
+
+
+def period_of(once_per: str, instant: datetime, zone: str) -> str:
+    """The local day, ISO week, month or year of an instant. Stored for ever, so never respelled."""
+    spelling = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}[once_per]
+    return instant.astimezone(zone_info(zone)).strftime(spelling)
+
+
+def _retry_in_words(retry: Retry) -> str:
+    waits = " to ".join(map(format_duration, (retry.backoff, retry.max_backoff)))
+    errors = ", ".join(sorted(error.__name__ for error in retry.on))
+    return f"{retry.attempts} attempts, {waits} apart, on {errors}"
+
+
+def _seconds(length: timedelta | None) -> float | None:
+    return None if length is None else length.total_seconds()

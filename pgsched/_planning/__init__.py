@@ -1,0 +1,1 @@
+"""Turning due instants and requests into occurrences."""

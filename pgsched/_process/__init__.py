@@ -1,0 +1,1 @@
+"""What `pgsched worker` does to its own process: signals, memory, logs and probes."""

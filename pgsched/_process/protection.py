@@ -1,0 +1,51 @@
+"""What belongs to the whole process, kept in order against careless handlers."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_EVERY = 0.1
+
+
+def protect_process(loop: asyncio.AbstractEventLoop, signalled: Callable[[], None]) -> None:
+    """``signalled`` is called between two bytecodes, so even while a handler blocks the loop."""
+
+    def handle(*_: object) -> None:
+        signalled()
+
+    def restore() -> None:
+        # Often, since this also wakes a loop whose signal went to another thread.
+        loop.call_later(_EVERY, restore)
+        for number in STOP_SIGNALS:
+            signal.signal(number, handle)
+        _reopen("stdout", 1)
+        _reopen("stderr", 2)
+
+    restore()
+    os.register_at_fork(after_in_child=lambda: _disown(loop))
+
+
+def _reopen(name: str, descriptor: int) -> None:
+    """Logging to a closed stream raises, in whichever loop has something to say."""
+    old = getattr(sys, name)
+    if getattr(old, "closed", False):
+        new = os.fdopen(descriptor, "w", buffering=1, errors="backslashreplace", closefd=False)
+        setattr(sys, name, new)
+        for handler in (*logging.root.handlers, *logging.getLogger("pgsched").handlers):
+            if isinstance(handler, logging.StreamHandler) and handler.stream is old:
+                handler.stream = new
+
+
+def _disown(loop: asyncio.AbstractEventLoop) -> None:
+    """A handler's forked child ends if it awaits: the loop's runs and sockets are the parent's."""
+    with suppress(ValueError):
+        signal.set_wakeup_fd(-1)
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+    if isinstance(loop, asyncio.BaseEventLoop):
+        vars(loop)["_ready"].appendleft(asyncio.Handle(os._exit, (1,), loop))

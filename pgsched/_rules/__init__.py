@@ -1,1 +1,0 @@
-"""Pure rules: the calendar, options, policies and models. Nothing here does I/O."""

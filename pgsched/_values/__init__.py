@@ -1,0 +1,1 @@
+"""Reading and checking the values that users give, and the errors for wrong ones."""

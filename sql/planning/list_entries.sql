@@ -1,0 +1,11 @@
+-- Entries from Python, oldest instant first.
+select job collate "C", key collate "C", tenant collate "C", spelling collate "C", scheduled_at,
+    origin, time_zone, args::jsonb, request_id, problem, exclusive, when_busy, jitter, expires_at
+from unnest(
+    $entry_job::text[], $entry_key::text[], $entry_tenant::text[], $entry_spelling::text[],
+    $entry_scheduled_at::timestamptz[], $entry_origin::text[], $entry_time_zone::text[],
+    $entry_args::text[], $entry_request_id::bigint[], $entry_problem::text[], $entry_exclusive::boolean[],
+    $entry_when_busy::text[], $entry_jitter::float8[], $entry_expires_at::timestamptz[]
+) with ordinality entry (job, key, tenant, spelling, scheduled_at, origin, time_zone, args,
+    request_id, problem, exclusive, when_busy, jitter, expires_at, place)
+order by scheduled_at, place
