@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOO_OLD := pgsched needs Python 3.11 or later. Name one: make PYTHON=python3.13
 
-.PHONY: test demo lint chaos bench
+.PHONY: test demo lint schema chaos bench
 
 test: .venv/.with-test
 	$(BIN)/python -m pytest -n 2 $(ARGS)
@@ -16,6 +16,10 @@ lint: .venv/.with-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the changes under sql/schema/ into the newest migration.
+schema: .venv/.with-test
+	$(BIN)/python -m tools.update_migration
 
 chaos: .venv/.with-test
 	$(BIN)/python -m chaos $(ARGS)

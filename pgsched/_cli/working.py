@@ -30,13 +30,22 @@ _log_level = click.option(
 
 @click.command()
 @click.option("--sql", "as_sql", is_flag=True, help="Print the SQL, and connect to nothing.")
+@click.option(
+    "--from",
+    "from_version",
+    type=int,
+    metavar="N",
+    help="With --sql: upgrade a schema at version N. Default: an empty database.",
+)
 @click.option("--grant", metavar="ROLE", help="Let this role run workers and clients.")
 @options.database_url
-def migrate(as_sql: bool, grant: str | None, url: str | None) -> None:
+def migrate(as_sql: bool, from_version: int | None, grant: str | None, url: str | None) -> None:
     """Bring the schema up to date."""
     if as_sql:
-        click.echo(schema.migration_sql(grant=grant), nl=False)
+        click.echo(schema.migration_sql(grant=grant, from_version=from_version or 0), nl=False)
         return
+    if from_version is not None:
+        raise click.UsageError("--from goes with --sql. Without it, the version is read.")
     logs.configure(None, None)
     dsn = Dsn.resolve(url)
     state = "is now" if schema.migrate(dsn, grant=grant) else "was already"

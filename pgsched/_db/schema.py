@@ -9,13 +9,15 @@ from pgsched._db.connect import connect_sync
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import server_error, translated
 from pgsched._db.statements import FILES, Script, sql
-from pgsched._values.errors import DatabaseError, SchemaError
+from pgsched._values.errors import DatabaseError, InvalidRequestError, SchemaError
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 _PATIENCE = 300.0
+_RETRY_AFTER = 0.5
+_LOCK_CONFLICTS = ("55P03", "40P01")  # a lock timeout, and a deadlock
 _LOCK = "select pg_advisory_xact_lock(hashtext('pgsched.migration'), 0)"
 _CREATE = """do $$ begin
     -- "if not exists" would need the right to create schemas even when there is nothing to do.
@@ -70,19 +72,24 @@ def migrate(dsn: Dsn, *, grant: str | None = None) -> bool:
                     f"Cannot migrate: {message}. Connect as the owner of the pgsched schema, or as "
                     "a role that may create it."
                 ) from None
-            if state != "55P03" or time.monotonic() > give_up:
+            if state not in _LOCK_CONFLICTS or time.monotonic() > give_up:
                 raise translated(getattr(error, "orig", error), dsn) from None
             logger.info("The migration is waiting for another transaction to end.")
-            time.sleep(1)
+            time.sleep(_RETRY_AFTER)
 
 
-def migration_sql(*, grant: str | None = None) -> str:
-    """The SQL that takes an empty database to the current schema."""
+def migration_sql(*, grant: str | None = None, from_version: int = 0) -> str:
+    """The SQL that brings a schema up to date from a version. Version 0 is an empty database."""
     from alembic import command
 
+    if not 0 <= from_version < SCHEMA_VERSION:
+        raise InvalidRequestError(
+            f"There is no upgrade from version {from_version}: this code's schema is version "
+            f"{SCHEMA_VERSION}. To see yours, run: select version from pgsched._schema"
+        )
     config = _config()
     config.output_buffer = buffer = io.StringIO()
-    command.upgrade(config, "head", sql=True)
+    command.upgrade(config, f"{from_version:04}:head" if from_version else "head", sql=True)
     opening = f"BEGIN;\n\n{_LOCK};\n\n{_CREATE};"
     script = buffer.getvalue().replace("BEGIN;", opening, 1)
     return script if grant is None else f"{script}{_grants(grant)}\n"

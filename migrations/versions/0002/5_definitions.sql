@@ -1,0 +1,1 @@
+-- Written by `make schema` from sql/schema/. Make changes there, not here.

@@ -1,2 +1,0 @@
--- See the function, which says what it locks.
-select pgsched.forget($job::text)::text as answer

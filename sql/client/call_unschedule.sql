@@ -1,2 +1,0 @@
--- See the function, which says what it locks.
-select pgsched.unschedule($job::text, $key::text, $tenant_id::text) as answer

@@ -1,0 +1,26 @@
+-- A pause or a resume of a whole job does not wait for open transactions, and so misses the
+-- schedules that they are storing. This brings those into line, and returns how many.
+-- Locks: those schedules; never waits. Keeps true: what fell due since the resume is still owed.
+create or replace function pgsched._align_strays() returns integer language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    stray record;
+    aligned integer := 0;
+begin
+    for stray in
+        select s.id, j.paused, greatest(s.checkpoint, j.toggled_at) as since
+        from pgsched._jobs j, lateral (
+            select id, checkpoint from pgsched._schedules
+            where job = j.name and follows_job and paused = (not j.paused)
+            limit 2000 for update skip locked) s
+        where j.toggled_at is not null
+        for share of j skip locked
+    loop
+        update pgsched._schedules set paused = stray.paused where id = stray.id;
+        update pgsched._schedules set checkpoint = stray.since
+        where id = stray.id and not paused and earlier is null;
+        aligned := aligned + 1;
+    end loop;
+    perform pg_notify('pgsched', 'plan') where aligned > 0;
+    return aligned;
+end $$;

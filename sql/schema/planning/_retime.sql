@@ -1,0 +1,42 @@
+-- Keeps true: when a schedule is re-timed, paused or resumed, what was due until then is left
+-- for the planner to settle under the old timing, and the checkpoint never goes back.
+create or replace function pgsched._retime() returns trigger language plpgsql as $$
+declare
+    moment timestamptz := clock_timestamp();
+    settled timestamptz := greatest(old.checkpoint, (old.earlier -> -1 ->> 'until')::timestamptz);
+    once timestamptz;
+    cut timestamptz;
+begin
+    if new.timing is distinct from old.timing then
+        once := (new.timing ->> 'at')::timestamptz;
+    else
+        new.next_due_at := null;
+        new.following_at := null;
+    end if;
+    if once <= settled then
+        raise exception 'Job "%", schedule "%": at=% would never fire, as this schedule has dealt with everything up to %. Give a later instant, or use trigger.',
+            old.job, old.key, once, settled using errcode = 'PS004', column = 'at';
+    end if;
+    cut := greatest(settled, least(moment, once - interval '1 microsecond'));
+    if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment
+        or (old.error is not null and old.wake_at is not null)
+    then
+        new.earlier := coalesce(old.earlier, '[]') || jsonb_build_object(
+            'timing', case when not old.paused then old.timing::text end, 'until', cut);
+    else
+        new.checkpoint := cut;
+    end if;
+    if new.paused or new.timing is null then
+        new.next_due_at := null;
+        new.following_at := null;
+    end if;
+    new.wake_at := case
+        when new.earlier is not null then least(old.wake_at, moment)
+        when not new.paused and new.timing is not null then coalesce(new.next_due_at, moment) end;
+    if new.paused <> old.paused then
+        new.owed_first := null;
+        new.owed_second := null;
+    end if;
+    new.error := null;
+    return new;
+end $$;

@@ -1,0 +1,87 @@
+-- Records any ending, and requeues those with a retry_in. charge is 'failure' or 'crash'.
+-- Returns each ending's row of the history, whoever wrote it. One that is missing from the result
+-- is locked by an open transaction, and must be sent again.
+-- Locks: the rows it settles; never waits for one.
+-- Keeps true: a success that a user's transaction committed stands, whatever the ending says. It
+-- is looked for only once the row is locked, when no such transaction can still be open.
+create or replace function pgsched._settle(endings jsonb) returns table (ending_id bigint, run pgsched.runs)
+language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
+set enable_mergejoin = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    given pgsched._ending[] := array(
+        select e from jsonb_populate_recordset(null::pgsched._ending, endings) e);
+    held pgsched._ending[];
+    jobs text[];
+    keys text[];
+    tenants text[];
+begin
+    held := array(
+        select e from unnest(given) e where (
+            select true from pgsched._occurrences where id = e.id and token = e.token
+            for update skip locked));
+
+    with decided as materialized (
+        select e.*, o.*,
+            o.committed is null and e.retry_in is not null and o.recoverable and not o.cancelled
+                and (e.charge is distinct from 'crash' or o.crashes < 3) as again
+        from unnest(held) e, lateral (
+            select ctid as tid, job, key, tenant, scheduled_at, started_at, origin, worker, crashes,
+                recoverable, cancelled, time_zone, args, request_id,
+                (select ctid from pgsched.runs r
+                 where occurrence_id = e.id and r.attempt = e.attempt) as committed
+            from pgsched._occurrences where id = e.id and token = e.token offset 0) o
+    ), written as (
+        insert into pgsched.runs (
+            occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at,
+            duration, attempt, origin, outcome, error_code, error, traceback, will_retry, result,
+            missed_from, missed_count, worker, correlation_id, trace_id, time_zone, args, request_id)
+        select id, job, nullif(key, ''), nullif(tenant, ''), scheduled_at,
+            coalesce(to_timestamp(start), case when charge = 'crash' then started_at end),
+            coalesce(to_timestamp(start + took), clock_timestamp()), make_interval(secs => took),
+            attempt, origin, outcome, error_code, error, traceback, again, result::jsonb,
+            case when outcome = 'missed' then scheduled_at end, case when outcome = 'missed' then 1 end,
+            worker, correlation_id, trace_id, time_zone, case when outcome = 'failed' then args end,
+            request_id
+        from decided where committed is null
+    ), resulted as (
+        update pgsched.runs r set result = d.result::jsonb
+        from decided d where r.ctid = d.committed and d.result is not null
+    ), mended as (
+        delete from pgsched._failing where ctid = any (array(
+            select f.ctid from decided d, lateral (
+                select ctid from pgsched._failing where job = d.job and key = d.key and tenant = d.tenant
+                for update skip locked) f
+            where d.committed is not null))
+    ), period_done as (
+        insert into pgsched._periods
+        select job, key, tenant, period from decided
+        where outcome = 'succeeded' and period is not null and committed is null
+        on conflict do nothing
+    ), requeued as (
+        update pgsched._occurrences o
+        set state = 'pending', worker = null, started_at = null, token = o.token + 1,
+            failures = o.failures + (d.charge is not distinct from 'failure')::integer,
+            crashes = o.crashes + (d.charge is not distinct from 'crash')::integer,
+            run_at = case when d.retry_in = 0 then o.run_at
+                          else clock_timestamp() + make_interval(secs => d.retry_in) end
+        from decided d where o.ctid = d.tid and d.again
+    ), removed as (
+        delete from pgsched._occurrences where ctid = any (array(select tid from decided where not again))
+    ), forgotten as (
+        delete from pgsched._progress where ctid = any (array(
+            select p.ctid from decided d, lateral (
+                select ctid from pgsched._progress where occurrence_id = d.id for update skip locked) p
+            where not d.again))
+    )
+    select array_agg(job), array_agg(key), array_agg(tenant) into jobs, keys, tenants
+    from decided where not again;
+
+    if exists (select from pgsched._occurrences where state = 'waiting') then
+        perform pgsched._promote(jobs, keys, tenants);
+    end if;
+    return query
+    select e.id, (select r from pgsched.runs r where occurrence_id = e.id and r.attempt = e.attempt)
+    from unnest(given) e
+    where (select true from pgsched._occurrences where id = e.id and token = e.token) is null;
+end $$;

@@ -1,0 +1,22 @@
+create or replace view pgsched.occurrences as
+select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
+    state, attempt, worker, started_at,
+    (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
+    origin, run_at, args, request_id
+from pgsched._occurrences o;
+
+comment on view pgsched.occurrences is 'What is planned and not finished.';
+comment on column pgsched.occurrences.id is 'Becomes runs.occurrence_id.';
+comment on column pgsched.occurrences.job is 'The job''s name.';
+comment on column pgsched.occurrences.schedule_key is 'The stored schedule''s key. Null for the schedule declared in code.';
+comment on column pgsched.occurrences.tenant_id is 'The tenant, if any.';
+comment on column pgsched.occurrences.scheduled_at is 'The instant that it stands for.';
+comment on column pgsched.occurrences.state is 'pending (for a worker), waiting (for its lane) or running.';
+comment on column pgsched.occurrences.attempt is 'How many times it has started.';
+comment on column pgsched.occurrences.worker is 'The worker that is running it.';
+comment on column pgsched.occurrences.started_at is 'When that worker claimed it.';
+comment on column pgsched.occurrences.progress is 'What save_progress last stored.';
+comment on column pgsched.occurrences.origin is 'As in runs.';
+comment on column pgsched.occurrences.run_at is 'It does not start before this: jitter and retries move it.';
+comment on column pgsched.occurrences.args is 'Its arguments.';
+comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';

@@ -1,0 +1,25 @@
+create or replace view pgsched.schedules as
+select job, key, timing ->> 'cron' as cron,
+    -- Compared as JSON, so that a value that no interval can hold cannot break the view.
+    case when timing -> 'every' between '0' and '1e12'
+         then (timing -> 'every')::float8 * interval '1 second' end as every,
+    coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
+    case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
+    error, (timing ->> 'at')::timestamptz as at, timing
+from pgsched._schedules
+where timing is not null;
+
+comment on view pgsched.schedules is 'Declared and stored schedules.';
+comment on column pgsched.schedules.job is 'The job''s name.';
+comment on column pgsched.schedules.key is 'Null for the schedule declared in code.';
+comment on column pgsched.schedules.cron is 'Its cron expression, if any.';
+comment on column pgsched.schedules.every is 'Its interval, if any.';
+comment on column pgsched.schedules.time_zone is 'An IANA zone, or "tenant".';
+comment on column pgsched.schedules.tenant_id is 'The one tenant that it runs for, if any.';
+comment on column pgsched.schedules.args is 'Given to the handler.';
+comment on column pgsched.schedules.paused is 'Whether it is paused.';
+comment on column pgsched.schedules.checkpoint is 'Every instant up to this one has been dealt with.';
+comment on column pgsched.schedules.next_due_at is 'Its next instant.';
+comment on column pgsched.schedules.error is 'Why it cannot be planned.';
+comment on column pgsched.schedules.at is 'Its only instant, if it fires once.';
+comment on column pgsched.schedules.timing is 'All its schedule options; lengths are in seconds.';

@@ -1,0 +1,1 @@
+"""Programs for working on pgsched itself. They are not installed."""
