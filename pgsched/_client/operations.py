@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pgsched._calendar.instants import require_aware
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.zones import TENANT
-from pgsched._db.statements import Script, sql
+from pgsched._db.statements import Json, Query, Script, call, sql
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._model.records import Submission
 from pgsched._planning.directory import Listing, TenantTable
@@ -88,13 +88,13 @@ def schedule_many(
     changed = 0
     for first in range(0, len(items), _SCHEDULES_AT_ONCE):
         page = ",".join(items[first : first + _SCHEDULES_AT_ONCE])
-        (row,) = yield sql("client/put_schedules")(job=job, items=f"[{page}]")
-        changed += row["changed"]
+        (row,) = yield call("_put_schedules", p_job=job, items=Json(f"[{page}]"))
+        changed += row["answer"]
     return changed
 
 
 def _checked(job: str, known: Known, given: dict[str, Any]) -> tuple[tuple[Any, ...], str]:
-    """A schedule's identity, and its JSON for put_schedules.sql."""
+    """A schedule's identity, and its JSON for the function _put_schedules."""
     key, args = given.pop("key", None), given.pop("args", None)
     try:
         if key in (None, "", DECLARED):
@@ -146,7 +146,7 @@ def trigger(
     """Ask the workers for a run now. Gives an id for ``get``."""
     instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
     lane = filters(key, tenant_id)
-    return (yield from _call("trigger", job, **lane, args=_args(args), scheduled_at=instant))
+    return (yield from _call("trigger", job, **lane, args=Json(_args(args)), scheduled_at=instant))
 
 
 def pause(
@@ -192,9 +192,10 @@ def backfill(
     """Run the instants from ``start`` up to ``end``. ``force`` repeats the successes too."""
     known = yield from find_job(job)
     since, until = _period(_instant(start, "start"), _instant(end, "end"))
-    details: dict[str, Any] = {"since": since, "until": until, "force": bool(force)}
-    details |= filters(key, tenant_id)
-    return (yield from _submit(RequestScope("backfill", job, *known, **details), details, dry_run))
+    chosen: dict[str, Any] = {**filters(key, tenant_id), "force": bool(force)}
+    scope = RequestScope("backfill", job, *known, since=since, until=until, **chosen)
+    request = call("backfill", job=job, start=since, end=until, **chosen)
+    return (yield from _submit(scope, request, dry_run))
 
 
 def rerun(
@@ -210,27 +211,27 @@ def rerun(
     known = yield from find_job(job)
     end = known.now if until is None else _instant(until, "until")
     since, until = _period(_instant(since, "since"), end)
-    details: dict[str, Any] = {"since": since, "until": until, **filters(None, tenant_id)}
-    return (yield from _submit(RequestScope("rerun", job, *known, **details), details, dry_run))
+    tenant = filters(None, tenant_id)["tenant_id"]
+    scope = RequestScope("rerun", job, *known, tenant_id=tenant, since=since, until=until)
+    request = call("rerun", job=job, since=since, until=until, tenant_id=tenant)
+    return (yield from _submit(scope, request, dry_run))
 
 
-def _submit(scope: RequestScope, details: Mapping[str, Any], dry_run: bool) -> Script[Submission]:
+def _submit(scope: RequestScope, request: Query, dry_run: bool) -> Script[Submission]:
     occurrences, instants = 0, set()
     for lanes in (yield from scope.lanes()):
         (row,) = yield lanes.query("planning/count_lanes")
         occurrences += row["occurrences"]
         instants.update(row["instants"])
-    request = None
-    if not dry_run:
-        request = (yield sql(f"client/call_{scope.kind}")(job=scope.job, **details))[0]["answer"]
+    id = None if dry_run else (yield request)[0]["answer"]
     return Submission(
-        id=request, instants=len(instants), occurrences=occurrences if scope.exact else None
+        id=id, instants=len(instants), occurrences=occurrences if scope.exact else None
     )
 
 
 def _call(function: str, job: str, **arguments: Any) -> Script[int]:
     yield from find_job(job)  # refused here, it does not spoil the caller's transaction
-    (row,) = yield sql(f"client/call_{function}")(job=job, **arguments)
+    (row,) = yield call(function, job=job, **arguments)
     answer: int = row["answer"]
     return answer
 
@@ -238,7 +239,7 @@ def _call(function: str, job: str, **arguments: Any) -> Script[int]:
 def _apply_stops(on: Any) -> Script[None]:
     """A caller's transaction never writes a lane: a worker does, once it has committed."""
     if on is None:
-        yield sql("maintenance/apply_stops")()
+        yield call("_apply_stops")
 
 
 def _args(args: Any) -> str | None:

@@ -68,8 +68,31 @@ Script = Generator[Query, Rows, _Result]
 
 @cache
 def sql(name: str) -> Statement:
+    """The statement in a file under sql/, such as ``planning/lock_requests``."""
     lines = (FILES / "sql" / f"{name}.sql").read_text(encoding="utf-8").splitlines()
     return Statement("\n".join(line for line in lines if not line.lstrip().startswith("--")))
+
+
+class Json(NamedTuple):
+    """An argument of ``call`` that is JSON text.
+
+    It is sent as text, because a caller's own connection may have a codec for jsonb.
+    """
+
+    text: str | None
+
+
+def call(function: str, /, **arguments: Any) -> Query:
+    """A call of a function in sql/schema/. A single value comes in the column ``answer``."""
+    as_json = tuple(name for name, value in arguments.items() if isinstance(value, Json))
+    values = arguments | {name: arguments[name].text for name in as_json}
+    return Query(_call(function, tuple(arguments), as_json), values)
+
+
+@cache
+def _call(function: str, names: tuple[str, ...], as_json: tuple[str, ...]) -> Statement:
+    given = (f'"{name}" => ${name}{"::text::jsonb" if name in as_json else ""}' for name in names)
+    return Statement(f"select * from pgsched.{function}({', '.join(given)}) as answer")
 
 
 @lru_cache(maxsize=128)

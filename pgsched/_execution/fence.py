@@ -9,7 +9,7 @@ from pgsched._db.blocking import BlockingConnection
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage, server_error
 from pgsched._db.joined import run_on, run_on_sync
-from pgsched._db.statements import Query, just, sql
+from pgsched._db.statements import Json, Query, call, just
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.threads import Threads
 from pgsched._values.errors import DatabaseError, RunLost
@@ -55,14 +55,15 @@ class DatabaseFence:
 
 def _query(attempt: Attempt, token: int, progress: str | None) -> Query:
     if progress is not None:
-        return sql("recording/save_progress")(id=attempt.id, token=token, value=progress)
-    return sql("recording/complete_run")(
-        id=attempt.id,
-        token=token,
-        start=attempt.start,
-        correlation_id=attempt.correlation_id,
-        trace_id=attempt.trace_id,
-        period=attempt.period,
+        return call("_save_progress", p_id=attempt.id, p_token=token, p_value=Json(progress))
+    return call(
+        "_complete",
+        p_id=attempt.id,
+        p_token=token,
+        p_start=attempt.start,
+        p_correlation_id=attempt.correlation_id,
+        p_trace_id=attempt.trace_id,
+        p_period=attempt.period,
     )
 
 
