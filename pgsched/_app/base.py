@@ -8,53 +8,29 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from fnmatch import fnmatchcase
 from types import ModuleType
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from pgsched._app.classes import find_classes
 from pgsched._app.injection import Injector
+from pgsched._app.options import SchedulerOptions
 from pgsched._app.port import Engine, JobScheduler
 from pgsched._app.registry import Registry
 from pgsched._app.services import BackgroundServiceManager
 from pgsched._app.shared import Shared
 from pgsched._calendar.words import describe
-from pgsched._execution.calling import Around
 from pgsched._execution.hooks import Hooks
-from pgsched._model.job import Handler, Job, JobOptions, check_name
+from pgsched._model.handler import Handler
+from pgsched._model.job import Job, JobOptions, check_name
 from pgsched._model.policy import expression
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._model.settings import SETTINGS, Settings
-from pgsched._values.durations import Duration
 from pgsched._values.errors import DeclarationError, UnknownJobError
 from pgsched._values.readers import refuse_unknown
 from pgsched._values.text import read_id
 
 _Handler = TypeVar("_Handler", bound=Handler)
-_OnRun = Callable[[JobRun], Any]
-_OnError = Callable[[BaseException, JobRun], Any]
 
 logger = logging.getLogger("pgsched")
-
-
-class SchedulerOptions(TypedDict, total=False):
-    concurrency: int
-    poll_interval: Duration
-    late_after: Duration
-    lease: Duration
-    abort_grace: Duration
-    shutdown_grace: Duration
-    start_timeout: Duration
-    stall_limit: Duration
-    pool_size: int
-    retention: Duration | None
-    run_jobs: bool
-    migrate: bool
-    settings: Mapping[str, Mapping[str, Any]] | None
-    provide: Mapping[Any, Any] | None
-    resolve: Callable[[Any], Any] | None
-    lifespan: Any
-    around_run: Around | Sequence[Around] | None
-    on_run: _OnRun | Sequence[_OnRun] | None
-    on_error: _OnError | Sequence[_OnError] | None
 
 
 class BaseScheduler:

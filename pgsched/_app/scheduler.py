@@ -4,7 +4,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Unpack
 
-from pgsched._app.base import BaseScheduler, SchedulerOptions
+from pgsched._app.base import BaseScheduler
+from pgsched._app.options import SchedulerOptions
 from pgsched._db.dsn import Dsn
 from pgsched._db.pool import Pool
 from pgsched._db.statements import just, sql

@@ -138,7 +138,7 @@ class BackgroundServiceManager:
         if name in self._active:
             return job
         life = _WholeLife(self.get_service(name), job)
-        return Job(name, life.call_async if job._is_async else life.call, **job.options)
+        return Job(name, life.call_async if job._shape.is_async else life.call, **job.options)
 
     def _runs_once(self, name: str) -> bool:
         return self._scheduler._job(name)._timing is None
@@ -187,7 +187,11 @@ class _WholeLife:
             asyncio.run(_call(self._service.stop))
 
     def _run(self, execution: JobExecution) -> Any:
-        return self._job.handler(execution) if self._job._takes_execution else self._job.handler()
+        return (
+            self._job.handler(execution)
+            if self._job._shape.takes_execution
+            else self._job.handler()
+        )
 
 
 async def _call(method: Callable[[], Awaitable[object] | object]) -> None:

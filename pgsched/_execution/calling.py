@@ -15,12 +15,12 @@ Around = Callable[[JobExecution], Any]
 async def call(execution: JobExecution, around: Sequence[Around], threads: Threads) -> Any:
     """A plain context manager goes with a plain handler into its thread."""
     job = execution._attempt.job
-    args = (execution,) if job._takes_execution else ()
+    args = (execution,) if job._shape.takes_execution else ()
     async with AsyncExitStack() as stack:
         in_thread = []
         for make in around:
             manager = make(execution)
-            if not job._is_async and hasattr(manager, "__enter__"):
+            if not job._shape.is_async and hasattr(manager, "__enter__"):
                 in_thread.append(manager)
             elif hasattr(manager, "__aenter__"):
                 await stack.enter_async_context(manager)
@@ -31,7 +31,7 @@ async def call(execution: JobExecution, around: Sequence[Around], threads: Threa
                     f"around_run must give a context manager, not {type(manager).__name__}. "
                     "Decorate it with @contextmanager or @asynccontextmanager."
                 )
-        if job._is_async:
+        if job._shape.is_async:
             return await job.handler(*args)
         value = await threads.run(_call_inside, in_thread, job.handler, args)
         # A lambda, or a decorator that is not async itself, round a coroutine function.

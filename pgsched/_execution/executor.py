@@ -96,9 +96,9 @@ class Executor:
                 telemetry.begin_span(attempt)
             if job.isolation is not None and not self.host.simulated:
                 value = await isolation.call(execution, self._around, self.threads)
-            elif self._around or not job._is_async:
+            elif self._around or not job._shape.is_async:
                 value = await call(execution, self._around, self.threads)
-            elif job._takes_execution:
+            elif job._shape.takes_execution:
                 value = await job.handler(execution)
             else:
                 value = await job.handler()

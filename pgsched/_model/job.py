@@ -1,6 +1,5 @@
 """A job's declaration, checked where it is made."""
 
-import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta
@@ -10,6 +9,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.zones import TENANT
+from pgsched._model.handler import Handler, read_handler
 from pgsched._model.retry import Retry
 from pgsched._values.durations import Duration
 from pgsched._values.errors import DeclarationError
@@ -21,8 +21,6 @@ from pgsched._values.readers import (
     read_length,
     refuse_unknown,
 )
-
-Handler = Callable[..., Any]
 
 MAX_NAME_LENGTH = 128
 _NAME = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+")
@@ -74,7 +72,7 @@ class Job:
         self.options: Mapping[str, Any] = MappingProxyType(given)
         try:
             refuse_unknown(list(given), JOB_OPTIONS)
-            self._read_handler()
+            self._shape = read_handler(handler)
             self._read_timing()
             self._read_options()
             self._check_together()
@@ -87,25 +85,6 @@ class Job:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Job, self.name, self.handler, **self.options), ()
-
-    def _read_handler(self) -> None:
-        handler = self.handler
-        if not callable(handler) or isinstance(handler, type):
-            raise DeclarationError(
-                f"the handler must be a function, not {handler!r}. Pass it without calling it; "
-                "for a class, use @scheduled."
-            )
-        if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
-            raise DeclarationError(
-                "the handler is a generator, so it would never run. Remove yield."
-            )
-        self._is_async = any(map(inspect.iscoroutinefunction, (handler, type(handler).__call__)))
-        signature = inspect.signature(handler)
-        self._takes_execution = _accepts(signature, None)
-        if not self._takes_execution and not _accepts(signature):
-            raise DeclarationError(
-                f"the handler must take the execution or nothing, but takes {signature}."
-            )
 
     def _read_timing(self) -> None:
         given = {k: v for k, v in self.options.items() if k in _TIMING and not is_none(v)}
@@ -221,14 +200,6 @@ def kebab(name: str) -> str:
     """``HTTPCacheCleanup`` or ``http_cache cleanup`` as ``http-cache-cleanup``."""
     split = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name)
     return re.sub(r"[^a-z0-9]+", "-", split.lower()).strip("-")
-
-
-def _accepts(signature: inspect.Signature, *args: object) -> bool:
-    try:
-        signature.bind(*args)
-    except TypeError:
-        return False
-    return True
 
 
 def _read_retry(value: object, field: str) -> Retry:

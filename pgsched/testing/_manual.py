@@ -7,7 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self, Unpack
 
-from pgsched._app.base import BaseScheduler, SchedulerOptions
+from pgsched._app.base import BaseScheduler
+from pgsched._app.options import SchedulerOptions
 from pgsched._app.scheduler import Scheduler
 from pgsched._model.records import JobRun, JobStatus, Tenant, TenantDirectory
 from pgsched._planning.directory import TenantTable

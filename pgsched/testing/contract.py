@@ -13,7 +13,8 @@ from datetime import timedelta
 from typing import Any, Unpack
 
 from pgsched import Job, JobExecution, JobScheduler, PgschedError, current_execution
-from pgsched._model.job import Handler, JobOptions
+from pgsched._model.handler import Handler
+from pgsched._model.job import JobOptions
 
 __all__ = ["JobSchedulerContract"]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import pgsched
-from pgsched._app.base import SchedulerOptions
+from pgsched._app.options import SchedulerOptions
 from pgsched._cli import main
 from pgsched._model.job import JOB_OPTIONS
 
