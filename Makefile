@@ -3,10 +3,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOO_OLD := pgsched needs Python 3.11 or later. Name one: make PYTHON=python3.13
 
-.PHONY: test demo lint schema chaos bench
+.PHONY: test quick demo lint schema chaos bench
 
 test: .venv/.with-test
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# Every test that is not marked slow.
+quick: .venv/.with-test
+	$(BIN)/python -m pytest -n 2 -m "not slow" $(ARGS)
 
 demo: .venv/.with-postgres
 	$(BIN)/python examples/shop/demo.py
