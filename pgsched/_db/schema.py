@@ -27,6 +27,11 @@ end $$"""
 logger = logging.getLogger("pgsched")
 
 
+def check_database() -> Script[None]:
+    """What a worker checks before it starts. It must run in a transaction that may write."""
+    yield from check_schema()
+
+
 def check_schema() -> Script[None]:
     (row,) = yield sql("connection/read_schema_version")()
     check_oldest_code(row["oldest_code"])
