@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,6 +17,8 @@ from pgsched._db.schema import migrate
 from pgsched._dev import PrivatePostgres
 from support import Database, Process, with_parts
 from support.processes import environment
+from support.releases import Version
+from tools.released import install_release
 
 pytest_plugins = [
     "fixtures.applications",
@@ -136,6 +139,28 @@ def worker(url, spawn):
         return spawn(sys.executable, "-m", "pgsched", "worker", app, *args, env=env, cwd=cwd)
 
     return worker
+
+
+@pytest.fixture
+def released(spawn, tmp_path):
+    """The last release, installed from git."""
+    release = install_release()
+    return Version(release.python, release.pgsched, spawn=spawn, folder=tmp_path)
+
+
+@pytest.fixture
+def current(spawn, tmp_path):
+    """This clone, to be run in the same way as ``released``."""
+    python = Path(sys.executable)
+    return Version(python, python.with_name("pgsched"), spawn=spawn, folder=tmp_path)
+
+
+@pytest.fixture
+def released_url(released, empty_url):
+    """A database with the last release's schema, as its owner."""
+    done = released.cli(empty_url, "migrate")
+    assert done.returncode == 0, done.stderr
+    return empty_url
 
 
 @pytest.hookimpl(wrapper=True)
