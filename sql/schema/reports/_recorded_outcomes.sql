@@ -1,0 +1,30 @@
+-- What the history says of each lane at each instant. This is the rule behind pgsched.outcomes,
+-- which adds the work that is not finished.
+--
+-- The last run that succeeded, failed or was skipped-done decides, but a skip never replaces a
+-- success. With no such run, "decided" is false and the last row says why nothing ran.
+--
+-- Filters on job, schedule_key, tenant_id and scheduled_at reach the indexes of the history, so
+-- one lane at one instant costs one probe.
+create or replace view pgsched._recorded_outcomes as
+select job, schedule_key, tenant_id, scheduled_at,
+    case run_id
+        when succeeded then 'succeeded' when failed then 'failed'
+        when cancelled then 'cancelled' when missed then 'missed'
+        else 'skipped' end as outcome,
+    run_id,
+    coalesce(succeeded, failed, skipped) is not null as decided
+from (
+    select *, case
+        when failed > coalesce(greatest(succeeded, skipped), 0) then failed
+        else coalesce(succeeded, skipped, newest) end as run_id
+    from (
+        -- The id of the last run of each kind.
+        select job, schedule_key, tenant_id, scheduled_at, max(id) as newest,
+            max(id) filter (where outcome = 'succeeded') as succeeded,
+            max(id) filter (where outcome = 'failed') as failed,
+            max(id) filter (where outcome = 'skipped-done') as skipped,
+            max(id) filter (where outcome = 'cancelled') as cancelled,
+            max(id) filter (where outcome = 'missed') as missed
+        from pgsched.runs
+        group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
