@@ -5,6 +5,7 @@ from pgsched._app.port import JobScheduler
 from pgsched._app.scheduler import Scheduler
 from pgsched._app.services import BackgroundServiceManager, ServiceError
 from pgsched._calendar.preview import in_words, upcoming
+from pgsched._calendar.timing_options import ScheduleOptions
 from pgsched._client.client import Client, SyncClient
 from pgsched._client.operations import DECLARED
 from pgsched._execution.execution import JobExecution, current_execution
@@ -58,6 +59,7 @@ __all__ = [
     "Retry",
     "RunLost",
     "Schedule",
+    "ScheduleOptions",
     "Scheduler",
     "SchemaError",
     "ServiceError",

@@ -10,10 +10,10 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from pgsched._calendar.units import DAY
 from pgsched._values.errors import DeclarationError, suggestion
 from pgsched._values.quoting import quoted
 
-DAY = 86_400
 WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
@@ -217,20 +217,10 @@ def _read_weekdays(text: str) -> tuple[tuple[int, ...], tuple[tuple[int, int], .
 
 
 def _expand(terms: Sequence[str], field: _Field) -> tuple[int, ...]:
-    return _values(",".join(_plain_range(term, field) for term in terms)) if terms else ()
+    return tuple(sorted({value for term in terms for value in _values_of(term, field)}))
 
 
-@lru_cache(maxsize=1024)
-def _values(ranges: str) -> tuple[int, ...]:
-    from croniter import croniter  # slow to import, and intervals do without it
-
-    # Every field's numbers fit the minute field, where croniter gives none a special meaning.
-    minutes = croniter.expand(f"{ranges} * * * *")[0][0]
-    return tuple(range(60)) if "*" in minutes else tuple(sorted(map(int, minutes)))
-
-
-def _plain_range(term: str, field: _Field) -> str:
-    """A term checked and spelled in numbers, since croniter wraps 22-2 and reads 9-9 as *."""
+def _values_of(term: str, field: _Field) -> range:
     if not (parts := _TERM.fullmatch(term)):
         raise ValueError(
             f"has {quoted(term) if term else 'an empty item'} in the {field.name} field. "
@@ -253,7 +243,7 @@ def _plain_range(term: str, field: _Field) -> str:
             f"has the step {quoted(term)}, but a step in the {field.name} field is from 1 to "
             f'{size}. For a longer interval use every=, as in every="90m".'
         )
-    return str(first) if first == last else f"{first}-{last}/{int(step or 1)}"
+    return range(first, last + 1, int(step or 1))
 
 
 def _value(word: str, field: _Field) -> int:

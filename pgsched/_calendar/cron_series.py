@@ -10,11 +10,9 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from pgsched._calendar.cron import DAY, Cron
-from pgsched._calendar.offsets import BLOCK, EARLIEST, LATEST, changes_in, offset_at
-
-EPOCH_DAY = date(1970, 1, 1).toordinal()
-MICROSECONDS = 1_000_000
+from pgsched._calendar.cron import Cron
+from pgsched._calendar.offsets import BLOCK, changes_in, offset_at
+from pgsched._calendar.units import DAY, EPOCH_DAY, FIRST_SECOND, LAST_SECOND, MICROSECONDS
 
 # A search gives up after this many blocks in a row whose matches all fall in gaps. Zones' rules
 # repeat with the calendar, so by then they always will.
@@ -77,7 +75,7 @@ class CronSeries:
         """Each matching day in a range of wall times, and which of its times are in the range."""
         if start >= stop:
             return
-        opening = date.fromordinal(EPOCH_DAY + max(start, EARLIEST - DAY) // DAY)
+        opening = date.fromordinal(EPOCH_DAY + max(start, FIRST_SECOND - DAY) // DAY)
         times_before = self.cron.times_before
         for month in range(opening.year * 12 + opening.month - 1, 10_000 * 12):
             midnights, month_end = _midnights(self, month)
@@ -105,7 +103,7 @@ def cron_series(cron: Cron, zone: str, shift: bool, exclude: frozenset[date]) ->
 
 
 def _whole_seconds(start: int, stop: int) -> tuple[int, int]:
-    return max(-(-start // MICROSECONDS), EARLIEST), min(-(-stop // MICROSECONDS), LATEST)
+    return max(-(-start // MICROSECONDS), FIRST_SECOND), min(-(-stop // MICROSECONDS), LAST_SECOND)
 
 
 @lru_cache(maxsize=8192)

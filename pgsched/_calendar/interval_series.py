@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import chain
 
-from pgsched._calendar.cron import DAY
-from pgsched._calendar.cron_series import EPOCH_DAY, MICROSECONDS
+from pgsched._calendar.units import DAY, EPOCH_DAY, MICROSECONDS
 
 
 @dataclass(frozen=True)

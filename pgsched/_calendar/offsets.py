@@ -5,12 +5,9 @@ from datetime import datetime
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from pgsched._calendar.cron import DAY
+from pgsched._calendar.units import DAY, FIRST_SECOND, LAST_SECOND
 from pgsched._calendar.zones import zone_info
 
-# The years 1 to 9999, less a margin so that every wall time fits in a datetime.
-EARLIEST = -62_135_596_800 + 3 * DAY
-LATEST = 253_402_300_800 - 3 * DAY
 BLOCK = 64 * DAY  # changes are found, and remembered, a block at a time
 
 
@@ -23,7 +20,7 @@ class Change(NamedTuple):
 
 
 def offset_at(zone: str, moment: int) -> int:
-    local = datetime.fromtimestamp(min(max(moment, EARLIEST), LATEST), zone_info(zone))
+    local = datetime.fromtimestamp(min(max(moment, FIRST_SECOND), LAST_SECOND), zone_info(zone))
     offset = local.utcoffset()
     return int(offset.total_seconds()) if offset else 0
 

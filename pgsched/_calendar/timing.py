@@ -8,16 +8,20 @@ from functools import lru_cache
 from itertools import islice
 
 from pgsched._calendar.cron import parse_cron
-from pgsched._calendar.cron_series import MICROSECONDS, CronSeries, cron_series
+from pgsched._calendar.cron_series import CronSeries, cron_series
 from pgsched._calendar.interval_series import IntervalSeries
-from pgsched._calendar.offsets import EARLIEST, LATEST
 from pgsched._calendar.timing_options import invalid, read_options
+from pgsched._calendar.units import (
+    END_OF_TIME,
+    FIRST_SECOND,
+    LAST_SECOND,
+    TICK,
+    from_microseconds,
+    to_microseconds,
+)
 from pgsched._calendar.zones import zone_info
 from pgsched._values.quoting import quoted
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
-_FOR_EVER = datetime.max.replace(tzinfo=UTC)
 # Whether a cron can fire is judged from a fixed date, so that every worker always agrees.
 _JUDGED_FROM = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -69,11 +73,11 @@ class Timing:
         return _in_zone(self, zone)
 
     def next_after(self, after: datetime) -> datetime | None:
-        return next(self.between(after, _FOR_EVER), None)
+        return next(self.between(after, END_OF_TIME), None)
 
     def between(self, after: datetime, until: datetime) -> Iterator[datetime]:
         """The instants after one moment, up to and including another."""
-        return map(_instant, self._series().forward(*self._range(after, until)))
+        return map(from_microseconds, self._series().forward(*self._range(after, until)))
 
     def count(self, after: datetime, until: datetime) -> int:
         """How many instants ``between`` gives, without visiting them."""
@@ -82,7 +86,7 @@ class Timing:
     def last(self, after: datetime, until: datetime, n: int) -> list[datetime]:
         """The newest ``n`` that ``between`` gives, oldest first, without visiting the others."""
         newest = islice(self._series().backward(*self._range(after, until)), n)
-        return sorted(map(_instant, newest))
+        return sorted(map(from_microseconds, newest))
 
     def shortest_gap(self, after: datetime) -> timedelta | None:
         """How often it fires at its most frequent; None if fewer than two instants are left.
@@ -99,18 +103,21 @@ class Timing:
             shift = self.dst_gap == "shift"
             return cron_series(parse_cron(self.cron), self.time_zone, shift, self.exclude)
         if self.every is not None:
-            return IntervalSeries(self.every // _TICK, self.offset // _TICK, self.exclude)
+            return IntervalSeries(self.every // TICK, self.offset // TICK, self.exclude)
         return IntervalSeries(1, 0, frozenset())  # every microsecond, of which _range keeps one
 
     def _range(self, after: datetime, until: datetime) -> tuple[int, int]:
         """(after, until] within the bounds, as a half-open range of microseconds."""
-        start, stop = _microseconds(after) + 1, _microseconds(until) + 1
+        start, stop = to_microseconds(after) + 1, to_microseconds(until) + 1
         if self.starts_at is not None:
-            start = max(start, _microseconds(self.starts_at))
+            start = max(start, to_microseconds(self.starts_at))
         if self.ends_at is not None:
-            stop = min(stop, _microseconds(self.ends_at) + 1)
+            stop = min(stop, to_microseconds(self.ends_at) + 1)
         if self.at is not None:
-            start, stop = max(start, _microseconds(self.at)), min(stop, _microseconds(self.at) + 1)
+            start, stop = (
+                max(start, to_microseconds(self.at)),
+                min(stop, to_microseconds(self.at) + 1),
+            )
             if (
                 self.exclude
                 and self.at.astimezone(zone_info(self.time_zone)).date() in self.exclude
@@ -120,7 +127,7 @@ class Timing:
 
     def _check_fires(self) -> None:
         for field, moment in (("at", self.at), ("starts_at", self.starts_at)):
-            if moment and not EARLIEST < moment.timestamp() < LATEST:
+            if moment and not FIRST_SECOND < moment.timestamp() < LAST_SECOND:
                 raise invalid(field, f"{field} must be after 0001-01-04 and before 9999-12-29.")
         if self.cron is not None and not _ever_fires(self.cron, self.time_zone, self.dst_gap):
             raise invalid(
@@ -129,7 +136,7 @@ class Timing:
                 'forward over that time. Choose another, or set dst_gap="shift".',
             )
         first = self.starts_at or self.at
-        if first is not None and self.next_after(first - _TICK) is None:
+        if first is not None and self.next_after(first - TICK) is None:
             raise invalid(
                 "at" if self.at else "ends_at",
                 "the schedule never fires: starts_at, ends_at and exclude leave it no instant. "
@@ -148,14 +155,6 @@ def _ever_fires(cron: str, zone: str, dst_gap: str) -> bool:
 @lru_cache(maxsize=4096)
 def _in_zone(timing: Timing, zone: str) -> Timing:
     return replace(timing, time_zone=zone)
-
-
-def _microseconds(instant: datetime) -> int:
-    return (instant - _EPOCH) // _TICK
-
-
-def _instant(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(0, *divmod(microseconds, MICROSECONDS))
 
 
 def _as_json(value: timedelta | date | frozenset[date]) -> object:

@@ -2,17 +2,32 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, TypedDict
+from zoneinfo import ZoneInfo
 
 from pgsched._calendar.cron import parse_cron
 from pgsched._calendar.instants import read_iso, require_aware
 from pgsched._calendar.zones import require_zone
-from pgsched._values.durations import parse_duration
+from pgsched._values.durations import Duration, parse_duration
 from pgsched._values.errors import DeclarationError, InvalidRequestError, suggestion
 from pgsched._values.quoting import quoted
 from pgsched._values.readers import read_choice
 
 _CODE = "INVALID_JOB_SCHEDULE"
+
+
+class ScheduleOptions(TypedDict, total=False):
+    """When a schedule fires. Every option also takes text, and None leaves it out."""
+
+    cron: str | None
+    every: Duration | None
+    offset: Duration | None
+    at: datetime | str | None
+    time_zone: ZoneInfo | str | None
+    starts_at: datetime | str | None
+    ends_at: datetime | str | None
+    exclude: Iterable[date | str] | date | None
+    dst_gap: str | None
 
 
 def invalid(field: str | None, message: str) -> DeclarationError:

@@ -7,6 +7,7 @@ import click
 from pgsched._calendar.clock_changes import clock_changes
 from pgsched._calendar.preview import upcoming
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.timing_options import ScheduleOptions
 from pgsched._calendar.words import describe
 from pgsched._calendar.zones import zone_info
 from pgsched._cli import options
@@ -34,7 +35,7 @@ def next_instants(
     Put it in quotes, or the shell turns each * into file names.
     """
     zone = zone or "UTC"
-    schedule = {"cron": " ".join(cron), "time_zone": zone, "dst_gap": dst_gap}
+    schedule: ScheduleOptions = {"cron": " ".join(cron), "time_zone": zone, "dst_gap": dst_gap}
     timing = Timing.parse(**schedule)
     start = options.instant(after, zone) if after else datetime.now(UTC)
     instants = upcoming(start, count, **schedule)

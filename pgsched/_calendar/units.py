@@ -1,0 +1,42 @@
+"""The units in which the calendar counts, and the limits of its time line."""
+
+from datetime import UTC, date, datetime, timedelta
+
+# The smallest step between two instants, in Python and in PostgreSQL alike.
+TICK = timedelta(microseconds=1)
+
+# Requests and questions about the history stay between these two.
+EARLIEST_INSTANT = datetime(1970, 1, 1, tzinfo=UTC)
+LATEST_INSTANT = datetime(9000, 1, 1, tzinfo=UTC)
+# As the end of a search, it means "no end".
+END_OF_TIME = datetime.max.replace(tzinfo=UTC)
+
+# Inside the calendar, a moment or a wall time is a whole number of seconds or microseconds since
+# the Unix epoch, and a day is its ordinal, as in ``date.toordinal``.
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH_DAY = EPOCH.toordinal()
+LAST_DAY = date.max.toordinal()
+DAY = 86_400
+MICROSECONDS = 1_000_000
+
+# The years 1 to 9999, less a margin so that every wall time fits in a datetime.
+FIRST_SECOND = (1 - EPOCH_DAY + 3) * DAY
+LAST_SECOND = (LAST_DAY + 1 - EPOCH_DAY - 3) * DAY
+
+
+def to_microseconds(instant: datetime) -> int:
+    return (instant - EPOCH) // TICK
+
+
+def from_microseconds(microseconds: int) -> datetime:
+    return EPOCH + timedelta(0, *divmod(microseconds, MICROSECONDS))
+
+
+def wall_seconds(wall_time: datetime) -> int:
+    """A naive datetime as whole seconds."""
+    return to_microseconds(wall_time.replace(tzinfo=UTC)) // MICROSECONDS
+
+
+def wall_time(seconds: int) -> datetime:
+    """The naive datetime that ``wall_seconds`` turned into seconds."""
+    return (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None)
