@@ -1,13 +1,12 @@
-"""The two clients. Each call is written once, in ``operations``; these only carry it out."""
+"""The two clients: how each connects. Their calls are in ``calls``."""
 
 import asyncio
-import inspect
 import os
-from collections.abc import Callable, Coroutine
-from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
-from pgsched._client import operations, readings
+from pgsched._client.calls import Calls
+from pgsched._client.sync_calls import SyncCalls
 from pgsched._db.blocking import BlockingConnection
 from pgsched._db.dsn import Dsn
 from pgsched._db.joined import run_on, run_on_sync
@@ -15,64 +14,22 @@ from pgsched._db.pool import Pool
 from pgsched._db.statements import Script
 
 _DEADLINE = 300.0
-_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-def _awaited(
-    operation: Callable[_Arguments, Script[_Result]],
-) -> Callable[Concatenate["Client", _Arguments], Coroutine[Any, Any, _Result]]:
-    async def call(self: "Client", /, *args: _Arguments.args, **kw: _Arguments.kwargs) -> _Result:
-        return await self._run(operation(*args, **kw), kw.get("on"))
-
-    return _like(operation, call)
-
-
-def _blocking(
-    operation: Callable[_Arguments, Script[_Result]],
-) -> Callable[Concatenate["SyncClient", _Arguments], _Result]:
-    def call(self: "SyncClient", /, *args: _Arguments.args, **kw: _Arguments.kwargs) -> _Result:
-        return self._run(operation(*args, **kw), kw.get("on"))
-
-    return _like(operation, call)
-
-
-def _like(operation: Callable[..., Any], method: _Result) -> _Result:
-    """Gives the method the operation's name, documentation and arguments."""
-    given = inspect.signature(operation)
-    receiver = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
-    wrapper: Any = wraps(operation)(method)  # type: ignore[arg-type]
-    wrapper.__signature__ = inspect.Signature([receiver, *given.parameters.values()])
-    return method
-
-
-class Client:
+class Client(Calls):
     """Operates jobs from any program, with none of the job code. It connects when first used.
 
     ``url`` defaults to PGSCHED_DATABASE_URL, then DATABASE_URL. Each write takes ``on=``, an open
     transaction of the caller's with which it commits.
     """
 
-    schedule = _awaited(operations.schedule)
-    schedule_many = _awaited(operations.schedule_many)
-    unschedule = _awaited(operations.unschedule)
-    trigger = _awaited(operations.trigger)
-    pause = _awaited(operations.pause)
-    resume = _awaited(operations.resume)
-    cancel = _awaited(operations.cancel)
-    backfill = _awaited(operations.backfill)
-    rerun = _awaited(operations.rerun)
-    forget = _awaited(operations.forget)
-    get = _awaited(readings.get)
-    runs = _awaited(readings.runs)
-    schedules = _awaited(readings.schedules)
-    describe = _awaited(readings.describe)
-
     def __init__(self, url: str | None = None) -> None:
         self._url = url
         self._pools: dict[tuple[int, asyncio.AbstractEventLoop], Pool] = {}
 
     async def close(self) -> None:
+        """Close the connections that this event loop has opened."""
         if pool := self._pools.pop((os.getpid(), asyncio.get_running_loop()), None):
             pool.close()
 
@@ -92,28 +49,14 @@ class Client:
         return await self._pools[owner].run(script, _DEADLINE)
 
 
-class SyncClient:
+class SyncClient(SyncCalls):
     """``Client`` for code that is not asynchronous. Threads may share one."""
-
-    schedule = _blocking(operations.schedule)
-    schedule_many = _blocking(operations.schedule_many)
-    unschedule = _blocking(operations.unschedule)
-    trigger = _blocking(operations.trigger)
-    pause = _blocking(operations.pause)
-    resume = _blocking(operations.resume)
-    cancel = _blocking(operations.cancel)
-    backfill = _blocking(operations.backfill)
-    rerun = _blocking(operations.rerun)
-    forget = _blocking(operations.forget)
-    get = _blocking(readings.get)
-    runs = _blocking(readings.runs)
-    schedules = _blocking(readings.schedules)
-    describe = _blocking(readings.describe)
 
     def __init__(self, url: str | None = None) -> None:
         self._url = url
 
     def close(self) -> None:
+        """Close the connection, if it was opened."""
         if "_connection" in vars(self):
             self._connection.close()
 
