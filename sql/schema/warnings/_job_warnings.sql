@@ -1,0 +1,48 @@
+-- What is wrong around a job, apart from its runs. A job may have several rows, and mostly has none.
+create or replace view pgsched._job_warnings as
+select name as job,
+    'The database''s clock was set back. Schedules are stopped until a worker has moved them back too.'
+        as warning,
+    true as fails_health
+from pgsched._jobs j
+where exists (select from pgsched._clock where read_at > statement_timestamp() + pgsched._clock_tolerance())
+    or exists (select from pgsched._clock_correction where not repaired)
+    or (select checkpoint > statement_timestamp() + pgsched._clock_tolerance() from pgsched._schedules
+        where job = j.name and tenant_id is null and key is null limit 1)
+union all
+select name, format('The database''s clock was set back from %s to %s. Schedules have resumed.',
+    pgsched._utc_text(from_time), pgsched._utc_text(to_time)), false
+from pgsched._clock_correction, pgsched._jobs
+where repaired and to_time > statement_timestamp() - interval '1 day'
+union all
+select name, format(
+    'Instants up to %s ran early, while the database''s clock was ahead. Those that ran are not '
+    'repeated, and their once_per periods stay done.', pgsched._utc_text(early.scheduled_at)), false
+from pgsched._jobs j, lateral (
+    select scheduled_at from pgsched.runs
+    where job = j.name and scheduled_at > statement_timestamp() and started_at is not null
+        and scheduled_at <= (select from_time + pgsched._clock_tolerance() from pgsched._clock_correction)
+    order by scheduled_at desc limit 1) early
+where exists (select from pgsched._clock_correction where from_time > statement_timestamp())
+union all
+select name, format('The database''s clock jumped ahead from %s to %s. If that is wrong, correct it.',
+    pgsched._utc_text(from_time), pgsched._utc_text(to_time)), false
+from (
+    select * from pgsched._clock_leaps
+    where witnessed and to_time between statement_timestamp() - interval '1 day' and statement_timestamp()
+    order by to_time desc limit 1) leap,
+    pgsched._jobs
+union all
+select job, format(
+    'Its workers have different time zone rules (%s), and may disagree on when it is due. '
+    'Install one version of tzdata for all of them.',
+    string_agg(distinct zone_rules, ', ' order by zone_rules)), false
+from pgsched._job_workers
+where (select min(zone_rules) <> max(zone_rules) from pgsched._worker_details)
+group by job having min(zone_rules) <> max(zone_rules)
+union all
+select distinct job, warning, false
+from pgsched._name_clashes c
+where warn_from <= statement_timestamp() and 2 = (
+    select count(distinct application) from pgsched._job_workers w
+    where w.job = c.job and w.application in (c.application, c.other_application));
