@@ -85,4 +85,4 @@ class Scheduler(BaseScheduler):
             return Health(ok=False, alive=False, problems=(problem,))
         if self._engine is None or self._worker is None:  # run_jobs=False
             return Health(ok=True, alive=True)
-        return self._worker.pulse.health()
+        return self._worker.health()

@@ -66,7 +66,7 @@ def describe_directory(directory: Directory) -> dict[str, Any] | None:
 class Target(NamedTuple):
     """Whom an instant is for: one lane, or every tenant whose zone is spelled ``spelling``."""
 
-    tenant: str = ""
+    tenant: str | None = None
     spelling: str | None = None
     zone: str = "UTC"
     problem: str | None = None
@@ -111,7 +111,7 @@ class Listing:
                 "Check that time_zone= names the right column."
             )
         return [
-            Target("", row["zone"], *_resolve(zone, row["zone"]), row["tenants"]) for row in rows
+            Target(None, row["zone"], *_resolve(zone, row["zone"]), row["tenants"]) for row in rows
         ]
 
     def named(self, ids: Sequence[str], zone: str) -> Script[list[Target]]:

@@ -14,8 +14,8 @@ class Entry(NamedTuple):
     """One instant for one target, with what the job's policy makes of it."""
 
     job: str
-    key: str
-    tenant: str
+    key: str | None
+    tenant: str | None
     spelling: str | None
     scheduled_at: datetime
     origin: str
@@ -42,7 +42,7 @@ def make_entry(
 ) -> Entry:
     return Entry(
         job,
-        key or "",
+        key,
         target.tenant,
         target.spelling,
         instant,

@@ -133,7 +133,7 @@ class Plan:
 
     def add(self, schedule: Locked) -> None:
         """A schedule of one lane."""
-        self._add(schedule, [Target(schedule.row["tenant_id"] or "", None, schedule.zone)])
+        self._add(schedule, [Target(schedule.row["tenant_id"], None, schedule.zone)])
 
     def add_in_own_zones(self, schedules: Sequence[Locked]) -> Script[None]:
         """Schedules of one tenant each, from one reading of the directory."""

@@ -141,10 +141,10 @@ class RequestScope:
         tenant = schedule["tenant_id"] or self.tenant_id
         fans_out = self.policy.per_tenant and schedule["tenant_id"] is None
         if not fans_out and zone != TENANT:
-            return [Target(tenant or "", None, zone)]
+            return [Target(tenant, None, zone)]
         if self.listing is None:
             self.exact, self.lacked_directory = False, True
-            return [Target(tenant or "", None, "UTC" if zone == TENANT else zone)]
+            return [Target(tenant, None, "UTC" if zone == TENANT else zone)]
         if tenant is not None:
             return (yield from self.listing.named([tenant], zone))
         return (yield from self.listing.everyone(zone))

@@ -74,7 +74,7 @@ class _Process:
         assert self._task is not None
         if self._stopping:
             if (worker := self._scheduler._worker) is not None:
-                worker.hurried = True
+                worker.hurry()
             return
         self._stopping = True
         if not self._task.done():

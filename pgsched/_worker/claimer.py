@@ -3,22 +3,30 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import Any
 
-from pgsched._db.statements import Query, Rows, sql
+from pgsched._db.pool import Pool
+from pgsched._db.schema import SCHEMA_VERSION
+from pgsched._db.statements import Query, Rows, call, sql
 from pgsched._execution.attempt import Attempt
+from pgsched._execution.executor import Executor
 from pgsched._model.policy import period_of
-from pgsched._worker.loop import Loop
+from pgsched._model.settings import Settings
+from pgsched._model.slots import reserved_slots
+from pgsched._worker.announcer import Announcer
+from pgsched._worker.completer import Completer
+from pgsched._worker.faults import FaultLog
+from pgsched._worker.flow import Flow, FlowState
+from pgsched._worker.loop import Loop, Wakeup
+from pgsched._worker.membership import Membership
 
-if TYPE_CHECKING:
-    from pgsched._worker.worker import Worker
-
-MOST_AT_ONCE = 500
-_FLOOD = 25
+_LARGEST_CLAIM = 500
+_CLAIMS_IN_A_ROW = 8
+_STREAMING_FROM = 25  # runs in one claim
 _RECONCILE_EVERY = 10.0
 
 logger = logging.getLogger("pgsched")
@@ -26,124 +34,178 @@ logger = logging.getLogger("pgsched")
 
 @dataclass
 class Claim:
-    worker: str
-    manifest: str
-    after: str
-    free: int
-    rows: Rows = ()
+    """One call of the function _claim_v2. Whoever sends it puts its row in ``answer``."""
+
+    arguments: dict[str, Any]
+    slots: int  # that any job may have
+    reserved: int  # that only a job with nothing running here may have
+    answer: Mapping[str, Any] | None = None
     started: int = 0
 
     @property
-    def slots(self) -> int:
-        return min(self.free, MOST_AT_ONCE)
+    def has_room(self) -> bool:
+        return self.slots + self.reserved > 0
 
     def query(self, now: datetime | None) -> Query:
-        return sql("claiming/claim_occurrences")(
-            worker=self.worker, manifest=self.manifest, slots=self.slots, after=self.after, now=now
+        return call(
+            "_claim_v2", **self.arguments, p_slots=self.slots, p_reserved=self.reserved, p_now=now
         )
 
 
 class Claimer(Loop):
     name = "Claiming"
 
-    def __init__(self, worker: "Worker") -> None:
-        super().__init__(worker)
-        self.hungry = False  # there may be more to claim as soon as there is room
-        self.flooded = False  # the last claim was large, and got all that it asked for
+    def __init__(
+        self,
+        pool: Pool,
+        settings: Settings,
+        flow: Flow,
+        membership: Membership,
+        executor: Executor,
+        completer: Completer,
+        announcer: Announcer,
+        faults: FaultLog,
+        wakeup: Wakeup,
+    ) -> None:
+        super().__init__(faults, wakeup)
         # Held from the claim of an occurrence until it is known to be this worker's.
         self.claiming = asyncio.Lock()
-        self._after = ""
+        self._pool, self._settings, self._flow = pool, settings, flow
+        self._membership, self._executor = membership, executor
+        self._completer, self._announcer = completer, announcer
+        self._last_job = ""  # the next claim starts after it, so that jobs take turns
         self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
 
+    @property
+    def is_free(self) -> bool:
+        """Whether the planner may claim in its place without keeping it waiting."""
+        return not (self._flow.waits_for_slots or self.claiming.locked())
+
     async def step(self, now: datetime | None = None) -> float:
-        worker = self.worker
-        poll = worker.settings.poll_interval
+        poll = self._settings.poll_interval
         if time.monotonic() >= self._reconcile_at:
             await self.reconcile()
-        self.hungry = True
+        if not self._flow.waits_for_slots:  # a run that ends during the claim must wake this loop
+            self._flow.enter(FlowState.BACKLOG)
+        batches = self._completer.batches
         # The next claim is sent before the last one's runs begin, so both sides work at once.
-        for _ in range(8):
+        for _ in range(_CLAIMS_IN_A_ROW):
             async with self.claim() as claim:
-                if not claim.slots:
+                if not claim.has_room:
+                    if self._completer.is_behind:
+                        self._flow.enter(FlowState.THROTTLED)
                     return poll
-                claim.rows = await worker.pool.fetch(claim.query(now))
-                worker.set_clock(claim.rows[-1]["scheduled_at"])
-            self.flooded = claim.started >= max(claim.slots, _FLOOD)
-            if claim.started < MOST_AT_ONCE or worker.host.draining:
+                claim.answer = answer = (await self._pool.fetch(claim.query(now)))[0]
+                self.set_clock(answer["clock"])
+            if claim.started < _LARGEST_CLAIM:
                 break
-        wait: int | None = claim.rows[-1]["attempt"]  # the milliseconds until more is due
-        if claim.started == claim.free and wait == 0:
+        wait: float = poll if answer["wait"] is None else min(poll, answer["wait"])
+        if claim.started >= claim.slots:
+            streaming = claim.started >= _STREAMING_FROM and not answer["limited"]
+            self._flow.enter(FlowState.STREAMING if streaming else FlowState.BACKLOG)
             # Runs that ended meanwhile have woken this loop; otherwise the next to end will.
-            return poll
-        self.hungry = wait == 0
-        return poll if wait is None else min(poll, wait / 1000)
+            return 0 if claim.slots == _LARGEST_CLAIM else wait
+        if answer["claimed"]:
+            self._flow.enter(FlowState.BACKLOG)
+            return 0
+        self._flow.enter(FlowState.LIMITED if answer["limited"] else FlowState.IDLE)
+        return 0 if answer["limited"] and self._completer.batches != batches else wait
 
     @asynccontextmanager
     async def claim(self) -> AsyncIterator[Claim]:
-        """The block sends the claim's query and commits it. Its rows are then started."""
-        worker, membership = self.worker, self.worker.membership
+        """The block sends the claim's query and commits it. What it took is then started."""
+        membership = self._membership
         async with self.claiming:
-            able = worker.jobs and membership.holds and worker.fatal is None
-            free = worker.settings.concurrency - len(worker.executor.running)
-            room = max(0, free) if able and not worker.completer.overloaded else 0
-            claim = Claim(membership.id, worker.manifest, self._after, room)
+            worker_id, claim = membership.id, self._next_claim()
             try:
                 yield claim
-                if not claim.rows:
+                if claim.answer is None:
                     return
-                self._after = claim.rows[-1]["job"]
-                if membership.holds and membership.id == claim.worker:
-                    claim.started = await self._start(claim.rows[:-1])
+                self._last_job = claim.answer["last_job"]
+                if membership.heartbeat.holds_lease and membership.id == worker_id:
+                    claim.started = await self._start(claim.answer["claimed"])
                 else:  # this process was frozen meanwhile, and they may be another's by now
                     self.reconcile_soon()
             except BaseException:
                 self.reconcile_soon()
                 raise
 
+    def set_clock(self, database_now: datetime) -> None:
+        """Runs are timed on the database's clock, whatever this machine's says."""
+        self._executor.clock_offset = database_now.timestamp() - asyncio.get_running_loop().time()
+
     def reconcile_soon(self) -> None:
-        """A claim may have committed without this worker learning of it."""
+        """For when a claim may have committed without this worker learning of it."""
         self._reconcile_at = 0
 
     async def reconcile(self) -> None:
-        worker = self.worker
+        """Hand back what the database says that this worker holds, and that it does not know of."""
         async with self.claiming:
-            held = [attempt.id for attempt in (*worker.executor.running, *worker.completer.held())]
-            release = sql("claiming/release_unknown_claims")(worker=worker.membership.id, held=held)
-            async with worker.pool.transaction() as connection:
+            held = [attempt.id for attempt in (*self._executor.running, *self._completer.held())]
+            release = sql("claiming/release_unknown_claims")(worker=self._membership.id, held=held)
+            async with self._pool.transaction() as connection:
                 (row,) = await connection.fetch(release)
         self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
-        if row["released"]:
-            logger.info("Handed back %d occurrences that were claimed but not started.", *row)
+        if released := row["released"]:
+            logger.info("Handed back %d occurrences that were claimed but not started.", released)
 
     async def launch(self, attempts: list[Attempt]) -> None:
         """Start those whose once_per period is still open."""
-        worker = self.worker
         if periodic := [attempt for attempt in attempts if attempt.job.once_per]:
             for attempt in periodic:
                 once_per = attempt.job.once_per or ""
                 attempt.period = period_of(once_per, attempt.scheduled_at, attempt.time_zone)
-            done = await worker.pool.fetch(
+            done = await self._pool.fetch(
                 sql("claiming/find_done_periods")(
                     jobs=[attempt.job.name for attempt in periodic],
-                    keys=[attempt.key or "" for attempt in periodic],
-                    tenants=[attempt.tenant_id or "" for attempt in periodic],
+                    keys=[attempt.key for attempt in periodic],
+                    tenants=[attempt.tenant_id for attempt in periodic],
                     periods=[attempt.period for attempt in periodic],
                 )
             )
-            for (place,) in done:
-                attempt = periodic[place - 1]
+            for row in done:
+                attempt = periodic[row["place"] - 1]
                 self._skip(attempt, "skipped-done", f"It has succeeded for {attempt.period}.")
             attempts = [attempt for attempt in attempts if not attempt.closed]
-        worker.executor.start(attempts)
+        self._executor.start(attempts)
+
+    def _next_claim(self) -> Claim:
+        membership, running = self._membership, self._executor.running
+        concurrency = self._settings.concurrency
+        able = membership.jobs and membership.heartbeat.may_claim and not self._flow.stopped
+        free = max(0, concurrency - len(running)) if able and not self._completer.is_behind else 0
+        reserved = min(free, reserved_slots(concurrency, len(membership.jobs)))
+        arguments = {
+            "p_worker": membership.id,
+            "p_manifest": membership.manifest,
+            "p_code_version": SCHEMA_VERSION,
+            "p_running": list({attempt.job.name for attempt in running}) if reserved else [],
+            "p_held_back": self._announcer.held_back,
+            "p_after": self._last_job,
+        }
+        return Claim(arguments, min(free - reserved, _LARGEST_CLAIM), min(reserved, _LARGEST_CLAIM))
 
     async def _start(self, rows: Rows) -> int:
-        attempts, jobs = [], self.worker.jobs
-        for id, token, name, key, tenant, at, origin, *rest, expired in rows:
-            if (job := jobs.get(name)) is None:  # no longer declared here
+        attempts, jobs = [], self._membership.jobs
+        for row in rows:
+            if (job := jobs.get(row["job"])) is None:  # no longer declared here
                 self.reconcile_soon()
                 continue
-            attempt = Attempt(id, token, job, key, tenant, at, origin, *rest)
-            if expired:
+            attempt = Attempt(
+                row["id"],
+                row["token"],
+                job,
+                row["schedule_key"],
+                row["tenant_id"],
+                row["scheduled_at"],
+                row["origin"],
+                row["attempt"],
+                row["failures"],
+                row["time_zone"],
+                row["args"],
+                row["progress"],
+            )
+            if row["expired"]:
                 self._skip(attempt, "missed", "It could not start within expires_after.")
             else:
                 attempts.append(attempt)
@@ -152,4 +214,4 @@ class Claimer(Loop):
 
     def _skip(self, attempt: Attempt, outcome: str, why: str) -> None:
         attempt.closed, attempt.outcome, attempt.error = True, outcome, why
-        self.worker.completer.add(attempt)
+        self._completer.add(attempt)

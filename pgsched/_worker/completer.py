@@ -3,19 +3,19 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pgsched._db.failures import StatementError
-from pgsched._db.statements import sql
-from pgsched._execution import telemetry
+from pgsched._db.pool import Pool
+from pgsched._db.statements import call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._model.records import JobRun, from_row
+from pgsched._worker.announcer import Announcer
+from pgsched._worker.faults import FaultLog
+from pgsched._worker.flow import Flow, FlowState
 from pgsched._worker.loop import FOR_EVER, Loop
-
-if TYPE_CHECKING:
-    from pgsched._worker.worker import Worker
 
 BATCH = 2_000
 _FULL, _LINGER = 500, 0.01
@@ -31,15 +31,25 @@ _ENDING = (
 class Completer(Loop):
     name = "Recording runs"
 
-    def __init__(self, worker: "Worker") -> None:
-        super().__init__(worker)
+    def __init__(
+        self,
+        pool: Pool,
+        flow: Flow,
+        announcer: Announcer,
+        faults: FaultLog,
+        wake_claimer: Callable[[], None],
+    ) -> None:
+        super().__init__(faults)
+        self.batches = 0  # how many it has recorded
+        self._pool, self._flow, self._announcer = pool, flow, announcer
+        self._wake_claimer = wake_claimer
         self._queue: list[Attempt] = []  # an attempt stays here until it is written
         self._blocked: list[Attempt] = []  # by a transaction that its handler left open
         self._resend_at = 0.0
 
     @property
-    def overloaded(self) -> bool:
-        return len(self._queue) + self.worker.announcer.backlog >= 2 * BATCH
+    def is_behind(self) -> bool:
+        return len(self._queue) >= 2 * BATCH
 
     def held(self) -> list[Attempt]:
         return self._queue + self._blocked
@@ -57,14 +67,12 @@ class Completer(Loop):
             await asyncio.sleep(0.005)
 
     async def step(self, now: datetime | None = None) -> float:
-        worker = self.worker
         if self._blocked and time.monotonic() >= self._resend_at:
             self._queue += self._blocked
             self._blocked = []
-        if 0 < len(self._queue) < _FULL and worker.claimer.flooded and not worker.has_limits:
+        if 0 < len(self._queue) < _FULL and self._flow.state is FlowState.STREAMING:
             await asyncio.sleep(_LINGER)  # more are on their way, and a statement has a fixed cost
         if batch := self._queue[:BATCH]:
-            was_overloaded = self.overloaded
             rest = await self._record_successes(batch)
             self._queue[: len(batch)] = rest
             for first in range(0, len(rest), _SETTLE_BATCH):
@@ -73,14 +81,14 @@ class Completer(Loop):
                 del self._queue[: len(part)]
             if rest:
                 self._resend_at = time.monotonic() + _RESEND_AFTER
-            if rest or was_overloaded or worker.has_limits:
-                worker.claimer.wake()
+            self.batches += 1
+            if rest or self._flow.waits_for_recording:
+                self._wake_claimer()
         return 0 if self._queue else _RESEND_AFTER if self._blocked else FOR_EVER
 
     async def _record_successes(self, batch: list[Attempt]) -> list[Attempt]:
         """The short way, for first attempts that simply succeeded. Gives the others."""
-        worker = self.worker
-        if worker.hooks.on_run:
+        if self._announcer.wants_every_run:
             return batch
         plain: list[Attempt] = []
         rest: list[Attempt] = []
@@ -90,8 +98,9 @@ class Completer(Loop):
         if not plain:
             return rest
         try:
-            ((unwritten, promoted),) = await worker.pool.fetch(
-                sql("recording/record_successes")(
+            (answer,) = await self._pool.fetch(
+                call(
+                    "_succeed",
                     ids=[attempt.id for attempt in plain],
                     tokens=[attempt.token for attempt in plain],
                     starts=[attempt.start for attempt in plain],
@@ -103,26 +112,25 @@ class Completer(Loop):
             )
         except StatementError:
             return batch
-        if promoted:
-            worker.claimer.wake()
-        if unwritten := set(unwritten):
+        if answer["promoted"]:
+            self._wake_claimer()
+        if unwritten := set(answer["unwritten"]):
             rest += [attempt for attempt in plain if attempt.id in unwritten]
             plain = [attempt for attempt in plain if attempt.id not in unwritten]
-        worker.journal.succeeded(plain)
-        telemetry.time_runs(plain)
+        self._announcer.succeeded(plain)
         return rest
 
     async def _settle(self, attempts: Sequence[Attempt]) -> list[Attempt]:
         """Gives those that must be sent again."""
         endings = json.dumps([_ending(attempt) for attempt in attempts])
         try:
-            rows = await self.worker.pool.fetch(sql("recording/settle_endings")(endings=endings))
+            rows = await self._pool.fetch(sql("recording/settle_endings")(endings=endings))
         except StatementError as error:
             if not error.sqlstate.startswith(_BAD_DATA):
                 raise
             if half := len(attempts) // 2:
                 return await self._settle(attempts[:half]) + await self._settle(attempts[half:])
-            self.worker.faults.report(f"Recording a run of {attempts[0].job.name}", error)
+            self._faults.report(f"Recording a run of {attempts[0].job.name}", error)
             _simplify(attempts[0])
             return list(attempts)
         # An occurrence's old attempt and its new one may be in one batch.
@@ -135,7 +143,7 @@ class Completer(Loop):
                 written.append((attempt, _lost(attempt)))
             else:
                 again.append(attempt)
-        self.worker.announcer.ended(written)
+        self._announcer.ended(written)
         return again
 
 

@@ -2,22 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from pgsched._db.failures import is_outage
-from pgsched._db.pool import Connection
+from pgsched._db.pool import Connection, Pool
 from pgsched._db.statements import sql
 from pgsched._model.policy import Policy
-from pgsched._planning.directory import READ_TIMEOUT, Listing, TenantTable
+from pgsched._planning.directory import READ_TIMEOUT, Directory, Listing, TenantTable
 from pgsched._planning.lanes import Written, insert
 from pgsched._planning.plans import Locked, Plan, lock_due
 from pgsched._planning.requests import RequestScope
 from pgsched._values.errors import ConfigurationError, InvalidRequestError
-from pgsched._worker.loop import FOR_EVER, Loop, error_text
+from pgsched._worker.faults import FaultLog, error_text
+from pgsched._worker.loop import FOR_EVER, Loop, Wakeups
+from pgsched._worker.membership import Membership
 
 
 def _deadline(lanes: int) -> float:
@@ -26,34 +28,48 @@ def _deadline(lanes: int) -> float:
 
 class FanOut(Loop):
     name = "Fanning out"
-    _singly_until = 0.0
+
+    def __init__(
+        self,
+        pool: Pool,
+        directory: Directory,
+        reading: asyncio.Lock,
+        membership: Membership,
+        planned: Callable[[Written], None],
+        faults: FaultLog,
+        wakeups: Wakeups,
+    ) -> None:
+        super().__init__(faults, wakeups.fan_out)
+        self._pool, self._directory, self._reading = pool, directory, reading
+        self._membership, self._planned, self._wakeups = membership, planned, wakeups
+        self._singly_until = 0.0
 
     async def step(self, now: datetime | None = None) -> float:
         planned = await self._plan_schedule(now)
         if planned:
-            self.worker.planner.wake()  # it has yet to learn of the schedule's next instant
+            self._wakeups.planner()  # it has yet to learn of the schedule's next instant
         asked = await self._plan_request(now)
         return 0 if planned or asked else FOR_EVER
 
     def _transaction(self) -> AbstractAsyncContextManager[Connection]:
-        in_python = not isinstance(self.worker.directory, TenantTable)
-        return self.worker.pool.transaction(idle=READ_TIMEOUT + 10 if in_python else 15)
+        in_python = not isinstance(self._directory, TenantTable)
+        return self._pool.transaction(idle=READ_TIMEOUT + 10 if in_python else 15)
 
     async def _listing(self) -> Listing:
         """One loop at a time asks a directory in code, so a hung one leaves a loop free."""
-        reading = self.worker.reading_directory
+        reading = self._reading
         try:
             await asyncio.wait_for(reading.acquire(), 2)
         except TimeoutError:
             raise ConfigurationError("The directory has yet to answer an earlier call.") from None
         try:
-            return await Listing.read(self.worker.directory)
+            return await Listing.read(self._directory)
         finally:
             reading.release()
 
     async def _plan_schedule(self, now: datetime | None) -> bool:
-        worker, row, batch = self.worker, None, []
-        lock = partial(lock_due, worker.manifest, now, fans_out=True)
+        row, batch = None, []
+        lock = partial(lock_due, self._membership.manifest, now, fans_out=True)
         try:
             async with self._transaction() as connection:
                 if not (rows := await connection.fetch(lock(most=1))):
@@ -80,19 +96,21 @@ class FanOut(Loop):
             if len(batch) > 1:  # planned one by one, the one at fault will block only itself
                 self._singly_until = time.monotonic() + 30
                 return True
-            worker.faults.report(f"Planning {row['job']}", error)
-            await worker.pool.fetch(
+            self._faults.report(f"Planning {row['job']}", error)
+            await self._pool.fetch(
                 sql("planning/postpone_schedule")(
                     id=row["id"], checkpoint=row["checkpoint"], error=error_text(error), now=now
                 )
             )
             return True
-        worker.planned(written)
+        self._planned(written)
         return True
 
     async def _plan_request(self, now: datetime | None) -> bool:
-        worker, row = self.worker, None
-        lock = sql("planning/lock_requests")(manifest=worker.manifest, plain=False, most=1, now=now)
+        row = None
+        lock = sql("planning/lock_requests")(
+            manifest=self._membership.manifest, plain=False, most=1, now=now
+        )
         try:
             async with self._transaction() as connection:
                 if not (rows := await connection.fetch(lock)):
@@ -102,15 +120,15 @@ class FanOut(Loop):
         except Exception as error:
             if row is None or is_outage(error):
                 raise
-            worker.faults.report(f"The {row['kind']} of {row['job']}", error)
+            self._faults.report(f"The {row['kind']} of {row['job']}", error)
             seconds = None if isinstance(error, InvalidRequestError) else 2
-            await worker.pool.fetch(
+            await self._pool.fetch(
                 sql("planning/postpone_requests")(
                     ids=[row["id"]], error=error_text(error), seconds=seconds
                 )
             )
             return True
-        worker.planned(written)
+        self._planned(written)
         return True
 
     async def _carry_out(self, connection: Connection, row: Mapping[str, Any]) -> Written:

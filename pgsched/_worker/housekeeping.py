@@ -2,50 +2,67 @@
 
 from datetime import datetime
 
+from pgsched._db.pool import Pool
 from pgsched._db.statements import sql
 from pgsched._execution import telemetry
 from pgsched._model.policy import Policy
+from pgsched._model.settings import Settings
+from pgsched._worker.faults import FaultLog
 from pgsched._worker.loop import Loop
+from pgsched._worker.membership import Membership
 
 BATCH = 10_000
+_DEADLINE = 60
+_BETWEEN_BATCHES, _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1, 15
+_MANY_JOBS, _GAUGES_EVERY = 100, 2
 
 
 class Retention(Loop):
     name = "Retention"
 
+    def __init__(
+        self, pool: Pool, settings: Settings, membership: Membership, faults: FaultLog
+    ) -> None:
+        super().__init__(faults)
+        self._pool, self._settings, self._membership = pool, settings, membership
+
     async def step(self, now: datetime | None = None) -> float:
-        worker = self.worker
-        async with worker.pool.transaction() as connection:
+        async with self._pool.transaction() as connection:
             (lock,) = await connection.fetch(sql("maintenance/lock_housekeeping")())
             if lock["locked"]:
-                (row,) = await connection.fetch(
-                    sql("maintenance/delete_old_runs")(most=BATCH, now=now), 60
-                )
-                await connection.fetch(sql("maintenance/tidy_side_tables")(now=now), 60)
+                delete = sql("maintenance/delete_old_runs")(most=BATCH, now=now)
+                (row,) = await connection.fetch(delete, _DEADLINE)
+                await connection.fetch(sql("maintenance/tidy_side_tables")(now=now), _DEADLINE)
                 if row["deleted"] == BATCH:
-                    return 0.02
-        return self._interval()
+                    return _BETWEEN_BATCHES
+        return self._pause()
 
-    def _interval(self) -> float:
-        worker = self.worker
-        own = (job for job in worker.jobs.values() if job.retention is not None)
-        kept = [worker.settings.retention, *(Policy.of(j, worker.settings).retention for j in own)]
-        return max(1, min(15, min(filter(None, kept), default=30) / 2))
+    def _pause(self) -> float:
+        """Half of the shortest retention, within bounds."""
+        settings = self._settings
+        own = (job for job in self._membership.jobs.values() if job.retention is not None)
+        kept = [settings.retention, *(Policy.of(job, settings).retention for job in own)]
+        halves = [seconds / 2 for seconds in kept if seconds]
+        return max(_SHORTEST_PAUSE, min([_LONGEST_PAUSE, *halves]))
 
 
 class Gauges(Loop):
     name = "Metrics"
 
+    def __init__(self, pool: Pool, membership: Membership, faults: FaultLog) -> None:
+        super().__init__(faults)
+        self._pool, self._membership = pool, membership
+
     async def step(self, now: datetime | None = None) -> float:
         if telemetry.measuring():
-            async with self.worker.pool.transaction() as connection:
-                rows = await connection.fetch(
-                    sql("maintenance/read_gauges")(manifest=self.worker.manifest)
-                )
-            for job, backlog, success in rows:
+            read = sql("maintenance/read_gauges")(manifest=self._membership.manifest)
+            async with self._pool.transaction() as connection:
+                rows = await connection.fetch(read)
+            for row in rows:
+                job = row["job"]
                 if job not in telemetry.backlogs:  # so that the first failure shows as an increase
                     telemetry.count_runs(job, "failed", 0)
-                telemetry.backlogs[job] = backlog
-                if success is not None:
-                    telemetry.last_successes[job] = success
-        return 2 if len(self.worker.jobs) < 100 else 15
+                telemetry.backlogs[job] = row["backlog"]
+                if row["success"] is not None:
+                    telemetry.last_successes[job] = row["success"]
+        return _GAUGES_EVERY if len(self._membership.jobs) < _MANY_JOBS else _LONGEST_PAUSE

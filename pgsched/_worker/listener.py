@@ -3,14 +3,25 @@
 from datetime import datetime
 from typing import Any
 
+from pgsched._db.dsn import Dsn
 from pgsched._db.pool import DEADLINE, Connection
 from pgsched._values.errors import DatabaseError
-from pgsched._worker.loop import FOR_EVER, Loop
+from pgsched._worker.faults import FaultLog
+from pgsched._worker.loop import FOR_EVER, Loop, Wakeups
 
 
 class Listener(Loop):
     name = "Listening"
-    _connection: Connection | None = None
+
+    def __init__(self, dsn: Dsn, wakeups: Wakeups, faults: FaultLog) -> None:
+        super().__init__(faults)
+        self._dsn = dsn
+        self._topics = {
+            "work": wakeups.claimer,
+            "plan": wakeups.planner,
+            "stop": wakeups.maintenance,
+        }
+        self._connection: Connection | None = None
 
     async def step(self, now: datetime | None = None) -> float:
         if self._connection is not None:
@@ -19,7 +30,7 @@ class Listener(Loop):
                 return 30
             except DatabaseError:
                 self._close()
-        connection = self._connection = await Connection.open(self.worker.dsn, "pgsched listener")
+        connection = self._connection = await Connection.open(self._dsn, "pgsched listener")
         if connection.pooled:  # LISTEN would succeed, and hear nothing
             self._close()
             return FOR_EVER
@@ -38,9 +49,7 @@ class Listener(Loop):
         self._close()
 
     def _heard(self, _connection: Any, _pid: int, _channel: str, topic: object) -> None:
-        worker = self.worker
-        loops = {"work": worker.claimer, "plan": worker.planner, "stop": worker.maintenance}
-        loops.get(str(topic), worker.planner).wake()
+        self._topics.get(str(topic), self._topics["plan"])()
 
     def _close(self) -> None:
         connection, self._connection = self._connection, None

@@ -1,33 +1,47 @@
-"""What every loop of a worker shares: waking, backing off, restarting and showing progress."""
+"""What every loop of a worker shares: sleeping, waking, backing off and restarting."""
 
 import asyncio
-import logging
-import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 
-from pgsched._values.errors import PgschedError
-from pgsched._values.text import storable
-
-if TYPE_CHECKING:
-    from pgsched._worker.worker import Worker
+from pgsched._worker.faults import FaultLog, error_text
 
 FOR_EVER = 86_400.0
-_LONGEST_BACKOFF = 1.0
+_SHORTEST_BACKOFF, _LONGEST_BACKOFF = 0.05, 1.0
+_RESTART_AFTER = 0.1
 
-logger = logging.getLogger("pgsched")
+
+class Wakeup:
+    """Call it to end the sleep of the loops that it was given to."""
+
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[], None]] = []
+
+    def __call__(self) -> None:
+        for wake in self.listeners:
+            wake()
 
 
-def error_text(error: BaseException) -> str:
-    text = str(error) if isinstance(error, PgschedError) else f"{type(error).__name__}: {error}"
-    return storable(text, 1000)
+@dataclass(frozen=True)
+class Wakeups:
+    """Through these, the loops wake each other without knowing each other."""
+
+    planner: Wakeup = field(default_factory=Wakeup)
+    fan_out: Wakeup = field(default_factory=Wakeup)
+    claimer: Wakeup = field(default_factory=Wakeup)
+    maintenance: Wakeup = field(default_factory=Wakeup)
 
 
 class Loop:
+    """Calls ``step`` again and again in a task of its own, and sleeps in between."""
+
     name = ""
 
-    def __init__(self, worker: "Worker") -> None:
-        self.worker = worker
+    def __init__(self, faults: FaultLog, wakeup: Wakeup | None = None) -> None:
+        if wakeup is not None:
+            wakeup.listeners.append(self.wake)
+        self._faults = faults
         self.failure: str | None = None  # of the last step
         self._task: asyncio.Task[None] | None = None
         self._sleeper: asyncio.Future[None] | None = None
@@ -66,9 +80,9 @@ class Loop:
                 delay = await self.step()
                 self.failure, backoff = None, 0.0
             except Exception as error:
-                delay = backoff = min(max(2 * backoff, 0.05), _LONGEST_BACKOFF)
+                delay = backoff = min(max(2 * backoff, _SHORTEST_BACKOFF), _LONGEST_BACKOFF)
                 self.failure = error_text(error)
-                self.worker.faults.report(self.name, error)
+                self._faults.report(self.name, error)
             if self._stopping or delay <= 0 or (self._woken and not backoff):
                 await asyncio.sleep(0)
                 continue
@@ -87,22 +101,4 @@ class Loop:
         """Other code may cancel every task. An exiting program is gone before the restart."""
         self._task = None
         if not self._stopping:
-            task.get_loop().call_later(0.1, self.start)
-
-
-class FaultLog:
-    """Logs a lasting fault once in a while, and not on each try of each loop."""
-
-    def __init__(self) -> None:
-        self._logged_at: dict[str, float] = {}
-
-    def report(self, where: str, error: BaseException) -> None:
-        expected = isinstance(error, PgschedError)
-        topic = "outage" if getattr(error, "code", "") == "DATABASE_UNREACHABLE" else where
-        if time.monotonic() - self._logged_at.get(topic, float("-inf")) > 30:
-            if len(self._logged_at) > 1000:
-                self._logged_at.clear()
-            self._logged_at[topic] = time.monotonic()
-            opening = "" if topic == "outage" else f"{where}: "
-            trace = None if expected else error
-            logger.warning("%s%s (will try again)", opening, error_text(error), exc_info=trace)
+            task.get_loop().call_later(_RESTART_AFTER, self.start)

@@ -5,12 +5,19 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 
 from pgsched._db.failures import StatementError
+from pgsched._db.pool import Pool
 from pgsched._db.schema import check_oldest_code
-from pgsched._db.statements import Query, Rows, sql
+from pgsched._db.statements import Query, Rows, call, sql
+from pgsched._execution.executor import Executor
 from pgsched._execution.signal import CANCELLED
+from pgsched._model.settings import Settings
 from pgsched._values.errors import SchemaError
-from pgsched._worker.loop import Loop
-from pgsched._worker.membership import BURIAL_MARGIN, DEFINING_IDLE
+from pgsched._worker.announcer import Announcer
+from pgsched._worker.faults import FaultLog
+from pgsched._worker.flow import Flow
+from pgsched._worker.heartbeat import BURIAL_MARGIN
+from pgsched._worker.loop import Loop, Wakeups
+from pgsched._worker.membership import Membership
 
 _FIRST_LANE = {"job": "", "key": "", "tenant": ""}
 _WAITERS_AT_ONCE = 5_000
@@ -20,24 +27,38 @@ logger = logging.getLogger("pgsched")
 
 class Maintenance(Loop):
     name = "Maintenance"
-    _manifests: list[str] | None = None
-    _lane = _FIRST_LANE
+
+    def __init__(
+        self,
+        pool: Pool,
+        settings: Settings,
+        flow: Flow,
+        membership: Membership,
+        executor: Executor,
+        announcer: Announcer,
+        faults: FaultLog,
+        wakeups: Wakeups,
+    ) -> None:
+        super().__init__(faults, wakeups.maintenance)
+        self._pool, self._settings, self._flow = pool, settings, flow
+        self._membership, self._executor = membership, executor
+        self._announcer, self._wakeups = announcer, wakeups
+        self._manifests: list[str] | None = None  # whose definitions were last put in force
+        self._lane = _FIRST_LANE  # where the search for stranded waiters goes on
 
     async def step(self, now: datetime | None = None) -> float:
-        worker, membership = self.worker, self.worker.membership
-        if membership.buried and not worker.host.draining:
+        membership = self._membership
+        if membership.heartbeat.buried and not self._flow.stopped:
             await membership.join()
-            worker.claimer.wake()
-        (found,) = await worker.pool.fetch(
-            sql("maintenance/survey_work")(worker=membership.id, now=now)
-        )
+            self._wakeups.claimer()
+        (found,) = await self._pool.fetch(call("_survey", p_worker=membership.id, p_now=now))
         try:
             check_oldest_code(found["oldest_code"])
         except SchemaError as error:
-            worker.give_up(error)
+            self._flow.give_up(error)
             return 1
         self._abort(found["cancelled"])
-        delay = min(1.0, worker.settings.poll_interval)
+        delay = min(1.0, self._settings.poll_interval)
         if found["silence"] is not None and found["silence"] + BURIAL_MARGIN > 0:
             delay = min(delay, found["silence"] + BURIAL_MARGIN)
         elif found["silence"] is not None:
@@ -60,27 +81,25 @@ class Maintenance(Loop):
         if failure is not None:
             raise failure
         if changed:
-            worker.claimer.wake()
+            self._wakeups.claimer()
             return 0
         return min(delay, 0.1) if found["stops"] else delay
 
     def _abort(self, cancelled: list[int]) -> None:
         if ids := set(cancelled):
-            executor = self.worker.executor
+            executor = self._executor
             for attempt in [attempt for attempt in executor.running if attempt.id in ids]:
                 executor.abort(attempt, CANCELLED)
 
     async def _adopt(self, manifests: list[str]) -> bool:
-        async with self.worker.pool.transaction(idle=DEFINING_IDLE) as connection:
-            await connection.fetch(sql("membership/lock_definitions")())
-            (row,) = await connection.fetch(sql("membership/adopt_definitions")())
+        row = await self._membership.adopt_definitions()
         self._manifests = None if row["postponed"] else manifests
         if not row["unchanged"]:
-            self.worker.planner.wake()
+            self._wakeups.planner()
         return False
 
     async def _bury(self, now: datetime | None) -> bool:
-        judge = self.worker.membership.id
+        judge = self._membership.id
         dead = await self._fetch(
             sql("membership/bury_workers")(worker=judge, margin=BURIAL_MARGIN, now=now)
         )
@@ -89,17 +108,17 @@ class Maintenance(Loop):
         return bool(dead)
 
     async def _apply_stops(self) -> bool:
-        (row,) = await self._fetch(sql("maintenance/apply_stops")())
-        self.worker.announcer.never_started(row["runs"])
-        self.worker.claimer.wake()
-        return bool(row["runs"])
+        (row,) = await self._fetch(call("_apply_stops"), 120)
+        self._announcer.never_started(row["answer"])
+        self._wakeups.claimer()
+        return bool(row["answer"])
 
     async def _align_strays(self) -> bool:
-        return bool((await self._fetch(sql("maintenance/align_strays")()))[0]["aligned"])
+        return bool((await self._fetch(call("_align_strays")))[0]["answer"])
 
     async def _write(self, query: Query) -> bool:
         ids = [row["id"] for row in await self._fetch(query)]
-        self.worker.announcer.never_started(ids)
+        self._announcer.never_started(ids)
         return bool(ids)
 
     async def _promote(self) -> bool:
@@ -111,8 +130,6 @@ class Maintenance(Loop):
         self._lane = {name: rows[0][name] for name in _FIRST_LANE} if more else _FIRST_LANE
         return bool(rows and rows[0]["promoted"])
 
-    async def _fetch(self, query: Query) -> Rows:
-        async with self.worker.pool.transaction() as connection:
-            return await connection.fetch(
-                query, 120 if query.statement is sql("maintenance/apply_stops") else 10
-            )
+    async def _fetch(self, query: Query, deadline: float = 10) -> Rows:
+        async with self._pool.transaction() as connection:
+            return await connection.fetch(query, deadline)

@@ -2,17 +2,22 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from datetime import datetime, timedelta
 
 from pgsched._db.failures import is_outage
-from pgsched._db.pool import Connection
-from pgsched._db.statements import Rows, sql
+from pgsched._db.pool import Connection, Pool
+from pgsched._db.statements import Rows, call, sql
 from pgsched._model.policy import Policy
+from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
 from pgsched._planning.lanes import Written, insert, listed, make_entry
 from pgsched._planning.plans import BATCH, Locked, Plan, lock_due
-from pgsched._worker.loop import Loop, error_text
+from pgsched._worker.claimer import Claimer
+from pgsched._worker.faults import FaultLog, error_text
+from pgsched._worker.loop import Loop, Wakeups
+from pgsched._worker.membership import Membership
 
 # How long before an instant its planning begins. The longest is well within the lock timeout.
 _LEAD, _LEAD_EACH, _LONGEST_LEAD = 0.025, 0.0001, 1.2
@@ -25,20 +30,33 @@ class _NotAhead(Exception):
 
 class Planner(Loop):
     name = "Planning"
-    _prepared: datetime | None = None  # the last instant that was planned ahead
+
+    def __init__(
+        self,
+        pool: Pool,
+        settings: Settings,
+        membership: Membership,
+        claimer: Claimer,
+        planned: Callable[[Written], None],
+        faults: FaultLog,
+        wakeups: Wakeups,
+    ) -> None:
+        super().__init__(faults, wakeups.planner)
+        self._pool, self._settings, self._membership = pool, settings, membership
+        self._claimer, self._planned, self._wakeups = claimer, planned, wakeups
+        self._prepared: datetime | None = None  # the last instant that was planned ahead
 
     async def step(self, now: datetime | None = None) -> float:
-        worker = self.worker
-        (due,) = await worker.pool.fetch(
-            sql("planning/peek_due")(manifest=worker.manifest, now=now)
+        (due,) = await self._pool.fetch(
+            call("_peek", p_manifest=self._membership.manifest, p_now=now)
         )
         if due["fan_out"] or due["requests"]:
-            self._wake_fan_outs()
+            self._wakeups.fan_out()
         planned = due["plain"] and await self._plan_schedules(now)
         triggered = due["requests"] and await self._plan_triggers(now)
         if planned or triggered:
             return 0
-        poll = worker.settings.poll_interval
+        poll = self._settings.poll_interval
         if due["wait"] is None:
             return poll
         wait: float = due["wait"]
@@ -60,14 +78,14 @@ class Planner(Loop):
         Whatever is not plain is left for the instant itself: only then can a skip be judged. It
         gives way to anyone who needs its locks, and loses them within a second if it stalls.
         """
-        worker, claimer, planned = self.worker, self.worker.claimer, 0
-        transaction = worker.pool.transaction(hot=True, idle=1)
+        claimer, planned = self._claimer, 0
+        transaction = self._pool.transaction(hot=True, idle=1)
         try:
             async with AsyncExitStack() as stack, transaction as connection:
                 if not (await connection.fetch(sql("planning/share_definitions")()))[0]["locked"]:
                     raise _NotAhead
                 while rows := await connection.fetch(
-                    lock_due(worker.manifest, instant, ahead=True)
+                    lock_due(self._membership.manifest, instant, ahead=True)
                 ):
                     written, aside = await _plan(connection, rows)
                     if written.runs or aside:
@@ -79,24 +97,23 @@ class Planner(Loop):
                     raise _NotAhead
                 await _hold(connection, instant - timedelta(seconds=_CLAIM_LEAD))
                 # A busy claimer is not kept waiting. It may also be waiting for this connection.
-                busy = claimer.hungry or claimer.claiming.locked() or worker.host.draining
-                if not busy and time.monotonic() < comes_at:
+                if claimer.is_free and time.monotonic() < comes_at:
                     claim = await stack.enter_async_context(claimer.claim())
-                    claim.rows = await connection.fetch(claim.query(instant)) if claim.slots else ()
-                worker.set_clock(await _hold(connection, instant))
+                    if claim.has_room:
+                        (claim.answer,) = await connection.fetch(claim.query(instant))
+                claimer.set_clock(await _hold(connection, instant))
         except Exception as error:
             if is_outage(error):
                 raise
             return  # planning it when it is due will find and report any fault
         await asyncio.sleep(0)  # the runs start first
-        worker.planned(Written(planned))
+        self._planned(Written(planned))
 
     async def _plan_schedules(self, now: datetime | None) -> bool:
-        worker = self.worker
         ids: list[int] = []
         try:
-            async with worker.pool.transaction(hot=True) as connection:
-                rows = await connection.fetch(lock_due(worker.manifest, now))
+            async with self._pool.transaction(hot=True) as connection:
+                rows = await connection.fetch(lock_due(self._membership.manifest, now))
                 if not rows:
                     return False
                 ids = [row["id"] for row in rows]
@@ -105,29 +122,29 @@ class Planner(Loop):
             if is_outage(error) or not ids:
                 raise
             # One of them spoils the batch. Planned one by one, it will block only itself.
-            worker.faults.report(self.name, error)
-            await worker.pool.fetch(sql("planning/set_aside_schedules")(ids=ids))
+            self._faults.report(self.name, error)
+            await self._pool.fetch(sql("planning/set_aside_schedules")(ids=ids))
             aside, written = ids, Written()
         if aside:
-            self._wake_fan_outs()
-        worker.planned(written)
+            self._wakeups.fan_out()
+        self._planned(written)
         return True
 
     async def _plan_triggers(self, now: datetime | None) -> bool:
-        worker, written = self.worker, Written()
+        written = Written()
         lock = sql("planning/lock_requests")(
-            manifest=worker.manifest, plain=True, most=BATCH, now=now
+            manifest=self._membership.manifest, plain=True, most=BATCH, now=now
         )
         ids: list[int] = []
         try:
-            async with worker.pool.transaction() as connection:
+            async with self._pool.transaction() as connection:
                 rows = await connection.fetch(lock)
                 if not rows:
                     return False
                 ids, moment, entries = [row["id"] for row in rows], rows[0]["now"], []
                 for row in rows:
                     policy = Policy.from_json(row["policy"])
-                    target = Target(row["tenant_id"] or "", None, policy.time_zone)
+                    target = Target(row["tenant_id"], None, policy.time_zone)
                     instant = row["since"] or row["created_at"]
                     details = instant, "manual", moment, row["args"], row["id"]
                     entries.append(make_entry(row["job"], None, policy, target, *details))
@@ -136,16 +153,12 @@ class Planner(Loop):
         except Exception as error:
             if is_outage(error) or not ids:
                 raise
-            await worker.pool.fetch(
+            await self._pool.fetch(
                 sql("planning/postpone_requests")(ids=ids, error=error_text(error), seconds=0)
             )
             return True
-        worker.planned(written)
+        self._planned(written)
         return True
-
-    def _wake_fan_outs(self) -> None:
-        for fan_out in self.worker.fan_outs:
-            fan_out.wake()
 
 
 async def _plan(connection: Connection, rows: Rows) -> tuple[Written, list[int]]:
@@ -163,9 +176,8 @@ async def _plan(connection: Connection, rows: Rows) -> tuple[Written, list[int]]
 
 
 async def _hold(connection: Connection, moment: datetime) -> datetime:
-    now: datetime | None = (await connection.fetch(sql("planning/await_instant")(moment=moment)))[
-        0
-    ]["now"]
+    (row,) = await connection.fetch(call("_await", moment=moment))
+    now: datetime | None = row["answer"]
     if now is None:
         raise _NotAhead
     return now

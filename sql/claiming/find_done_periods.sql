@@ -3,4 +3,4 @@
 select place from unnest($jobs::text[], $keys::text[], $tenants::text[], $periods::text[])
     with ordinality l (job, key, tenant, period, place)
 where (select true from pgsched._periods p
-       where (p.job, p.key, p.tenant, p.period) = (l.job, l.key, l.tenant, l.period))
+       where (p.job, p.key, p.tenant, p.period) = (l.job, coalesce(l.key, ''), coalesce(l.tenant, ''), l.period))

@@ -7,16 +7,16 @@ with checks as (
             exists (select from pgsched._schedules
                     where job = $job::text and tenant_id is null and key is null and paused)
             or exists (select from pgsched._paused_tenants
-                       where job = $job::text and key = '' and tenant = $tenant::text
+                       where job = $job::text and key = '' and tenant = coalesce($tenant::text, '')
                            and resumed_at is null)) as paused,
         $exclusive::boolean and exists (
             select from pgsched._occurrences
-            where job = $job::text and key = '' and tenant = $tenant::text and state = 'waiting') as queued
+            where job = $job::text and key = '' and tenant = coalesce($tenant::text, '') and state = 'waiting') as queued
 ), started as (
     insert into pgsched._occurrences (
         job, key, tenant, scheduled_at, run_at, origin, time_zone, exclusive, recoverable,
         state, worker, started_at, token, attempt)
-    select $job::text, '', $tenant::text, $scheduled_at::timestamptz, clock_timestamp(), $origin::text,
+    select $job::text, '', coalesce($tenant::text, ''), $scheduled_at::timestamptz, clock_timestamp(), $origin::text,
         $time_zone::text, $exclusive::boolean, $recoverable::boolean,
         'running', $worker::text, clock_timestamp(), 1, 1
     from checks where not (crowded or paused or queued)

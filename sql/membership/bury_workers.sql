@@ -8,6 +8,6 @@ delete from pgsched._workers where ctid = any (array(
     where me.id = $worker::text and dead.id <> me.id
         and dead.seen_at + dead.lease + make_interval(secs => $margin::float8) <= moment
         and me.unbroken_since + dead.lease <= moment
-        and me.seen_at > clock_timestamp() - interval '2.5 s'
+        and me.seen_at > clock_timestamp() - pgsched._two_missed_beats()
     for update of dead skip locked))
 returning id

@@ -6,7 +6,8 @@ with declared as (
     insert into pgsched._definitions
     select job, digest, definition::jsonb, statement_timestamp() from declared on conflict do nothing
 ), manifest as (
-    insert into pgsched._manifests select $manifest::text, job, digest from declared on conflict do nothing
+    insert into pgsched._manifests (manifest, job, digest, code_version)
+    select $manifest::text, job, digest, $code_version::integer from declared on conflict do nothing
 )
 insert into pgsched._workers (id, host, pid, version, manifest, lease, concurrency)
 select $worker::text, $host::text, $pid::integer, $version::text, $manifest::text,

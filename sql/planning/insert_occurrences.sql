@@ -42,7 +42,7 @@ with candidates as materialized (
         -- A worker that has missed two heartbeats may be dead. In doubt, the instant waits.
         select id, origin = 'backfill' or case
             when worker is null then crashes > 0
-            else coalesce((select seen_at < clock_timestamp() - interval '2.5 s'
+            else coalesce((select seen_at < clock_timestamp() - pgsched._two_missed_beats()
                            from pgsched._workers w where w.id = o.worker), true) end as excuses
         from pgsched._occurrences o
         where job = c.job and key = c.key and tenant = c.tenant and state <> 'waiting' and exclusive

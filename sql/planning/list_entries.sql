@@ -1,5 +1,6 @@
 -- Entries from Python, oldest instant first.
-select job collate "C", key collate "C", tenant collate "C", spelling collate "C", scheduled_at,
+select job collate "C", coalesce(key, '') collate "C" as key, coalesce(tenant, '') collate "C" as tenant,
+    spelling collate "C", scheduled_at,
     origin, time_zone, args::jsonb, request_id, problem, exclusive, when_busy, jitter, expires_at
 from unnest(
     $entry_job::text[], $entry_key::text[], $entry_tenant::text[], $entry_spelling::text[],

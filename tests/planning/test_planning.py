@@ -172,7 +172,9 @@ async def test_a_silent_workers_run_is_recovered_within_its_lease_and_two_second
         jsonb_populate_record(w, jsonb_build_object('id', 'silent', 'seen_at', %s)) copy""",
         s.at(60),
     )
-    db.execute("select pgsched._claim('silent', %s, 1, '', %s)", s.worker.manifest, s.at(60))
+    db.execute(
+        "select pgsched._claim('silent', %s, 1, '', %s)", s.worker.membership.manifest, s.at(60)
+    )
 
     async def state_at(seconds):
         for _ in ("bury", "recover"):

@@ -227,7 +227,7 @@ async def test_an_uncommitted_claim_counts_against_concurrency_and_locks_only_it
         await client.trigger(job.name)
     await eventually(lambda: db.value("select count(*) = 30 from pgsched.occurrences"))
     claim = "select job from pgsched._claim(%s, %s, 6, '', null) where id is not null"
-    who = worker.membership.id, worker.manifest
+    who = worker.membership.id, worker.membership.manifest
 
     taken = Counter(job for (job,) in other.execute(claim, who))
     assert taken == {"a.limited": 2, "b.free": 2, "c.free": 2}

@@ -1,2 +1,0 @@
--- See the function. Locks: nothing.
-select * from pgsched._survey($worker::text, $now::timestamptz)
