@@ -1,7 +1,201 @@
 -- Written by `make schema` from sql/schema/. Make changes there, not here.
 
+create or replace function pgsched._claim(
+    p_worker text, p_manifest text, p_slots integer, p_after text, p_now timestamptz
+) returns setof pgsched._claimed language plpgsql as $$
+declare
+    answer record;
+begin
+    select * into answer from pgsched._claim_v2(p_worker, p_manifest, 1, p_slots, 0, '{}', '{}', p_after, p_now);
+    return query
+    select id, token, job, schedule_key, tenant_id, scheduled_at, origin, attempt, failures, time_zone,
+        args, progress, expired
+    from unnest(answer.claimed);
+    return next (
+        null, null, answer.last_job, null, null, answer.clock, null,
+        case when found then 0 else ceil(answer.wait * 1000) end,
+        null, null, null, null, null)::pgsched._claimed;
+end $$;
+
+create or replace function pgsched._claim_v2(
+    p_worker text, p_manifest text, p_code_version integer, p_slots integer, p_reserved integer,
+    p_running text[], p_held_back text[], p_after text, p_now timestamptz,
+    out claimed pgsched._claimed_v2[], out last_job text, out clock timestamptz, out wait float8,
+    out limited boolean
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    moment timestamptz := coalesce(p_now, clock_timestamp());
+    stopping text[];
+    due record;
+    room integer;
+    jobs text[] := '{}';  -- first those that share p_slots, then those that get a reserved one
+    rooms integer[] := '{}';
+    chosen integer := 0;
+    wake timestamptz;
+    last_chance bigint;
+begin
+    claimed := '{}';
+    last_job := p_after;
+    limited := false;
+    select array(select distinct job from pgsched._requests
+                 where done_at is null and kind in ('cancel', 'unschedule'))
+    into stopping from pgsched._workers where id = p_worker;
+
+    -- Steps through the index from one job's first pending row to the next job's, in two laps.
+    <<laps>> for lap in 1..2 loop
+        exit when stopping is null;  -- this worker has been declared dead
+        for due in
+            with recursive walk as (
+                (select job, run_at from pgsched._occurrences
+                 where state = 'pending' and job > case when lap = 1 then p_after else '' end
+                 order by job, run_at limit 1)
+                union all
+                select following.* from walk, lateral (
+                    select job, run_at from pgsched._occurrences
+                    where state = 'pending' and job > walk.job order by job, run_at limit 1) following
+                where lap = 1 or walk.job < p_after
+            )
+            select job, run_at, j.concurrency as most, j.needs_version
+            from walk left join lateral (select * from pgsched._jobs where name = job offset 0) j on true
+            where (lap = 1 or job <= p_after) and job <> all (p_held_back) and (
+                select true from pgsched._manifests m where manifest = p_manifest and m.job = walk.job)
+        loop
+            if due.run_at > moment or due.job = any (stopping) or due.needs_version > p_code_version then
+                wake := least(wake, case when due.run_at > moment then due.run_at
+                                         else moment + interval '100 ms' end);
+                continue;
+            end if;
+            continue when chosen >= p_slots and due.job = any (p_running);
+            room := p_slots + p_reserved;
+            if due.most is not null then
+                if due.most <= (
+                    select count(*) from pgsched._occurrences where state = 'running' and job = due.job)
+                then
+                    limited := true;
+                    continue;
+                elsif not pg_try_advisory_xact_lock(hashtext('pgsched.concurrency'), hashtext(due.job)) then
+                    wake := least(wake, moment + interval '10 ms');
+                    continue;
+                end if;
+                select due.most - count(*) into room
+                from pgsched._occurrences where state = 'running' and job = due.job;
+                limited := limited or room <= 0;
+                continue when room <= 0;
+            end if;
+            chosen := chosen + 1;
+            jobs[chosen] := due.job;
+            rooms[chosen] := room;
+            exit laps when chosen = p_slots + p_reserved;
+        end loop;
+    end loop;
+
+    if chosen > 0 then
+        last_job := jobs[chosen];
+        -- An occurrence that has crashed three workers gets one more start. A worker runs only one
+        -- such occurrence at a time, so that one bad handler cannot take the others down with it.
+        select case when bool_or(worker = p_worker) then null else min(id) filter (
+            where worker is null and run_at <= moment and job = any (jobs)) end
+        into last_chance from pgsched._occurrences where crashes >= 3;
+
+        with taken as (
+            update pgsched._occurrences o
+            set state = 'running', worker = p_worker, started_at = moment,
+                token = token + 1, attempt = attempt + 1
+            where ctid = any (array(
+                select first.ctid from unnest(jobs, rooms) with ordinality c (job, most, place), lateral (
+                    select ctid from pgsched._occurrences
+                    where state = 'pending' and job = c.job and run_at <= moment
+                        and (crashes < 3 or id = last_chance) and needs_version <= p_code_version
+                    order by run_at
+                    limit least(c.most, greatest(1, p_slots / chosen + (c.place <= p_slots % chosen)::integer))
+                    for update skip locked) first))
+            returning (
+                id, token, job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, attempt,
+                failures, time_zone, args::text,
+                case when attempt > 1 then (
+                    select value::text from pgsched._progress p
+                    where occurrence_id = o.id order by p.id desc limit 1) end,
+                attempt = 1 and expires_at < moment)::pgsched._claimed_v2 as occurrence
+        )
+        select array(select occurrence from taken) into claimed;
+        if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back
+            wake := least(wake, moment + interval '50 ms');
+        end if;
+    end if;
+    clock := coalesce(p_now, clock_timestamp());
+    wait := case when wake is not null then least(extract(epoch from wake - moment), 86400) end;
+end $$;
+
 create or replace function pgsched._clock_tolerance() returns interval language sql immutable
 return interval '10 s';
+
+create or replace function pgsched._guard_job() returns trigger language plpgsql as $$
+begin
+    new.needs_version := greatest(
+        pgsched._timing_needs(new.definition -> 'timing'),
+        pgsched._options_need(new.definition -> 'running', '{timeout,retry,isolation,at_startup}'),
+        pgsched._options_need(new.definition -> 'policy', array[
+            'enabled', 'per_tenant', 'time_zone', 'overlap', 'missed', 'on_crash', 'once_per',
+            'single_instance', 'concurrency', 'jitter', 'late_after', 'expires_after', 'alert_after',
+            'min_interval', 'retention']));
+    return new;
+end $$;
+
+create or replace function pgsched._guard_manifests() returns trigger language plpgsql set jit = off as $$
+begin
+    if not exists (select from pgsched._jobs where needs_version > 1)
+        and not exists (select from pgsched._guarded_manifests)
+    then
+        return null;
+    end if;
+    perform pg_advisory_xact_lock(hashtext('pgsched.guard'), 0);
+    with guarded as materialized (
+        select name as job, needs_version from pgsched._jobs j
+        where needs_version > 1 and (name, digest) in (
+            select job, digest from pgsched._manifests
+            where manifest = any (array(select distinct manifest from pgsched._workers)))
+    ), hidden as (
+        delete from pgsched._manifests m using guarded g
+        where m.job = g.job and m.code_version < g.needs_version
+        returning m.*
+    ), kept as (
+        insert into pgsched._guarded_manifests select * from hidden on conflict do nothing
+    ), shown as (
+        delete from pgsched._guarded_manifests m
+        where not exists (select from guarded g where m.job = g.job and m.code_version < g.needs_version)
+        returning m.*
+    )
+    insert into pgsched._manifests
+    select * from shown where manifest in (select manifest from pgsched._workers) on conflict do nothing;
+    return null;
+end $$;
+
+create or replace function pgsched._guard_schedule() returns trigger language plpgsql as $$
+declare
+    fans_out boolean := coalesce(new.fans_out, new.guarded_fans_out);
+    readable jsonb;
+begin
+    select coalesce(jsonb_agg(span order by place), '[]') into readable
+    from jsonb_array_elements(new.earlier) with ordinality earlier (span, place)
+    where pgsched._timing_needs((span ->> 'timing')::jsonb) = 1;
+    new.needs_version := pgsched._timing_needs(new.timing);
+    if new.needs_version = 1 and new.earlier <> readable then
+        if new.key is null and not exists (
+            select from pgsched._workers w join pgsched._manifests m using (manifest)
+            where m.job = new.job and m.code_version > 1)
+        then
+            -- A rollback. The restored timing answers for all the time since the checkpoint.
+            new.earlier := nullif(readable, '[]');
+        else
+            new.needs_version := 2;
+        end if;
+    end if;
+    new.fans_out := case when new.needs_version = 1 then fans_out end;
+    new.guarded_fans_out := case when new.needs_version > 1 then fans_out end;
+    return new;
+end $$;
 
 create or replace view pgsched._job_workers as
 select m.job, live.zone_rules, live.application
@@ -13,6 +207,11 @@ join pgsched._manifests m on m.manifest = live.manifest;
 
 create or replace function pgsched._utc_text(moment timestamptz) returns text language sql stable
 return to_char(moment at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"');
+
+create or replace function pgsched._options_need(options jsonb, known text[]) returns integer
+language sql immutable
+return case when jsonb_typeof(options) is distinct from 'object' then 1
+            when options - known = '{}' then 1 else 2 end;
 
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
@@ -36,6 +235,9 @@ from (
             max(id) filter (where outcome = 'missed') as missed
         from pgsched.runs
         group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
+
+create or replace function pgsched._two_missed_beats() returns interval language sql immutable
+return interval '2.5 s';
 
 create or replace view pgsched._unfinished as
 select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, state
@@ -89,6 +291,9 @@ from pgsched._name_clashes c
 where warn_from <= statement_timestamp() and 2 = (
     select count(distinct application) from pgsched._job_workers w
     where w.job = c.job and w.application in (c.application, c.other_application));
+
+create or replace function pgsched._timing_needs(timing jsonb) returns integer language sql immutable
+return pgsched._options_need(timing, '{cron,every,offset,at,time_zone,starts_at,ends_at,exclude,dst_gap}');
 
 create or replace view pgsched.outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
