@@ -1,4 +1,4 @@
-"""A synchronous connection that reconnects, and on which every statement has a deadline."""
+"""A synchronous connection that reconnects, and on which every call has a deadline."""
 
 import os
 import socket
@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pgsched._db.connect import connect_sync
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage, translated
-from pgsched._db.statements import Query, Rows, Script, drive
+from pgsched._db.session import IN_UTC, Scope, begin, standard_settings
+from pgsched._db.statements import Query, Rows, Script, drive, sql
 
 if TYPE_CHECKING:
     import psycopg
@@ -26,27 +27,43 @@ class BlockingConnection:
         self._name = name
         self._deadline = deadline
         self._raw: psycopg.Connection[Any] | None = None
+        self._pooled: bool | None = None  # None until the connection has been set up
         self._lock = threading.RLock()
         self._pid = os.getpid()
 
     def fetch(self, query: Query) -> Rows:
-        """One statement. On its own, it is a transaction."""
-        from psycopg.rows import dict_row
-
-        with self._session() as raw, raw.cursor(row_factory=dict_row) as cursor:
-            cursor.execute(query.statement.pyformat.encode(), query.parameters)
-            return cursor.fetchall() if cursor.description else []
+        """One statement, as its own transaction."""
+        with self._session() as raw:
+            if not self._pooled:
+                return fetch_rows(raw, query)
+            with self._transaction(raw):
+                return fetch_rows(raw, query)
 
     def run(self, script: Script[_Result]) -> _Result:
         """A script, as one transaction."""
-        with self._session() as raw, raw.transaction():
-            raw.execute("set local jit = off")  # compiling takes longer than these statements do
-            return drive(script, self.fetch)
+        with self._session() as raw, self._transaction(raw):
+            return drive(script, lambda query: fetch_rows(raw, query))
 
     def close(self) -> None:
         raw, self._raw = self._raw, None
         if raw is not None and self._pid == os.getpid():
             raw.close()
+
+    @contextmanager
+    def _transaction(self, raw: "psycopg.Connection[Any]") -> Iterator[None]:
+        settings = _standard_settings(raw, "local") if self._pooled else ""
+        try:
+            # If this process freezes before the commit, the server frees its locks in time too.
+            raw.execute(begin(settings, idle=self._deadline) + IN_UTC)
+            yield
+            raw.execute("commit")
+        except Exception:
+            with suppress(Exception):  # on a broken connection, the first error is the useful one
+                raw.execute("rollback")
+            raise
+        except BaseException:
+            self.close()
+            raise
 
     @contextmanager
     def _session(self) -> Iterator["psycopg.Connection[Any]"]:
@@ -62,10 +79,12 @@ class BlockingConnection:
                 timer.daemon = True
                 timer.start()
                 try:
+                    if self._pooled is None:
+                        self._pooled = _set_up(raw)
                     yield raw
                 except psycopg.Error as error:
                     failure = translated(error, self._dsn, timed_out=timed_out.is_set())
-                    if is_outage(failure):
+                    if is_outage(failure) or self._pooled is None:
                         self.close()
                     raise failure from None
                 finally:
@@ -83,9 +102,30 @@ class BlockingConnection:
                 self.close()
         if self._raw is None or self._raw.closed:
             self._raw = connect_sync(self._dsn, name=self._name, timeout=min(self._deadline, 5))
-            self._raw.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+            self._pooled = None
             self._raw.adapters.register_loader("jsonb", TextLoader)  # as asyncpg gives it
         return self._raw
+
+
+def fetch_rows(raw: "psycopg.Connection[Any]", query: Query) -> Rows:
+    from psycopg.rows import dict_row
+
+    with raw.cursor(row_factory=dict_row) as cursor:
+        cursor.execute(query.statement.pyformat.encode(), query.parameters)
+        return cursor.fetchall() if cursor.description else []
+
+
+def _set_up(raw: "psycopg.Connection[Any]") -> bool:
+    """Give a new session the standard settings, unless it is behind a pooler. Says if it is."""
+    raw.execute(begin(_standard_settings(raw, "local")))
+    (session,) = fetch_rows(raw, sql("connection/inspect_session")())
+    pooled: bool = session["pid"] != raw.info.backend_pid
+    raw.execute("commit" if pooled else f"{_standard_settings(raw, 'session')}; commit")
+    return pooled
+
+
+def _standard_settings(raw: "psycopg.Connection[Any]", scope: Scope) -> str:
+    return standard_settings(raw.info.server_version // 10_000, scope)
 
 
 def _cut(wire: socket.socket, timed_out: threading.Event) -> None:

@@ -1,20 +1,25 @@
 """Running a script inside the caller's own transaction, whichever library holds it."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pgsched._db.failures import refusal
+from pgsched._db.session import on_callers_session
 from pgsched._db.statements import Query, Rows, Script, drive, drive_async
 from pgsched._values.errors import InvalidRequestError
 
 _Result = TypeVar("_Result")
 
 
-async def run_on(on: Any, script: Script[_Result]) -> _Result:
-    """A synchronous connection is used in place, as its owner uses it."""
+async def run_on(on: Any, script: Script[_Result], *, reads: bool = True) -> _Result:
+    """A synchronous connection is used in place, as its owner uses it.
+
+    ``reads=False`` is for a script that reads no values. It saves checking the session's settings.
+    """
     on = _unwrapped(on)
+    script = on_callers_session(script) if reads else script
     with _refusals():
         if _is(on, "asyncpg", "Connection"):  # which a pool's proxy claims to be, too
             _require(on.is_in_transaction(), "async with connection.transaction():")
@@ -23,12 +28,13 @@ async def run_on(on: Any, script: Script[_Result]) -> _Result:
             _require(_psycopg_open(on), "async with connection.transaction():")
             return await drive_async(script, lambda query: _psycopg_async(on, query))
         if _is(on, "sqlalchemy.ext.asyncio", "AsyncConnection", "AsyncSession"):
-            result: _Result = await on.run_sync(run_on_sync, script)
+            result: _Result = await on.run_sync(run_on_sync, script, reads=False)
             return result
-    return run_on_sync(on, script)
+    return run_on_sync(on, script, reads=False)
 
 
-def run_on_sync(on: Any, script: Script[_Result]) -> _Result:
+def run_on_sync(on: Any, script: Script[_Result], *, reads: bool = True) -> _Result:
+    script = on_callers_session(script) if reads else script
     with _refusals():
         return drive(script, _fetcher(_unwrapped(on)))
 
@@ -42,7 +48,7 @@ def _fetcher(on: Any) -> Callable[[Query], Rows]:
     if _is(on, "sqlalchemy.engine", "Connection"):
         _require(not on.connection.dbapi_connection.autocommit, "with engine.begin():")
         text = sys.modules["sqlalchemy"].text
-        return lambda q: list(on.execute(text(q.statement.colons), q.parameters).mappings())
+        return lambda q: _decoded(on.execute(text(q.statement.colons), q.parameters).mappings())
     if hasattr(on, "in_atomic_block"):  # Django's connection, or the proxy to it
         _require(not on.get_autocommit(), "with transaction.atomic():")
         return lambda query: _dbapi(on.cursor(), query)
@@ -96,7 +102,7 @@ def _dbapi(cursor: Any, query: Query) -> Rows:
     with cursor:
         cursor.execute(query.statement.pyformat, dict(query.parameters))
         names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        return _decoded(dict(zip(names, row, strict=True)) for row in cursor.fetchall())
 
 
 async def _psycopg_async(on: Any, query: Query) -> Rows:
@@ -104,7 +110,15 @@ async def _psycopg_async(on: Any, query: Query) -> Rows:
 
     async with psycopg.AsyncCursor(on, row_factory=psycopg.rows.dict_row) as cursor:
         await cursor.execute(query.statement.pyformat.encode(), query.parameters)
-        return await cursor.fetchall()
+        return _decoded(await cursor.fetchall())
+
+
+def _decoded(rows: Iterable[Mapping[str, Any]]) -> Rows:
+    """With client_encoding SQL_ASCII, psycopg gives text as bytes. No script reads a bytea."""
+    return [
+        {name: value.decode() if isinstance(value, bytes) else value for name, value in row.items()}
+        for row in rows
+    ]
 
 
 @contextmanager
@@ -112,6 +126,11 @@ def _refusals() -> Iterator[None]:
     """pgsched's refusals become its own errors. The driver's stay the caller's to handle."""
     try:
         yield
+    except UnicodeEncodeError as error:
+        raise InvalidRequestError(
+            f"The connection given as on= cannot send {error.object[error.start]!r}, because its "
+            f"client_encoding is {error.encoding}. Connect with client_encoding=UTF8."
+        ) from None
     except Exception as error:
         if meant := refusal(error):
             raise meant from None

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pgsched._db.connect import connect_async
 from pgsched._db.dsn import Dsn
+from pgsched._db.encoding import fitted
 from pgsched._db.failures import is_outage, translated
+from pgsched._db.session import IN_UTC, begin, standard_settings
 from pgsched._db.statements import Query, Rows, Script, drive_async, sql
 
 if TYPE_CHECKING:
@@ -17,52 +19,51 @@ DEADLINE = 10.0
 _IDLE_FOR = 30.0
 _Result = TypeVar("_Result")
 
-# The settings last for the transaction alone, so a pooler may share the server's connection.
-# The idle timeout frees the locks of a worker that froze between two statements. Index probes are
-# forced for the reason given with the hot functions: the live tables' statistics are always stale.
-_BEGIN = """
-begin isolation level read committed;
-set local lock_timeout = '2s'; set local idle_in_transaction_session_timeout = '{idle}s';
-set local statement_timeout = '1h'; set local jit = off; set local work_mem = '32MB';
+# Index probes are forced because the statistics of the live tables are always out of date.
+_FOR_WORKER = """;
+set local lock_timeout = '2s'; set local statement_timeout = '1h'; set local work_mem = '32MB';
 set local enable_seqscan = off; set local enable_bitmapscan = off;
 set local plan_cache_mode = {plans}
 """
-_BEGIN_FOR_ONE = """
-begin isolation level read committed; set local idle_in_transaction_session_timeout = '15s'
-"""
-# Its filters are optional, so each call needs a plan of its own.
-_BEGIN_FOR_CLIENT = """
-begin isolation level read committed; set local jit = off;
-set local idle_in_transaction_session_timeout = '1min';
-set local plan_cache_mode = force_custom_plan
-"""
+# A client's filters are optional, so each call needs a plan of its own.
+_FOR_CLIENT = f"{IN_UTC}; set local plan_cache_mode = force_custom_plan"
+# Seconds for which a transaction may wait between two statements. After that the server ends it,
+# which frees the locks of a process that froze.
+_WORKER_IDLE, _CLIENT_IDLE = 15, 60
 
 
 class Connection:
     def __init__(self, raw: "asyncpg.Connection[Any]", dsn: Dsn) -> None:
         self.raw = raw
         self.pooled = False  # behind a pooler, where statements cannot stay prepared
-        self.read_committed = True
         self.idle_since = 0.0
         self._dsn = dsn
+        self.encoding: str = raw.get_settings().server_encoding
+        self._version = raw.get_server_version().major
         self._prepared: dict[str, asyncpg.prepared_stmt.PreparedStatement[Any]] | None = None
 
     @staticmethod
     async def open(dsn: Dsn, name: str) -> "Connection":
         connection = Connection(await connect_async(dsn, name=name, statement_cache_size=0), dsn)
         try:
-            await connection.execute("begin")
+            await connection.execute(begin(standard_settings(connection._version, "local")))
             (session,) = await connection.fetch(sql("connection/inspect_session")())
-            await connection.execute("commit")
             connection.pooled = session["pid"] != connection.raw.get_server_pid()
-            connection.read_committed = session["isolation"] == "read committed"
+            lasting = "" if connection.pooled else standard_settings(connection._version, "session")
+            await connection.execute(f"{lasting}; commit")
         except BaseException:
             connection.raw.terminate()
             raise
         connection._prepared = None if connection.pooled else {}
         return connection
 
+    async def begin(self, *, idle: float = _WORKER_IDLE, extra: str = "") -> None:
+        """Open a transaction. Behind a pooler, each one needs the standard settings again."""
+        settings = standard_settings(self._version, "local") if self.pooled else ""
+        await self.execute(begin(settings, idle=idle) + extra)
+
     async def fetch(self, query: Query, deadline: float = DEADLINE) -> Rows:
+        query = fitted(query, self.encoding)
         return await self.within(deadline, self._fetch(query.statement.numbered, query.values))
 
     async def _fetch(self, text: str, values: list[Any]) -> Rows:
@@ -103,6 +104,7 @@ class Pool:
 
     def __init__(self, dsn: Dsn, size: int, name: str) -> None:
         self.dsn = dsn
+        self.encoding = "UTF8"  # the database's, known once a connection has been opened
         self._name = name
         self._free = asyncio.Semaphore(size)
         self._idle: list[Connection] = []
@@ -111,10 +113,10 @@ class Pool:
     async def fetch(self, query: Query, deadline: float = DEADLINE) -> Rows:
         """One statement, as its own transaction."""
         async with self.connection() as connection:
-            if connection.read_committed and not connection.pooled:
+            if not connection.pooled:
                 return await connection.fetch(query, deadline)
             # A pooler could give the two halves of an unnamed statement to different servers.
-            await connection.execute(_BEGIN_FOR_ONE)
+            await connection.begin()
             rows = await connection.fetch(query, deadline)
             await connection.execute("commit")
             return rows
@@ -122,17 +124,19 @@ class Pool:
     async def run(self, script: Script[_Result], deadline: float = DEADLINE) -> _Result:
         """A client's script, as one transaction."""
         async with self.connection() as connection:
-            await connection.execute(_BEGIN_FOR_CLIENT)
+            await connection.begin(idle=_CLIENT_IDLE, extra=_FOR_CLIENT)
             result = await connection.run(script, deadline)
             await connection.execute("commit")
             return result
 
     @asynccontextmanager
-    async def transaction(self, *, idle: int = 15, hot: bool = False) -> AsyncIterator[Connection]:
+    async def transaction(
+        self, *, idle: int = _WORKER_IDLE, hot: bool = False
+    ) -> AsyncIterator[Connection]:
         """For the worker's statements. ``hot`` ones are planned once, whatever their parameters."""
         plans = "force_generic_plan" if hot else "force_custom_plan"
         async with self.connection() as connection:
-            await connection.execute(_BEGIN.format(idle=idle, plans=plans))
+            await connection.begin(idle=idle, extra=_FOR_WORKER.format(plans=plans))
             yield connection
             await connection.execute("commit")
 
@@ -160,7 +164,9 @@ class Pool:
             connection = self._idle.pop()
             if not connection.raw.is_closed():
                 return connection
-        return await Connection.open(self.dsn, self._name)
+        connection = await Connection.open(self.dsn, self._name)
+        self.encoding = connection.encoding
+        return connection
 
     def _give_back(self, connection: Connection) -> None:
         if self._closed or connection.raw.is_closed() or connection.raw.is_in_transaction():

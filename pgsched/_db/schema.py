@@ -3,18 +3,23 @@
 import io
 import logging
 import time
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from pgsched._db.blocking import fetch_rows
 from pgsched._db.connect import connect_sync
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import server_error, translated
-from pgsched._db.statements import FILES, Script, sql
+from pgsched._db.sequences import mend_sequences
+from pgsched._db.session import check_session, standard_settings
+from pgsched._db.statements import FILES, Script, drive, sql
 from pgsched._values.errors import DatabaseError, InvalidRequestError, SchemaError
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
 SCHEMA_VERSION = 2
+_OLDEST_SERVER = 15
 _PATIENCE = 300.0
 _RETRY_AFTER = 0.5
 _LOCK_CONFLICTS = ("55P03", "40P01")  # a lock timeout, and a deadlock
@@ -30,6 +35,8 @@ logger = logging.getLogger("pgsched")
 def check_database() -> Script[None]:
     """What a worker checks before it starts. It must run in a transaction that may write."""
     yield from check_schema()
+    yield from check_session()
+    yield from mend_sequences()
 
 
 def check_schema() -> Script[None]:
@@ -95,7 +102,7 @@ def migration_sql(*, grant: str | None = None, from_version: int = 0) -> str:
     config = _config()
     config.output_buffer = buffer = io.StringIO()
     command.upgrade(config, f"{from_version:04}:head" if from_version else "head", sql=True)
-    opening = f"BEGIN;\n\n{_LOCK};\n\n{_CREATE};"
+    opening = f"BEGIN;\n\n{_settings(_OLDEST_SERVER)};\n\n{_LOCK};\n\n{_CREATE};"
     script = buffer.getvalue().replace("BEGIN;", opening, 1)
     return script if grant is None else f"{script}{_grants(grant)}\n"
 
@@ -110,10 +117,12 @@ def _upgrade(connection: Any, grant: str | None) -> bool:
     from alembic import command
 
     raw = connection.connection.driver_connection
-    raw.execute("set transaction isolation level read committed")
-    if raw.info.server_version < 150000:
-        raise SchemaError("pgsched needs PostgreSQL 15 or later. Upgrade the server.")
-    raw.execute("set local idle_in_transaction_session_timeout = '60s'")
+    if raw.info.server_version < _OLDEST_SERVER * 10_000:
+        raise SchemaError(
+            f"pgsched needs PostgreSQL {_OLDEST_SERVER} or later. Upgrade the server."
+        )
+    raw.execute(_settings(raw.info.server_version // 10_000))
+    drive(check_session(), partial(fetch_rows, raw))
     raw.execute(_LOCK)
     raw.execute("set local lock_timeout = '1s'")
     raw.execute(_CREATE)
@@ -128,7 +137,18 @@ def _upgrade(connection: Any, grant: str | None) -> bool:
         command.upgrade(config, "head")
     if grant is not None:
         raw.execute(_grants(grant))
+    drive(mend_sequences(), partial(fetch_rows, raw))
     return version < SCHEMA_VERSION
+
+
+def _settings(server_version: int) -> str:
+    return ";\n".join(
+        [
+            "set transaction isolation level read committed",
+            standard_settings(server_version, "local"),
+            "set local standard_conforming_strings = on",
+        ]
+    )
 
 
 def _config() -> "Config":

@@ -1,4 +1,6 @@
--- Keeps true: one success an attempt, and one a period, commit with the caller's writes.
+-- Records a run's success in the caller's transaction.
+-- Keeps true: at most one success for an attempt, and one for a period, and both commit with the
+-- caller's writes. Every refusal is PS001, after which the worker may start the run again.
 create or replace function pgsched._complete(
     p_id bigint, p_token integer, p_start float8, p_correlation_id text, p_trace_id text, p_period text
 ) returns void language plpgsql as $$
@@ -6,6 +8,7 @@ declare
     o pgsched._occurrences := pgsched._hold(p_id, p_token);
     started timestamptz := to_timestamp(p_start);
     finished timestamptz := greatest(clock_timestamp(), started);
+    violated text;
 begin
     if o.cancelled then
         raise exception 'This run has been cancelled. Roll back the transaction.' using errcode = 'PS001';
@@ -21,5 +24,14 @@ begin
         insert into pgsched._periods values (o.job, o.key, o.tenant, p_period);
     end if;
 exception when unique_violation then
+    get stacked diagnostics violated = constraint_name;
+    if violated = 'runs_pkey' or exists (
+        select from pgsched.runs r
+        where r.occurrence_id = o.id and r.attempt = o.attempt and not pgsched._is_completion_of(r, o))
+    then
+        perform pgsched._mend_sequences();
+        raise exception 'This run was given an id that is already in the history, because the sequences of the pgsched schema had started again, as after a move by logical replication. They are mended now. Roll back the transaction.'
+            using errcode = 'PS001';
+    end if;
     raise exception 'This run is already complete. Roll back the transaction.' using errcode = 'PS001';
 end $$;

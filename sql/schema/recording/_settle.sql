@@ -4,6 +4,7 @@
 -- Locks: the rows it settles; never waits for one.
 -- Keeps true: a success that a user's transaction committed stands, whatever the ending says. It
 -- is looked for only once the row is locked, when no such transaction can still be open.
+-- The row of an older occurrence that had the same id is never taken for that success.
 create or replace function pgsched._settle(endings jsonb) returns table (ending_id bigint, run pgsched.runs)
 language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
@@ -12,6 +13,9 @@ declare
     given pgsched._ending[] := array(
         select e from jsonb_populate_recordset(null::pgsched._ending, endings) e);
     held pgsched._ending[];
+    -- Occurrences whose id was already in the history, and the ids that they get instead.
+    old_ids bigint[];
+    new_ids bigint[];
     jobs text[];
     keys text[];
     tenants text[];
@@ -20,6 +24,17 @@ begin
         select e from unnest(given) e where (
             select true from pgsched._occurrences where id = e.id and token = e.token
             for update skip locked));
+
+    select array_agg(e.id), array_agg(pgsched._renumber(e.id, e.token)) into old_ids, new_ids
+    from unnest(held) e where (
+        select not pgsched._is_completion_of(r, o) from pgsched.runs r, pgsched._occurrences o
+        where r.occurrence_id = e.id and r.attempt = e.attempt and o.id = e.id and o.token = e.token);
+    if old_ids is not null then
+        held := array(
+            select jsonb_populate_record(e, jsonb_build_object(
+                'id', coalesce(new_ids[array_position(old_ids, e.id)], e.id)))
+            from unnest(held) e);
+    end if;
 
     with decided as materialized (
         select e.*, o.*,
@@ -81,7 +96,9 @@ begin
         perform pgsched._promote(jobs, keys, tenants);
     end if;
     return query
-    select e.id, (select r from pgsched.runs r where occurrence_id = e.id and r.attempt = e.attempt)
+    select e.id, (
+        select r from pgsched.runs r
+        where occurrence_id = coalesce(new_ids[array_position(old_ids, e.id)], e.id) and r.attempt = e.attempt)
     from unnest(given) e
     where (select true from pgsched._occurrences where id = e.id and token = e.token) is null;
 end $$;

@@ -2,6 +2,7 @@
 -- Returns the ids that it could not record, which go to _settle, and how many waiters it promoted.
 -- Locks: the rows it deletes, which only other workers' short statements can hold.
 -- Keeps true: an occurrence leaves the live table as its run enters the history, under its token.
+-- An id that is already in the history fails the whole statement, and the batch goes to _settle.
 create or replace function pgsched._succeed(
     ids bigint[], tokens integer[], starts float8[], seconds float8[],
     correlation_ids text[], trace_ids text[], results text[],

@@ -1,0 +1,18 @@
+"""Mending sequences that are behind their ids, as they are after a move by logical replication."""
+
+import logging
+
+from pgsched._db.statements import Script, call, sql
+
+logger = logging.getLogger("pgsched")
+
+
+def mend_sequences() -> Script[None]:
+    """It changes nothing in a database that has not been moved."""
+    if mended := [row["answer"] for row in (yield call("_mend_sequences"))]:
+        logger.warning(
+            "These sequences were behind the ids in use, as after a move by logical replication, "
+            "and have been moved past them: %s.",
+            ", ".join(mended),
+        )
+        yield sql("connection/renumber_occurrences")()
