@@ -131,6 +131,50 @@ end $$;
 create or replace function pgsched._clock_tolerance() returns interval language sql immutable
 return interval '10 s';
 
+create or replace function pgsched._complete(
+    p_id bigint, p_token integer, p_start float8, p_correlation_id text, p_trace_id text, p_period text
+) returns void language plpgsql as $$
+declare
+    o pgsched._occurrences := pgsched._hold(p_id, p_token);
+    started timestamptz := to_timestamp(p_start);
+    finished timestamptz := greatest(clock_timestamp(), started);
+    violated text;
+begin
+    if o.cancelled then
+        raise exception 'This run has been cancelled. Roll back the transaction.' using errcode = 'PS001';
+    end if;
+    insert into pgsched.runs (
+        occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at, duration,
+        attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction)
+    values (
+        o.id, o.job, nullif(o.key, ''), nullif(o.tenant, ''), o.scheduled_at, started, finished,
+        finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
+        o.time_zone, o.request_id, true);
+    if p_period is not null then
+        insert into pgsched._periods values (o.job, o.key, o.tenant, p_period);
+    end if;
+exception when unique_violation then
+    get stacked diagnostics violated = constraint_name;
+    if violated = 'runs_pkey' or exists (
+        select from pgsched.runs r
+        where r.occurrence_id = o.id and r.attempt = o.attempt and not pgsched._is_completion_of(r, o))
+    then
+        perform pgsched._mend_sequences();
+        raise exception 'This run was given an id that is already in the history, because the sequences of the pgsched schema had started again, as after a move by logical replication. They are mended now. Roll back the transaction.'
+            using errcode = 'PS001';
+    end if;
+    raise exception 'This run is already complete. Roll back the transaction.' using errcode = 'PS001';
+end $$;
+
+create or replace function pgsched._converts_to_utf8(value text) returns boolean
+language plpgsql stable strict as $$
+begin
+    perform convert_to(value, 'UTF8');
+    return true;
+exception when character_not_in_repertoire or untranslatable_character then
+    return false;
+end $$;
+
 create or replace function pgsched._guard_job() returns trigger language plpgsql as $$
 begin
     new.needs_version := greatest(
@@ -197,6 +241,40 @@ begin
     return new;
 end $$;
 
+create or replace function pgsched._id_columns()
+returns table (sequence regclass, relation regclass, name name, quick boolean)
+language sql stable set enable_seqscan = on as $$
+    with filled as (
+        select objid, refobjid, refobjsubid from pg_depend  -- identity and serial columns
+        where classid = 'pg_class'::regclass and refclassid = 'pg_class'::regclass and deptype in ('a', 'i')
+            and objid in (select oid from pg_class where relnamespace = 'pgsched'::regnamespace)
+        union
+        select d.refobjid, a.adrelid, a.adnum from pg_attrdef a  -- defaults that call nextval
+        join pg_depend d on d.classid = 'pg_attrdef'::regclass and d.objid = a.oid
+        where d.refclassid = 'pg_class'::regclass
+            and a.adrelid in (select oid from pg_class where relnamespace = 'pgsched'::regnamespace)
+    ), columns as (
+        select attrelid, attname, attnum from pg_attribute join pg_class t on t.oid = attrelid
+        where relnamespace = 'pgsched'::regnamespace and relkind = 'r' and not attisdropped
+            and atttypid in ('bigint'::regtype, 'integer'::regtype)
+    )
+    select s.oid, attrelid, attname, true
+    from filled join pg_class s on s.oid = objid join columns on (attrelid, attnum) = (refobjid, refobjsubid)
+    where s.relkind = 'S' and s.relnamespace = 'pgsched'::regnamespace
+    union all
+    select source::regclass, attrelid, attname,
+        exists (select from pg_index where indrelid = attrelid and indkey[0] = attnum)
+    from columns join (values
+        ('occurrence_id', 'pgsched._occurrence_ids'), ('request_id', 'pgsched._requests_id_seq'),
+        ('run_id', 'pgsched.runs_id_seq')) referring (attname, source) using (attname)
+$$;
+
+create or replace function pgsched._is_completion_of(run pgsched.runs, o pgsched._occurrences)
+returns boolean language sql immutable
+return run.in_transaction
+    and (run.worker, run.job, coalesce(run.schedule_key, ''), coalesce(run.tenant_id, ''), run.scheduled_at)
+        is not distinct from (o.worker, o.job, o.key, o.tenant, o.scheduled_at);
+
 create or replace view pgsched._job_workers as
 select m.job, live.zone_rules, live.application
 from (
@@ -207,6 +285,39 @@ join pgsched._manifests m on m.manifest = live.manifest;
 
 create or replace function pgsched._utc_text(moment timestamptz) returns text language sql stable
 return to_char(moment at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"');
+
+create or replace function pgsched._mend_sequences() returns setof text
+language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off as $$
+declare
+    -- More than others can draw between reading a sequence and setting it. It also covers the newest
+    -- ids of the old database, whose rows may have been deleted before the move.
+    margin constant bigint := 1000000;
+    thorough boolean;
+    behind boolean := false;
+    checked record;
+    highest bigint;
+    drawn bigint;
+begin
+    -- The first pass, which is all that an ordinary start pays for, reads only the quick columns.
+    foreach thorough in array array[false, true] loop
+        for checked in
+            select sequence, string_agg(format('(select max(%I) from %s)', name, relation), ', ') as maxima
+            from pgsched._id_columns() where quick or thorough group by sequence order by sequence
+        loop
+            -- In this order: an id that is drawn meanwhile must not make the sequence look behind.
+            execute format('select greatest(%s)', checked.maxima) into highest;
+            execute format('select last_value - (not is_called)::integer from %s', checked.sequence) into drawn;
+            continue when highest is null or highest <= drawn;
+            behind := true;
+            if thorough then
+                perform setval(checked.sequence, highest + margin);
+                return next checked.sequence::text;
+            end if;
+        end loop;
+        exit when thorough or not behind;
+        perform pg_advisory_xact_lock(hashtext('pgsched.sequences'), 0);
+    end loop;
+end $$;
 
 create or replace function pgsched._options_need(options jsonb, known text[]) returns integer
 language sql immutable
@@ -236,6 +347,117 @@ from (
         from pgsched.runs
         group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
 
+create or replace function pgsched._renumber(p_id bigint, p_token integer) returns bigint language plpgsql as $$
+declare
+    new_id bigint;
+begin
+    perform pgsched._mend_sequences();
+    new_id := pgsched._unused_occurrence_id();
+    update pgsched._occurrences set id = new_id where id = p_id and token = p_token;
+    update pgsched._progress set occurrence_id = new_id
+    where occurrence_id = p_id and not exists (select from pgsched._occurrences where id = p_id);
+    raise warning 'pgsched: the occurrence id % was already in the history, and is now %.', p_id, new_id;
+    return new_id;
+end $$;
+
+create or replace function pgsched._settle(endings jsonb) returns table (ending_id bigint, run pgsched.runs)
+language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
+set enable_mergejoin = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    given pgsched._ending[] := array(
+        select e from jsonb_populate_recordset(null::pgsched._ending, endings) e);
+    held pgsched._ending[];
+    -- Occurrences whose id was already in the history, and the ids that they get instead.
+    old_ids bigint[];
+    new_ids bigint[];
+    jobs text[];
+    keys text[];
+    tenants text[];
+begin
+    held := array(
+        select e from unnest(given) e where (
+            select true from pgsched._occurrences where id = e.id and token = e.token
+            for update skip locked));
+
+    select array_agg(e.id), array_agg(pgsched._renumber(e.id, e.token)) into old_ids, new_ids
+    from unnest(held) e where (
+        select not pgsched._is_completion_of(r, o) from pgsched.runs r, pgsched._occurrences o
+        where r.occurrence_id = e.id and r.attempt = e.attempt and o.id = e.id and o.token = e.token);
+    if old_ids is not null then
+        held := array(
+            select jsonb_populate_record(e, jsonb_build_object(
+                'id', coalesce(new_ids[array_position(old_ids, e.id)], e.id)))
+            from unnest(held) e);
+    end if;
+
+    with decided as materialized (
+        select e.*, o.*,
+            o.committed is null and e.retry_in is not null and o.recoverable and not o.cancelled
+                and (e.charge is distinct from 'crash' or o.crashes < 3) as again
+        from unnest(held) e, lateral (
+            select ctid as tid, job, key, tenant, scheduled_at, started_at, origin, worker, crashes,
+                recoverable, cancelled, time_zone, args, request_id,
+                (select ctid from pgsched.runs r
+                 where occurrence_id = e.id and r.attempt = e.attempt) as committed
+            from pgsched._occurrences where id = e.id and token = e.token offset 0) o
+    ), written as (
+        insert into pgsched.runs (
+            occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at,
+            duration, attempt, origin, outcome, error_code, error, traceback, will_retry, result,
+            missed_from, missed_count, worker, correlation_id, trace_id, time_zone, args, request_id)
+        select id, job, nullif(key, ''), nullif(tenant, ''), scheduled_at,
+            coalesce(to_timestamp(start), case when charge = 'crash' then started_at end),
+            coalesce(to_timestamp(start + took), clock_timestamp()), make_interval(secs => took),
+            attempt, origin, outcome, error_code, error, traceback, again, result::jsonb,
+            case when outcome = 'missed' then scheduled_at end, case when outcome = 'missed' then 1 end,
+            worker, correlation_id, trace_id, time_zone, case when outcome = 'failed' then args end,
+            request_id
+        from decided where committed is null
+    ), resulted as (
+        update pgsched.runs r set result = d.result::jsonb
+        from decided d where r.ctid = d.committed and d.result is not null
+    ), mended as (
+        delete from pgsched._failing where ctid = any (array(
+            select f.ctid from decided d, lateral (
+                select ctid from pgsched._failing where job = d.job and key = d.key and tenant = d.tenant
+                for update skip locked) f
+            where d.committed is not null))
+    ), period_done as (
+        insert into pgsched._periods
+        select job, key, tenant, period from decided
+        where outcome = 'succeeded' and period is not null and committed is null
+        on conflict do nothing
+    ), requeued as (
+        update pgsched._occurrences o
+        set state = 'pending', worker = null, started_at = null, token = o.token + 1,
+            failures = o.failures + (d.charge is not distinct from 'failure')::integer,
+            crashes = o.crashes + (d.charge is not distinct from 'crash')::integer,
+            run_at = case when d.retry_in = 0 then o.run_at
+                          else clock_timestamp() + make_interval(secs => d.retry_in) end
+        from decided d where o.ctid = d.tid and d.again
+    ), removed as (
+        delete from pgsched._occurrences where ctid = any (array(select tid from decided where not again))
+    ), forgotten as (
+        delete from pgsched._progress where ctid = any (array(
+            select p.ctid from decided d, lateral (
+                select ctid from pgsched._progress where occurrence_id = d.id for update skip locked) p
+            where not d.again))
+    )
+    select array_agg(job), array_agg(key), array_agg(tenant) into jobs, keys, tenants
+    from decided where not again;
+
+    if exists (select from pgsched._occurrences where state = 'waiting') then
+        perform pgsched._promote(jobs, keys, tenants);
+    end if;
+    return query
+    select e.id, (
+        select r from pgsched.runs r
+        where occurrence_id = coalesce(new_ids[array_position(old_ids, e.id)], e.id) and r.attempt = e.attempt)
+    from unnest(given) e
+    where (select true from pgsched._occurrences where id = e.id and token = e.token) is null;
+end $$;
+
 create or replace function pgsched._two_missed_beats() returns interval language sql immutable
 return interval '2.5 s';
 
@@ -243,6 +465,21 @@ create or replace view pgsched._unfinished as
 select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, state
 from pgsched._occurrences
 where state = 'pending' or state = 'running' or state = 'waiting';
+
+create or replace function pgsched._unused_occurrence_id() returns bigint language plpgsql as $$
+declare
+    drawn bigint;
+begin
+    loop
+        drawn := nextval('pgsched._occurrence_ids');
+        exit when not exists (select from pgsched.runs where occurrence_id = drawn)
+            and not exists (select from pgsched._occurrences where id = drawn);
+    end loop;
+    return drawn;
+end $$;
+
+create or replace function pgsched._is_readable(value text) returns boolean language sql stable
+return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
 
 create or replace view pgsched._job_warnings as
 select name as job,
@@ -311,6 +548,15 @@ comment on column pgsched.outcomes.tenant_id is 'The tenant, if any.';
 comment on column pgsched.outcomes.scheduled_at is 'The instant.';
 comment on column pgsched.outcomes.outcome is 'unfinished, succeeded, failed, skipped, cancelled or missed.';
 comment on column pgsched.outcomes.run_id is 'The row of runs that gives the outcome. Null while it is unfinished.';
+
+create or replace function pgsched._excerpt(value text, length integer) returns text language sql stable
+return case
+    when pgsched._is_readable(left(value, length)) then left(value, length)
+    -- A character has at most four bytes.
+    when pgsched._is_readable(left(value, length - 1)) then left(value, length - 1)
+    when pgsched._is_readable(left(value, length - 2)) then left(value, length - 2)
+    when pgsched._is_readable(left(value, length - 3)) then left(value, length - 3)
+    else left(encode(convert_to(left(value, length), getdatabaseencoding()), 'escape'), length) end;
 
 create or replace view pgsched.instants as
 select job, scheduled_at,
