@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import logging
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from fnmatch import fnmatchcase
 from types import ModuleType
@@ -12,12 +12,14 @@ from typing import Any, Self, TypeVar, Unpack
 
 from pgsched._app.classes import find_classes
 from pgsched._app.injection import Injector
+from pgsched._app.late_jobs import LateJobs
 from pgsched._app.options import SchedulerOptions
 from pgsched._app.port import Engine, JobScheduler
 from pgsched._app.registry import Registry
-from pgsched._app.services import BackgroundServiceManager
+from pgsched._app.services import BackgroundServiceManager, ServiceHost
 from pgsched._app.shared import Shared
 from pgsched._calendar.words import describe
+from pgsched._execution.execution import current_execution
 from pgsched._execution.hooks import Hooks
 from pgsched._model.handler import Handler
 from pgsched._model.job import Job, JobOptions, check_name
@@ -29,11 +31,14 @@ from pgsched._values.readers import refuse_unknown
 from pgsched._values.text import read_id
 
 _Handler = TypeVar("_Handler", bound=Handler)
+_Result = TypeVar("_Result")
 
 logger = logging.getLogger("pgsched")
 
 
 class BaseScheduler:
+    """Everything but the engine, which a subclass makes: a worker, or its like in memory."""
+
     def __init__(self, **options: Unpack[SchedulerOptions]) -> None:
         try:
             refuse_unknown(list(options), [*SchedulerOptions.__annotations__, "tenants", "url"])
@@ -55,12 +60,22 @@ class BaseScheduler:
         self._pid = os.getpid()
         self._engine: Engine | None = None  # while it is scheduling
         self._started: AsyncExitStack | None = None
-        self._turn: asyncio.Lock | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None  # of the engine, while one is open
+        self._start_stop_lock = asyncio.Lock()
+        self._start_stop_calls = 0  # that hold that lock, or wait for it
         self._declaring = asyncio.Lock()
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._lifespan = Shared(self._live)
+        self._late_jobs: LateJobs | None = None  # while it is scheduling
+        self._lifespan = Shared(self._opened_lifespan)
         self._engines = Shared(self._opened_engine)
-        self.services = BackgroundServiceManager(self)
+        self.services = BackgroundServiceManager(
+            ServiceHost(
+                registry=self._registry,
+                build_job=self._job,
+                is_selected=self._selected,
+                engine=lambda: self._engine,
+                declare_jobs=self._declare,
+            )
+        )
 
     def _new_engine(self) -> Engine:
         raise NotImplementedError
@@ -76,22 +91,24 @@ class BaseScheduler:
         return declare
 
     def register(self, job: Job | type) -> None:
-        """Add a job, a ``@scheduled`` class or a ``BackgroundService``."""
+        """Add a job, a ``@scheduled`` class or a ``BackgroundService``.
+
+        It may be called from any thread. A running scheduler schedules the job a moment later.
+        """
+        self._notice_fork()
         name = self._registry.add(job)
-        if self._engine is not None:
-            task = asyncio.create_task(self._admit(name))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+        if (late_jobs := self._late_jobs) is not None:
+            late_jobs.add(name)
 
     def discover(self, package: str | ModuleType) -> None:
         """Import a package's modules, and add their public ``@scheduled`` classes and services."""
         for cls in find_classes(package):
-            if cls not in self._registry.declared.values():
+            if cls not in list(self._registry.declared.values()):
                 self.register(cls)
 
     async def start(self) -> None:
         """Start scheduling, unless it has started."""
-        async with self._my_turn():
+        async with self._starting_or_stopping():
             if self._started is not None:
                 return
             self._registry.refuse_stale()
@@ -101,13 +118,17 @@ class BaseScheduler:
                     self._build_selected()
                     self._declaring = asyncio.Lock()
                     self._engine = await stack.enter_async_context(self._engines.use())
-                    stack.push_async_callback(self._wind_down, self._engine)
+                    self._late_jobs = LateJobs(self._schedule_late_job)
+                    stack.push_async_callback(self._stop_scheduling, self._engine, self._late_jobs)
                     await self.services.start_all()
                 self._started = stack.pop_all()
 
     async def stop(self) -> None:
         """Take no more work, let the runs in flight end, and stop the services."""
-        async with self._my_turn():
+        await self._on_own_loop(self._stop())
+
+    async def _stop(self) -> None:
+        async with self._starting_or_stopping():
             started, self._started = self._started, None
             if started is not None:
                 await asyncio.shield(started.aclose())
@@ -124,26 +145,46 @@ class BaseScheduler:
         self._notice_fork()
         self._registry.require(name)
         tenant = None if tenant_id is None else read_id(tenant_id, "tenant_id")
+        return await self._on_own_loop(self._run_now(name, tenant))
+
+    async def _run_now(self, name: str, tenant_id: str | None) -> JobRun:
         async with self._engines.use() as engine:
-            return await engine.run_here(self.services._job(name), "manual", tenant)
+            return await engine.run_here(self.services._job(name), "manual", tenant_id)
+
+    async def _on_own_loop(self, call: Coroutine[Any, Any, _Result]) -> _Result:
+        """Make a call on the engine's event loop, though the caller may be on another thread's."""
+        self._notice_fork()
+        loop = self._loop
+        # A loop that only serves somebody else's run_now could close under this call.
+        will_last = self._started is not None or current_execution() is not None
+        if will_last and loop and loop.is_running() and loop is not asyncio.get_running_loop():
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, loop))
+        return await call
 
     @asynccontextmanager
-    async def _my_turn(self) -> AsyncIterator[None]:
+    async def _starting_or_stopping(self) -> AsyncIterator[None]:
+        """One call of start() or stop() goes on at a time."""
         self._notice_fork()
-        turn = self._turn = self._turn or asyncio.Lock()
-        async with turn:
-            yield
-        if self._started is None and not turn._waiters:  # the next start may be on another loop
-            self._turn = None
+        self._start_stop_calls += 1
+        try:
+            async with self._start_stop_lock:
+                yield
+        finally:
+            self._start_stop_calls -= 1
+            if not self._start_stop_calls:  # a lock keeps to one loop, and the next may be another
+                self._start_stop_lock = asyncio.Lock()
 
     def _notice_fork(self) -> None:
-        """A child starts afresh. The old state is kept, as collecting it closes shared sockets."""
+        """In a forked child, start again from nothing.
+
+        The parent's state is kept, because freeing it would close sockets that the parent uses.
+        """
         if self._pid != os.getpid():
             self._inherited.append(dict(vars(self)))
             self._reset()
 
     @asynccontextmanager
-    async def _live(self) -> AsyncIterator[None]:
+    async def _opened_lifespan(self) -> AsyncIterator[None]:
         lifespan = self._options.get("lifespan")
         async with AsyncExitStack() as stack:
             if lifespan is not None:
@@ -162,17 +203,18 @@ class BaseScheduler:
     async def _opened_engine(self) -> AsyncIterator[Engine]:
         async with self._lifespan.use():
             engine = self._new_engine()
+            self._loop = asyncio.get_running_loop()
             try:
                 await engine.open()
                 yield engine
             finally:
                 await engine.drain()
                 await engine.close()
+                self._loop = None
 
-    async def _wind_down(self, engine: Engine) -> None:
-        self._engine = None
-        for task in self._tasks:
-            task.cancel()
+    async def _stop_scheduling(self, engine: Engine, late_jobs: LateJobs) -> None:
+        self._engine = self._late_jobs = None
+        late_jobs.close()
         await engine.drain()
         await self.services._finish()
 
@@ -184,7 +226,7 @@ class BaseScheduler:
         return not self._only or any(fnmatchcase(name, glob) for glob in self._only)
 
     def _build_selected(self) -> None:
-        names = self._registry.declared
+        names = list(self._registry.declared)
         for glob in self._only:
             if not any(fnmatchcase(name, glob) for name in names):
                 raise UnknownJobError(f'--only "{glob}" matches no job. Try one like "billing.*".')
@@ -197,17 +239,12 @@ class BaseScheduler:
                 names = filter(self._selected, list(self._registry.declared))
                 services = self.services
                 await self._engine.declare(
-                    [services._job(n) for n in names if services._scheduled(n)]
+                    [services._job(n) for n in names if services._should_declare(n)]
                 )
 
-    async def _withdraw(self, name: str) -> None:
-        if (engine := self._engine) is not None:
-            await self._declare()
-            await engine.settled(name)
-
-    async def _admit(self, name: str) -> None:
+    async def _schedule_late_job(self, name: str) -> None:
         try:
-            if self.services._is_service(name) and self.services._wanted(name):
+            if self.services._is_service(name) and self.services._should_start(name):
                 await self.services.start(name)
             else:
                 await self._declare()

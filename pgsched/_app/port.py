@@ -27,12 +27,16 @@ class Engine(Protocol):
 
     async def open(self) -> None: ...
 
-    async def declare(self, jobs: Sequence[Job]) -> None: ...
+    async def declare(self, jobs: Sequence[Job]) -> None:
+        """Schedule these jobs, and no others."""
 
-    async def run_here(self, job: Job, origin: str, tenant_id: str | None = None) -> JobRun: ...
+    async def run_here(self, job: Job, origin: str, tenant_id: str | None = None) -> JobRun:
+        """Run a job once in this process, whether it is declared or not."""
 
-    async def settled(self, name: str) -> None: ...
+    async def settled(self, name: str) -> None:
+        """Return when this process runs nothing of a job that it no longer declares."""
 
-    async def drain(self) -> None: ...
+    async def drain(self) -> None:
+        """Take no more work, let the runs end, and abort those that outlast the grace."""
 
     async def close(self) -> None: ...

@@ -1,6 +1,7 @@
 """The jobs that a scheduler knows, with its settings and the environment applied."""
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,7 +22,9 @@ class Registry:
             )
         self.settings = settings
         self.injector = injector
-        self.declared: dict[str, Job | type] = {}  # as given, in order
+        # As given, in order. Any thread may add to it, so loop over a copy.
+        self.declared: dict[str, Job | type] = {}
+        self._adding = threading.Lock()
         self.instances: dict[str, Any] = {}
         self._jobs: dict[str, Job] = {}
         self._by_variable: dict[str, str] = {}
@@ -33,15 +36,13 @@ class Registry:
             )
         name = declared.name if isinstance(declared, Job) else job_name(declared)
         variable = job_variable(name, "")
-        if other := self._by_variable.get(variable):
-            clash = (
-                "is already declared" if other == name else f'and "{other}" both spell {variable}*'
-            )
-            raise DeclarationError(f'Job "{name}" {clash}. Rename one.', code="DUPLICATE_JOB")
-        if isinstance(declared, Job):
-            self._jobs[name] = self._overridden(declared)
-        self._by_variable[variable] = name
-        self.declared[name] = declared
+        with self._adding:
+            if other := self._by_variable.get(variable):
+                raise _duplicate(name, other, variable)
+            if isinstance(declared, Job):
+                self._jobs[name] = self._overridden(declared)
+            self._by_variable[variable] = name
+            self.declared[name] = declared
         return name
 
     def stale(self) -> Iterator[UnknownJobError]:
@@ -54,7 +55,7 @@ class Registry:
     def require(self, name: str) -> None:
         if name not in self.declared:
             raise UnknownJobError(
-                f'No job is named "{name}".{suggestion(str(name), self.declared)}'
+                f'No job is named "{name}".{suggestion(str(name), list(self.declared))}'
             )
 
     def job(self, name: str, own: Mapping[Any, Any]) -> Job:
@@ -77,7 +78,7 @@ class Registry:
         return self._overridden(job) if "_pgsched_job" in vars(declared) else job
 
     def forget_instances(self) -> None:
-        """They may hold what the lifespan has just closed."""
+        """Drop the built classes, which may hold something that the lifespan has just closed."""
         for name in self.instances:
             del self._jobs[name]
         self.instances.clear()
@@ -91,3 +92,8 @@ class Registry:
         except DeclarationError as error:
             option = error.field if error.field in overrides else next(iter(overrides))
             raise error.about(job_variable(job.name, option or "")) from None
+
+
+def _duplicate(name: str, other: str, variable: str) -> DeclarationError:
+    clash = "is already declared" if other == name else f'and "{other}" both spell {variable}*'
+    return DeclarationError(f'Job "{name}" {clash}. Rename one.', code="DUPLICATE_JOB")

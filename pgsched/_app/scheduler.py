@@ -52,7 +52,9 @@ class Scheduler(BaseScheduler):
 
     async def describe(self) -> list[JobStatus]:
         """The row of ``pgsched.job_status`` for each job that this scheduler declares."""
-        self._notice_fork()
+        return await self._on_own_loop(self._describe())
+
+    async def _describe(self) -> list[JobStatus]:
         names = sorted(self._registry.declared)
         working = self._worker if self._engine is not None else None
         pool = working.pool if working else Pool(Dsn.resolve(self._url), 1, "pgsched")
@@ -62,9 +64,9 @@ class Scheduler(BaseScheduler):
             if working is None:
                 pool.close()
         known = {row["job"]: from_row(JobStatus, row) for row in rows}
-        return [self._completed(known.get(name) or self._status_in_code(name)) for name in names]
+        return [self._with_next_run(known.get(name) or self._status_in_code(name)) for name in names]
 
-    def _completed(self, status: JobStatus) -> JobStatus:
+    def _with_next_run(self, status: JobStatus) -> JobStatus:
         """Just after a start or a change, the planner has yet to store the next instant."""
         timing = self._registry.outline(status.job)._timing
         if (

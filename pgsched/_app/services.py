@@ -2,20 +2,21 @@
 
 import asyncio
 import contextvars
-import inspect
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
 from pgsched._app.classes import BackgroundService, is_service
-from pgsched._execution.execution import CURRENT, JobExecution, current_execution
+from pgsched._app.port import Engine
+from pgsched._app.registry import Registry
+from pgsched._app.service_handler import call_method, with_start_and_stop
+from pgsched._execution.execution import CURRENT, current_execution
 from pgsched._model.job import Job, overridden
 from pgsched._values.errors import JobAborted, PgschedError, UnknownJobError, suggestion
 from pgsched._values.text import storable
 
-if TYPE_CHECKING:
-    from pgsched._app.base import BaseScheduler
+_MAX_ERROR_LENGTH = 1000
 
 logger = logging.getLogger("pgsched")
 
@@ -26,21 +27,33 @@ class ServiceError(PgschedError):
     code = "SERVICE_FAILED"
 
 
-class BackgroundServiceManager:
-    """Services are named by their class or by their job."""
+@dataclass(frozen=True)
+class ServiceHost:
+    """What the services need of their scheduler."""
 
-    def __init__(self, _scheduler: "BaseScheduler") -> None:
-        self._scheduler = _scheduler
-        self._turns: dict[str, asyncio.Lock] = {}
+    registry: Registry
+    build_job: Callable[[str], Job]
+    is_selected: Callable[[str], bool]  # by the worker's --only
+    engine: Callable[[], Engine | None]  # None unless the scheduler is scheduling
+    declare_jobs: Callable[[], Awaitable[None]]  # tells the engine what to schedule now
+
+
+class BackgroundServiceManager:
+    """Starts and stops services. Name a service by its class's name, or by its job's."""
+
+    def __init__(self, _host: ServiceHost) -> None:
+        self._host = _host
+        self._locks: dict[str, asyncio.Lock] = {}
         self._started: list[str] = []
         self._active: set[str] = set()  # started, and not being stopped
-        self._once: dict[str, asyncio.Task[None]] = {}
+        self._single_runs: dict[str, asyncio.Task[None]] = {}  # of the services with no schedule
         self._stopping: set[asyncio.Task[None]] = set()
 
     def get_service(self, name: str) -> BackgroundService:
+        """The service's one instance in this process. It is built if need be, but not started."""
         name = self._job_name(name)
-        self._scheduler._job(name)
-        service: BackgroundService = self._scheduler._registry.instances[name]
+        self._host.build_job(name)
+        service: BackgroundService = self._host.registry.instances[name]
         return service
 
     async def start(self, name: str) -> None:
@@ -48,8 +61,8 @@ class BackgroundServiceManager:
         await self._start([self._job_name(name)])
 
     async def start_all(self) -> None:
-        """One at a time, in order. If one fails, those that this call started are stopped."""
-        await self._start([name for name in self._names() if self._wanted(name)])
+        """Start them one at a time, in order. If one fails, stop those that this call started."""
+        await self._start([name for name in self._names() if self._should_start(name)])
 
     async def stop(self, name: str) -> None:
         """Unschedule it here, wait for its run in flight, and stop it.
@@ -64,28 +77,31 @@ class BackgroundServiceManager:
             self._stopping.add(task)
             task.add_done_callback(self._stopping.discard)
             return
-        async with self._turn(name):
+        async with self._lock(name):
             if name not in self._started:
                 return
             self._active.discard(name)
-            await self._scheduler._withdraw(name)
+            if (engine := self._host.engine()) is not None:
+                await self._host.declare_jobs()
+                await engine.settled(name)
             self._started.remove(name)
             try:
-                await _call(self.get_service(name).stop)
+                await call_method(self.get_service(name).stop)
             except Exception as error:  # the others must still stop
-                logger.error("The service %s failed to stop: %s", self._title(name), _said(error))
+                logger.error("The service %s failed to stop: %s", self._class_name(name), _error_text(error))
 
     async def stop_all(self) -> None:
+        """Stop them one at a time, the last started first."""
         for name in reversed(list(self._started)):
             await self.stop(name)
 
     async def _start(self, names: list[str]) -> None:
-        if names and self._scheduler._engine is None:
+        if names and self._host.engine() is None:
             raise ServiceError("Services start with their scheduler. Call scheduler.start() first.")
         started = []
         try:
             for name in names:
-                async with self._turn(name):
+                async with self._lock(name):
                     if name not in self._started:
                         await self._call_start(name)
                         self._started.append(name)
@@ -95,112 +111,75 @@ class BackgroundServiceManager:
                 await self.stop(name)
             raise
         self._active.update(started)
-        await self._scheduler._declare()
+        await self._host.declare_jobs()
         for name in started:
             if self._runs_once(name):
-                self._once[name] = asyncio.create_task(self._run_once(name))
+                self._single_runs[name] = asyncio.create_task(self._run_once(name))
 
     async def _call_start(self, name: str) -> None:
         try:
-            await _call(self.get_service(name).start)
+            await call_method(self.get_service(name).start)
         except Exception as error:
             raise ServiceError(
-                f"The service {self._title(name)} failed to start: {_said(error)}"
+                f"The service {self._class_name(name)} failed to start: {_error_text(error)}"
             ) from error
 
     async def _run_once(self, name: str) -> None:
-        engine = self._scheduler._engine
+        engine = self._host.engine()
         try:
             if engine is not None and name in self._active:
                 with suppress(JobAborted):
                     await engine.run_here(self._job(name), "startup")
         except PgschedError as error:
-            logger.error("The service %s could not run: %s", self._title(name), error)
+            logger.error("The service %s could not run: %s", self._class_name(name), error)
         await self.stop(name)
 
     async def _finish(self) -> None:
         await self.stop_all()
-        await asyncio.gather(*self._once.values(), *self._stopping)
-        self._once.clear()
-        self._turns.clear()
+        await asyncio.gather(*self._single_runs.values(), *self._stopping)
+        self._single_runs.clear()
+        self._locks.clear()
 
-    def _scheduled(self, name: str) -> bool:
+    def _should_declare(self, name: str) -> bool:
         """Whether this process declares the job. A disabled one is declared as disabled."""
         return not self._is_service(name) or name in self._active or not self._job(name).enabled
 
     def _job(self, name: str) -> Job:
-        """A service's job as it can run now: if it has not started, it does so for the run."""
-        job = self._scheduler._job(name)
+        """The job, ready to run now. A service that is not running is started for each run."""
+        job = self._host.build_job(name)
         if not self._is_service(name):
             return job
         if self._runs_once(name):
             job = overridden(job, {"single_instance": False, "at_startup": False, "retry": None})
         if name in self._active:
             return job
-        life = _WholeLife(self.get_service(name), job)
-        return Job(name, life.call_async if job._shape.is_async else life.call, **job.options)
+        return with_start_and_stop(self.get_service(name), job)
 
     def _runs_once(self, name: str) -> bool:
-        return self._scheduler._job(name)._timing is None
+        return self._host.build_job(name)._timing is None
 
-    def _wanted(self, name: str) -> bool:
-        return self._scheduler._selected(name) and self._scheduler._job(name).enabled
+    def _should_start(self, name: str) -> bool:
+        return self._host.is_selected(name) and self._host.build_job(name).enabled
 
     def _is_service(self, name: str) -> bool:
-        declared = self._scheduler._registry.declared[name]
+        declared = self._host.registry.declared[name]
         return isinstance(declared, type) and is_service(declared)
 
     def _names(self) -> list[str]:
-        return [name for name in self._scheduler._registry.declared if self._is_service(name)]
+        return [name for name in list(self._host.registry.declared) if self._is_service(name)]
 
-    def _title(self, name: str) -> str:
-        return str(getattr(self._scheduler._registry.declared[name], "__name__", name))
+    def _class_name(self, name: str) -> str:
+        return str(getattr(self._host.registry.declared[name], "__name__", name))
 
     def _job_name(self, given: str) -> str:
-        names = {alias: name for name in self._names() for alias in (name, self._title(name))}
+        names = {alias: name for name in self._names() for alias in (name, self._class_name(name))}
         if given not in names:
             raise UnknownJobError(f'No service is named "{given}".{suggestion(str(given), names)}')
         return names[given]
 
-    def _turn(self, name: str) -> asyncio.Lock:
-        return self._turns.setdefault(name, asyncio.Lock())
+    def _lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
 
 
-class _WholeLife:
-    """start(), run() and stop() as one handler."""
-
-    def __init__(self, service: BackgroundService, job: Job) -> None:
-        self._service, self._job = service, job
-
-    async def call_async(self, execution: JobExecution) -> Any:
-        await _call(self._service.start)
-        try:
-            return await self._run(execution)
-        finally:
-            await _call(self._service.stop)
-
-    def call(self, execution: JobExecution) -> Any:
-        asyncio.run(_call(self._service.start))
-        try:
-            return self._run(execution)
-        finally:
-            asyncio.run(_call(self._service.stop))
-
-    def _run(self, execution: JobExecution) -> Any:
-        return (
-            self._job.handler(execution)
-            if self._job._shape.takes_execution
-            else self._job.handler()
-        )
-
-
-async def _call(method: Callable[[], Awaitable[object] | object]) -> None:
-    if getattr(method, "__func__", None) in (BackgroundService.start, BackgroundService.stop):
-        return
-    answer = method() if inspect.iscoroutinefunction(method) else await asyncio.to_thread(method)
-    if inspect.isawaitable(answer):
-        await answer
-
-
-def _said(error: Exception) -> str:
-    return storable(f"{type(error).__name__}: {error}", 1000)
+def _error_text(error: Exception) -> str:
+    return storable(f"{type(error).__name__}: {error}", _MAX_ERROR_LENGTH)

@@ -9,10 +9,14 @@ _Value = TypeVar("_Value")
 
 
 class Shared(Generic[_Value]):
-    """It is entered and left in one task of its own, as task groups and context variables need."""
+    """Opens a context manager for its first user, and closes it after its last.
+
+    One task of its own both opens and closes it, as task groups and context variables require.
+    """
 
     def __init__(self, make: Callable[[], AbstractAsyncContextManager[_Value]]) -> None:
-        # Ignore being cancelled. Only for the loop's owner: asyncio.run() would wait for ever.
+        # Whether that task ignores being cancelled. Set it only if you own the event loop,
+        # because asyncio.run() would wait for such a task for ever.
         self.steadfast = False
         self._make = make
         self._users = 0
@@ -22,7 +26,7 @@ class Shared(Generic[_Value]):
 
     @property
     def lost(self) -> bool:
-        """It has closed under its users, because its task was cancelled."""
+        """Whether it has closed while still in use, because its task was cancelled."""
         return self._users > 0 and self._holder is not None and self._holder.done()
 
     @asynccontextmanager

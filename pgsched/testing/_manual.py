@@ -76,7 +76,8 @@ class ManualJobScheduler(BaseScheduler):
     async def advance_to(self, instant: datetime) -> None:
         if instant.tzinfo is None or instant < self.clock.now():
             raise InvalidRequestError(f"advance_to needs an aware time from {self.clock.now()} on.")
-        await asyncio.gather(*self._tasks)  # jobs that were registered since start()
+        if self._late_jobs is not None:
+            await self._late_jobs.wait()
         engine = self._engine
         if not isinstance(engine, MemoryEngine):
             self.clock.set(instant)
@@ -95,7 +96,7 @@ class ManualJobScheduler(BaseScheduler):
 
     async def _settle_services(self, engine: MemoryEngine) -> None:
         """Let each run-once service live its life, unless its run is waiting for time."""
-        for name, life in self.services._once.items():
+        for name, life in self.services._single_runs.items():
             while not life.done():
                 await asyncio.sleep(0.001)
                 await engine.settle()

@@ -1,0 +1,57 @@
+"""Calling a service's methods, each of which may be ``async`` or plain."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from pgsched._app.classes import BackgroundService
+from pgsched._execution.execution import JobExecution
+from pgsched._model.job import Job
+
+
+async def call_method(method: Callable[[], Awaitable[object] | object]) -> None:
+    """Call a service's ``start`` or ``stop``. A plain one runs in a thread."""
+    if getattr(method, "__func__", None) in (BackgroundService.start, BackgroundService.stop):
+        return
+    answer = method() if inspect.iscoroutinefunction(method) else await asyncio.to_thread(method)
+    if inspect.isawaitable(answer):
+        await answer
+
+
+def with_start_and_stop(service: BackgroundService, job: Job) -> Job:
+    """The job of a service that is not running: each run starts the service, and stops it."""
+    handler = _StartRunStop(service, job)
+    return Job(job.name, handler.call_async if job._shape.is_async else handler.call, **job.options)
+
+
+class _StartRunStop:
+    """It is a class, not a closure, so that a child process can be given it."""
+
+    def __init__(self, service: BackgroundService, job: Job) -> None:
+        self._service, self._job = service, job
+
+    async def call_async(self, execution: JobExecution) -> Any:
+        await call_method(self._service.start)
+        try:
+            return await self._run(execution)
+        finally:
+            await call_method(self._service.stop)
+
+    def call(self, execution: JobExecution) -> Any:
+        asyncio.run(call_method(self._service.start))
+        try:
+            answer = self._run(execution)
+            # An async run() behind an ordinary decorator must end before stop() begins.
+            return asyncio.run(_awaited(answer)) if inspect.isawaitable(answer) else answer
+        finally:
+            asyncio.run(call_method(self._service.stop))
+
+    def _run(self, execution: JobExecution) -> Any:
+        if self._job._shape.takes_execution:
+            return self._job.handler(execution)
+        return self._job.handler()
+
+
+async def _awaited(answer: Awaitable[Any]) -> Any:
+    return await answer
