@@ -64,7 +64,9 @@ class Scheduler(BaseScheduler):
             if working is None:
                 pool.close()
         known = {row["job"]: from_row(JobStatus, row) for row in rows}
-        return [self._with_next_run(known.get(name) or self._status_in_code(name)) for name in names]
+        return [
+            self._with_next_run(known.get(name) or self._status_in_code(name)) for name in names
+        ]
 
     def _with_next_run(self, status: JobStatus) -> JobStatus:
         """Just after a start or a change, the planner has yet to store the next instant."""

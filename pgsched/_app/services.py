@@ -88,7 +88,9 @@ class BackgroundServiceManager:
             try:
                 await call_method(self.get_service(name).stop)
             except Exception as error:  # the others must still stop
-                logger.error("The service %s failed to stop: %s", self._class_name(name), _error_text(error))
+                logger.error(
+                    "The service %s failed to stop: %s", self._class_name(name), _error_text(error)
+                )
 
     async def stop_all(self) -> None:
         """Stop them one at a time, the last started first."""

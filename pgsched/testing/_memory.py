@@ -9,6 +9,8 @@ from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import NO_TOKEN
 from pgsched._values.errors import RunLost
 
+_ENDED = "This run has ended. Roll back the transaction."
+
 
 class InMemoryLock:
     """Schedulers that share one run each instant once; the others record ``skipped-locked``."""
@@ -30,6 +32,22 @@ class MemoryFence:
     def __init__(self) -> None:
         self.completed: WeakSet[Attempt] = WeakSet()
         self.progress: dict[int, str] = {}
+
+    async def complete(self, attempt: Attempt, token: int, on: Any) -> None:
+        self.complete_sync(attempt, token, on)
+
+    def complete_sync(self, attempt: Attempt, token: int, on: Any) -> None:
+        if token == NO_TOKEN or attempt in self.completed:
+            raise RunLost(_ENDED)
+        self.completed.add(attempt)
+
+    async def save_progress(self, attempt: Attempt, token: int, progress: str, on: Any) -> None:
+        self.save_progress_sync(attempt, token, progress, on)
+
+    def save_progress_sync(self, attempt: Attempt, token: int, progress: str, on: Any) -> None:
+        if token == NO_TOKEN:
+            raise RunLost(_ENDED)
+        self.progress[attempt.id] = progress
 
     async def write(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None:
         self.write_sync(attempt, token, progress, on)
