@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, TypeVar, Unpack
 
 from pgsched._calendar.timing_options import ScheduleOptions
-from pgsched._client import operations, readings
+from pgsched._client import dismissal, operations, readings
 from pgsched._client.operations import Key
 from pgsched._db.statements import Script
 from pgsched._model.records import JobRun, JobStatus, Request, Schedule, Submission
@@ -229,6 +229,23 @@ class SyncCalls:
             on: An open transaction of yours. The change commits or rolls back with it.
         """
         script = operations.forget(job, on=on)
+        return self._run(script, on)
+
+    def dismiss(
+        self, job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+    ) -> int:
+        """Stop reporting what is failing or was missed, without running it. The history stays.
+
+        Args:
+            job: The job's name, such as "billing.send-invoices".
+            key: Only this stored schedule, or with DECLARED only the schedule in the code.
+            tenant_id: Only this tenant.
+            on: An open transaction of yours. The change commits or rolls back with it.
+
+        Returns:
+            How many lanes were dismissed. A lane that fails again is reported again.
+        """
+        script = dismissal.dismiss(job, key, tenant_id=tenant_id, on=on)
         return self._run(script, on)
 
     def get(self, id: int) -> Request:

@@ -4,10 +4,20 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, get_args
 
 # From the one that matters most to a reader.
-OUTCOMES = ("failed", "cancelled", "succeeded", "skipped-overlap", "skipped-done", "missed")
+Outcome = Literal["failed", "cancelled", "succeeded", "skipped-overlap", "skipped-done", "missed"]
+Origin = Literal["schedule", "catch-up", "manual", "backfill", "rerun", "startup"]
+# From the one that most needs a person.
+JobState = Literal[
+    "error", "failing", "overdue", "missed", "no worker", "paused", "healthy", "disabled"
+]
+RequestKind = Literal["trigger", "backfill", "rerun", "cancel", "unschedule"]
+RequestState = Literal["pending", "waiting", "running", "finished"]
+
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+JOB_STATES: tuple[JobState, ...] = get_args(JobState)
 _JSON_COLUMNS = ("args", "result", "progress", "timing")
 
 
@@ -40,7 +50,7 @@ class JobRun:
     duration: timedelta | None = None
     attempt: int | None = None
     origin: str
-    outcome: str
+    outcome: Outcome
     error_code: str | None = None
     error: str | None = None
     traceback: str | None = None
@@ -68,7 +78,7 @@ class JobStatus:
     enabled: bool = True
     running: int = 0
     next_run_at: datetime | None = None
-    last_outcome: str | None = None
+    last_outcome: Outcome | None = None
     last_success_at: datetime | None = None
     overdue: bool = False
     failing: int = 0
@@ -77,6 +87,8 @@ class JobStatus:
     paused: bool = False
     in_words: str | None = None
     per_tenant: bool = False
+    state: JobState = "healthy"
+    warning: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,10 +119,10 @@ class Request:
     """
 
     id: int
-    kind: str
+    kind: RequestKind
     job: str
     created_at: datetime
-    state: str
+    state: RequestState
     planned: int | None
     unfinished: int
     succeeded: int
@@ -168,7 +180,7 @@ def sum_of(job: str, scheduled_at: datetime, origin: str, runs: Iterable[JobRun]
     parts = tuple(runs)
     started = min((run.started_at for run in parts if run.started_at), default=scheduled_at)
     finished = max((run.finished_at for run in parts if run.finished_at), default=started)
-    outcomes = {run.outcome for run in parts} or {"succeeded"}
+    outcomes: set[Outcome] = {run.outcome for run in parts} or {"succeeded"}
     whole = JobRun(
         job=job,
         scheduled_at=scheduled_at,

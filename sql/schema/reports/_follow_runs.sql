@@ -1,41 +1,48 @@
--- Keeps true: _marks and _failing follow the history, whichever statement wrote it.
--- Locks: the _failing rows of the lanes written, except from a user's transaction.
+-- Keeps true: what job_status reads follows the history, whichever statement wrote it. A batch of
+-- successes of jobs that have no problem only appends to _marks.
+-- Locks: rows of the lanes written, except from a user's transaction. _settle follows those runs.
 create or replace function pgsched._follow_runs() returns trigger language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
-    any_failed boolean;
-    any_failing boolean;
+    all_succeeded boolean;
+    any_problem boolean;
+    ids bigint[];
 begin
     with by_job as (
         select job, max(finished_at) as last_at,
             (array_agg(outcome order by id desc))[1] as last_outcome,
             max(finished_at) filter (where outcome = 'succeeded') as success_at,
             max(finished_at) filter (where outcome in ('succeeded', 'skipped-done')) as satisfied_at,
-            bool_or(outcome = 'failed') as failed
+            bool_and(outcome = 'succeeded') as succeeded
         from written group by job
     ), marked as (
         insert into pgsched._marks
         select job, last_at, last_outcome, success_at, satisfied_at from by_job
     )
-    select bool_or(failed), bool_or((select true from pgsched._failing f where f.job = j.job limit 1))
-    into any_failed, any_failing from by_job j;
+    select bool_and(succeeded), bool_or(coalesce(
+        (select true from pgsched._failing f where f.job = j.job limit 1),
+        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1)))
+    into all_succeeded, any_problem from by_job j;
 
-    if any_failed then
-        insert into pgsched._failing
-        select job, coalesce(schedule_key, ''), coalesce(tenant_id, ''), max(id) from written
-        -- A mistyped tenant in a manual run is no lane that could ever recover.
-        where outcome = 'failed' and (error_code, origin) is distinct from ('INVALID_TENANT', 'manual')
-        group by 1, 2, 3 order by 1, 2, 3
-        on conflict (job, key, tenant) do update set run_id = excluded.run_id;
+    if not all_succeeded then
+        -- A failure is final when it will not be tried again, or when its next attempt is called off.
+        ids := array(
+            select id from written w where case
+                when outcome = 'failed' then not will_retry
+                when outcome in ('cancelled', 'missed') then (
+                    select true from pgsched.runs where occurrence_id = w.occurrence_id and will_retry limit 1)
+                end);
+        perform pgsched._set_failing(ids) where cardinality(ids) > 0;
+        ids := array(
+            select id from written
+            where outcome in ('missed', 'skipped-overlap', 'skipped-done') and origin in ('schedule', 'catch-up'));
+        perform pgsched._note_unrun(ids) where cardinality(ids) > 0;
     end if;
-    if any_failed or any_failing then
-        delete from pgsched._failing where ctid = any (array(
-            select f.ctid from written w, lateral (
-                select ctid from pgsched._failing
-                where job = w.job and key = coalesce(w.schedule_key, '')
-                    and tenant = coalesce(w.tenant_id, '') and run_id < w.id
-                for update skip locked) f
-            where w.outcome in ('succeeded', 'skipped-done') and not w.in_transaction));
+    if any_problem then
+        ids := array(
+            select id from written
+            where outcome in ('succeeded', 'skipped-done', 'failed') and not will_retry and not in_transaction);
+        perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
     end if;
     return null;
 end $$;

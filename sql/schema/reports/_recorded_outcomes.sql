@@ -4,8 +4,7 @@
 -- The last run that succeeded, failed or was skipped-done decides, but a skip never replaces a
 -- success. With no such run, "decided" is false and the last row says why nothing ran.
 --
--- Filters on job, schedule_key, tenant_id and scheduled_at reach the indexes of the history, so
--- one lane at one instant costs one probe.
+-- Filters on job, schedule_key, tenant_id and scheduled_at reach the indexes of the history.
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
     case run_id
@@ -13,7 +12,8 @@ select job, schedule_key, tenant_id, scheduled_at,
         when cancelled then 'cancelled' when missed then 'missed'
         else 'skipped' end as outcome,
     run_id,
-    coalesce(succeeded, failed, skipped) is not null as decided
+    coalesce(succeeded, failed, skipped) is not null as decided,
+    run_id is not distinct from retried as will_retry
 from (
     select *, case
         when failed > coalesce(greatest(succeeded, skipped), 0) then failed
@@ -25,6 +25,7 @@ from (
             max(id) filter (where outcome = 'failed') as failed,
             max(id) filter (where outcome = 'skipped-done') as skipped,
             max(id) filter (where outcome = 'cancelled') as cancelled,
-            max(id) filter (where outcome = 'missed') as missed
+            max(id) filter (where outcome = 'missed') as missed,
+            max(id) filter (where will_retry) as retried
         from pgsched.runs
         group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;

@@ -1,9 +1,14 @@
+-- _follow_runs keeps the table, so that this costs nothing to read and outlives the history.
 create or replace view pgsched.failing as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id
-from pgsched._failing;
+select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
+    coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
+from pgsched._failing f
+where not exists (select from pgsched._dismissed)
+    or (select true from pgsched._dismissed where run_id = f.run_id) is null;
 
-comment on view pgsched.failing is 'Lanes whose last run failed.';
+comment on view pgsched.failing is 'Lanes whose newest decided instant has failed.';
 comment on column pgsched.failing.job is 'The job''s name.';
 comment on column pgsched.failing.schedule_key is 'The stored schedule''s key, if any.';
 comment on column pgsched.failing.tenant_id is 'The tenant, if any.';
-comment on column pgsched.failing.run_id is 'That run, in runs, until retention deletes it.';
+comment on column pgsched.failing.run_id is 'The run that failed. Retention keeps it while the lane is failing.';
+comment on column pgsched.failing.scheduled_at is 'The instant that failed.';

@@ -1,0 +1,29 @@
+-- Stops reporting what is failing or was missed, and leaves the history as it is. A null filter
+-- means all. Returns how many lanes it dismissed.
+-- Locks: the rows it adds to _dismissed, which no worker waits for.
+create or replace function pgsched.dismiss(job text, key text default null, tenant_id text default null)
+returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+#variable_conflict use_variable
+declare
+    lanes bigint;
+begin
+    perform pgsched._check(job, key, tenant_id, null);
+    with problems as (
+        select f.job, coalesce(f.schedule_key, '') as key, coalesce(f.tenant_id, '') as tenant, f.run_id
+        from pgsched.failing f
+        union all
+        select o.job, o.key, o.tenant, o.run_id from pgsched._reported_one_offs o
+    ), chosen as (
+        select * from problems p
+        where p.job = job and (key is null or p.key = key) and (tenant_id is null or p.tenant = tenant_id)
+    ), dismissed as (
+        insert into pgsched._dismissed
+        select run_id from chosen
+        union
+        select run_id from pgsched._expired_instants e where e.job = job and key is null and tenant_id is null
+        order by 1
+        on conflict do nothing
+    )
+    select count(distinct (c.key, c.tenant)) into lanes from chosen c;
+    return lanes;
+end $$;
