@@ -128,6 +128,36 @@ begin
     wait := case when wake is not null then least(extract(epoch from wake - moment), 86400) end;
 end $$;
 
+create or replace function pgsched._clear_problems(run_ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    with decided as materialized (
+        select r.* from unnest(run_ids) given (id), lateral (
+            select id, job, coalesce(schedule_key, '') as key, coalesce(tenant_id, '') as tenant,
+                scheduled_at, outcome, request_id
+            from pgsched.runs where id = given.id offset 0) r
+    ), recovered as (
+        delete from pgsched._failing where ctid = any (array(
+            select lane.ctid from decided d, lateral (
+                select ctid from pgsched._failing f
+                where (f.job, f.key, f.tenant) = (d.job, d.key, d.tenant)
+                    and (pgsched._failure_order(f.scheduled_at, f.run_id), f.run_id)
+                        < (pgsched._instant_order(d.scheduled_at), d.id)
+                for update skip locked) lane
+            where d.outcome in ('succeeded', 'skipped-done')))
+    )
+    delete from pgsched._unrun_one_offs where ctid = any (array(
+        select one_off.ctid from decided d, lateral (
+            select ctid from pgsched._unrun_one_offs u
+            where (u.job, u.key) = (d.job, d.key) and u.tenant = any (array[d.tenant, ''])
+                and u.scheduled_at <= d.scheduled_at
+                -- A run that was asked for one tenant does not make up for a whole fan-out.
+                and (u.tenant = d.tenant or (select tenant_id from pgsched._requests where id = d.request_id) is null)
+            for update skip locked) one_off
+        where d.outcome in ('succeeded', 'failed')));
+end $$;
+
 create or replace function pgsched._clock_tolerance() returns interval language sql immutable
 return interval '10 s';
 
@@ -173,6 +203,61 @@ begin
     return true;
 exception when character_not_in_repertoire or untranslatable_character then
     return false;
+end $$;
+
+create or replace function pgsched._failure_order(p_at timestamptz, p_run_id bigint) returns numeric
+language plpgsql stable as $$
+begin
+    if p_at is null then
+        p_at := (select scheduled_at from pgsched.runs where id = p_run_id);
+    end if;
+    return pgsched._instant_order(coalesce(p_at, '-infinity'));
+end $$;
+
+create or replace function pgsched._follow_runs() returns trigger language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    all_succeeded boolean;
+    any_problem boolean;
+    ids bigint[];
+begin
+    with by_job as (
+        select job, max(finished_at) as last_at,
+            (array_agg(outcome order by id desc))[1] as last_outcome,
+            max(finished_at) filter (where outcome = 'succeeded') as success_at,
+            max(finished_at) filter (where outcome in ('succeeded', 'skipped-done')) as satisfied_at,
+            bool_and(outcome = 'succeeded') as succeeded
+        from written group by job
+    ), marked as (
+        insert into pgsched._marks
+        select job, last_at, last_outcome, success_at, satisfied_at from by_job
+    )
+    select bool_and(succeeded), bool_or(coalesce(
+        (select true from pgsched._failing f where f.job = j.job limit 1),
+        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1)))
+    into all_succeeded, any_problem from by_job j;
+
+    if not all_succeeded then
+        -- A failure is final when it will not be tried again, or when its next attempt is called off.
+        ids := array(
+            select id from written w where case
+                when outcome = 'failed' then not will_retry
+                when outcome in ('cancelled', 'missed') then (
+                    select true from pgsched.runs where occurrence_id = w.occurrence_id and will_retry limit 1)
+                end);
+        perform pgsched._set_failing(ids) where cardinality(ids) > 0;
+        ids := array(
+            select id from written
+            where outcome in ('missed', 'skipped-overlap', 'skipped-done') and origin in ('schedule', 'catch-up'));
+        perform pgsched._note_unrun(ids) where cardinality(ids) > 0;
+    end if;
+    if any_problem then
+        ids := array(
+            select id from written
+            where outcome in ('succeeded', 'skipped-done', 'failed') and not will_retry and not in_transaction);
+        perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
+    end if;
+    return null;
 end $$;
 
 create or replace function pgsched._guard_job() returns trigger language plpgsql as $$
@@ -241,6 +326,34 @@ begin
     return new;
 end $$;
 
+create or replace function pgsched._has_newer_decision(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns boolean language plpgsql stable as $$
+declare
+    instant timestamptz := p_at;
+begin
+    loop
+        if p_key is null then
+            instant := (select min(scheduled_at) from pgsched.runs where job = p_job and scheduled_at > instant);
+        elsif p_tenant is null then
+            instant := (
+                select scheduled_at from pgsched.runs
+                where job = p_job and schedule_key = p_key and tenant_id is null and scheduled_at > instant
+                order by tenant_id, scheduled_at limit 1);
+        else
+            instant := (
+                select min(scheduled_at) from pgsched.runs
+                where job = p_job and schedule_key = p_key and tenant_id = p_tenant and scheduled_at > instant);
+        end if;
+        if instant is null or pgsched._instant_order(instant) < pgsched._instant_order(p_at) then
+            return false;
+        elsif exists (
+            select from pgsched._recorded_outcome(p_job, p_key, p_tenant, instant) where decided and not will_retry)
+        then
+            return true;
+        end if;
+    end loop;
+end $$;
+
 create or replace function pgsched._id_columns()
 returns table (sequence regclass, relation regclass, name name, quick boolean)
 language sql stable set enable_seqscan = on as $$
@@ -286,6 +399,26 @@ join pgsched._manifests m on m.manifest = live.manifest;
 create or replace function pgsched._utc_text(moment timestamptz) returns text language sql stable
 return to_char(moment at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"');
 
+create or replace view pgsched._left_out as
+select e.job, count(*) as instants
+from pgsched._expired_instants e
+-- The range is always true. It keeps the estimated cost low: see job_status.
+where e.scheduled_at between (select '-infinity'::timestamptz) and (select 'infinity'::timestamptz)
+    and (select true from pgsched._dismissed where run_id = e.run_id) is null
+    and (select enabled and not paused and (
+        (definition #>> '{policy,time_zone}' = 'tenant' and e.scheduled_at > statement_timestamp() - interval '3 days')
+        or 3 > (
+            -- Steps through the later instants, and stops at the third that was no trigger's.
+            with recursive later (at, origin) as (
+                select e.scheduled_at, 'manual'
+                union all
+                select next.* from later, lateral (
+                    select scheduled_at, origin from pgsched.runs
+                    where job = e.job and scheduled_at > later.at order by scheduled_at limit 1) next)
+            select count(*) from (select from later where origin <> 'manual' limit 3) scheduled))
+        from pgsched._jobs where name = e.job)
+group by e.job having count(*) >= 2;
+
 create or replace function pgsched._mend_sequences() returns setof text
 language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off as $$
 declare
@@ -319,6 +452,48 @@ begin
     end loop;
 end $$;
 
+create or replace function pgsched._note_unrun(run_ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    reported_for constant interval := '1 day';
+    instants_kept constant integer := 3;
+begin
+    with unrun as materialized (
+        select r.* from unnest(run_ids) given (id), lateral (
+            select id, job, schedule_key, tenant_id, scheduled_at, outcome, occurrence_id
+            from pgsched.runs where id = given.id offset 0) r
+    ), one_offs as (
+        insert into pgsched._unrun_one_offs
+        select distinct on (1, 2, 3) u.job, coalesce(u.schedule_key, ''), coalesce(u.tenant_id, ''),
+            u.scheduled_at, u.id, s.id, clock_timestamp() + reported_for
+        from unrun u, pgsched._schedule_of(u.job, u.schedule_key, u.tenant_id) s
+        where case when s.once_at = u.scheduled_at then not exists (
+            select from pgsched._recorded_outcome(u.job, u.schedule_key, u.tenant_id, u.scheduled_at)
+            where outcome in ('succeeded', 'failed')) end
+        order by 1, 2, 3
+        on conflict (job, key, tenant) do update set scheduled_at = excluded.scheduled_at, run_id = excluded.run_id,
+            schedule_id = excluded.schedule_id, reported_until = excluded.reported_until
+    ), expired as (
+        insert into pgsched._expired_instants
+        select * from (
+            select job, scheduled_at, min(id) from unrun
+            where outcome = 'missed' and occurrence_id is not null and tenant_id is not null
+            group by job, scheduled_at) instant
+        where (select per_tenant and definition #>> '{policy,expires_after}' is not null
+               from pgsched._jobs where name = instant.job)
+        order by 1, 2
+        on conflict do nothing
+        returning job
+    )
+    delete from pgsched._expired_instants where ctid = any (array(
+        select old.ctid from (select distinct job from expired) e, lateral (
+            select ctid from pgsched._expired_instants where job = e.job and scheduled_at < (
+                select scheduled_at from pgsched._expired_instants where job = e.job
+                order by scheduled_at desc offset instants_kept - 1 limit 1)
+            for update skip locked) old));
+end $$;
+
 create or replace function pgsched._options_need(options jsonb, known text[]) returns integer
 language sql immutable
 return case when jsonb_typeof(options) is distinct from 'object' then 1
@@ -331,7 +506,8 @@ select job, schedule_key, tenant_id, scheduled_at,
         when cancelled then 'cancelled' when missed then 'missed'
         else 'skipped' end as outcome,
     run_id,
-    coalesce(succeeded, failed, skipped) is not null as decided
+    coalesce(succeeded, failed, skipped) is not null as decided,
+    run_id is not distinct from retried as will_retry
 from (
     select *, case
         when failed > coalesce(greatest(succeeded, skipped), 0) then failed
@@ -343,7 +519,8 @@ from (
             max(id) filter (where outcome = 'failed') as failed,
             max(id) filter (where outcome = 'skipped-done') as skipped,
             max(id) filter (where outcome = 'cancelled') as cancelled,
-            max(id) filter (where outcome = 'missed') as missed
+            max(id) filter (where outcome = 'missed') as missed,
+            max(id) filter (where will_retry) as retried
         from pgsched.runs
         group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
 
@@ -358,6 +535,72 @@ begin
     where occurrence_id = p_id and not exists (select from pgsched._occurrences where id = p_id);
     raise warning 'pgsched: the occurrence id % was already in the history, and is now %.', p_id, new_id;
     return new_id;
+end $$;
+
+create or replace view pgsched._reported_one_offs as
+select job, key, tenant, scheduled_at, run_id from pgsched._unrun_one_offs u
+where reported_until > statement_timestamp()
+    and (select removed is null and timing is not null from pgsched._schedules where id = u.schedule_id)
+    and (select true from pgsched._dismissed where run_id = u.run_id) is null;
+
+create or replace function pgsched._schedule_of(p_job text, p_key text, p_tenant text)
+returns table (id bigint, once_at timestamptz) language sql stable as $$
+    select id, (timing ->> 'at')::timestamptz from (
+        select id, timing from pgsched._schedules
+        where job = p_job and tenant_id = p_tenant and key = p_key and removed is null
+        union all
+        select id, timing from pgsched._schedules
+        where job = p_job and tenant_id is null and key = p_key and removed is null
+        union all
+        select id, timing from pgsched._schedules
+        where job = p_job and tenant_id is null and key is null and p_key is null) candidates
+    limit 1
+$$;
+
+create or replace function pgsched._schedule_was_removed(run pgsched.runs) returns boolean
+language plpgsql stable as $$
+begin
+    if exists (select from pgsched._schedule_of(run.job, run.schedule_key, run.tenant_id)) then
+        return false;
+    elsif run.origin = 'rerun' then
+        -- Judge by the run that it repeats.
+        select * into run from pgsched.runs r
+        where r.job = run.job and r.schedule_key = run.schedule_key and r.scheduled_at = run.scheduled_at
+            and (r.tenant_id = run.tenant_id or (r.tenant_id is null and run.tenant_id is null))
+        order by r.id + 0 limit 1;
+    end if;
+    return run.origin in ('schedule', 'catch-up', 'backfill') or exists (
+        select from pgsched._requests
+        where done_at >= run.started_at and kind = 'unschedule' and job = run.job and key = run.schedule_key
+            and (tenant_id is null or tenant_id = run.tenant_id));
+end $$;
+
+create or replace function pgsched._set_failing(run_ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    insert into pgsched._failing as old (job, key, tenant, run_id, scheduled_at)
+    select job, key, tenant, run_id, scheduled_at from (
+        select distinct on (1, 2, 3) r.job, coalesce(r.schedule_key, '') as key,
+            coalesce(r.tenant_id, '') as tenant, o.run_id, r.scheduled_at, r.run
+        from unnest(run_ids) given (id),
+        lateral (select runs as run, * from pgsched.runs where id = given.id offset 0) r,
+        lateral (
+            select * from pgsched._recorded_outcome(r.job, r.schedule_key, r.tenant_id, r.scheduled_at)
+            offset 0) o
+        where o.outcome = 'failed'
+            -- A mistyped tenant in a manual run is no lane that could ever recover.
+            and (r.error_code, r.origin) is distinct from ('INVALID_TENANT', 'manual')
+        order by 1, 2, 3, r.scheduled_at desc offset 0) lane
+    where case
+        -- The row of a lane that is failing already holds its newest decided instant.
+        when (select scheduled_at is not null from pgsched._failing f
+              where (f.job, f.key, f.tenant) = (lane.job, lane.key, lane.tenant)) then true
+        when key <> '' and pgsched._schedule_was_removed(run) then false
+        else not pgsched._has_newer_decision(job, nullif(key, ''), nullif(tenant, ''), scheduled_at) end
+    on conflict (job, key, tenant) do update
+    set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at
+    where pgsched._instant_order(excluded.scheduled_at) >= pgsched._failure_order(old.scheduled_at, old.run_id);
 end $$;
 
 create or replace function pgsched._settle(endings jsonb) returns table (ending_id bigint, run pgsched.runs)
@@ -458,12 +701,39 @@ begin
     where (select true from pgsched._occurrences where id = e.id and token = e.token) is null;
 end $$;
 
+create or replace function pgsched._tidy_problems() returns void language plpgsql set jit = off as $$
+begin
+    delete from pgsched._unrun_one_offs where ctid = any (array(
+        select ctid from pgsched._unrun_one_offs u
+        where reported_until <= statement_timestamp()
+            or (select true from pgsched._dismissed where run_id = u.run_id)
+        for update skip locked));
+    if not exists (select from pgsched._dismissed) then
+        return;
+    end if;
+    delete from pgsched._failing where ctid = any (array(
+        select ctid from pgsched._failing f where (select true from pgsched._dismissed where run_id = f.run_id)
+        for update skip locked));
+    delete from pgsched._expired_instants where ctid = any (array(
+        select ctid from pgsched._expired_instants e
+        where (select true from pgsched._dismissed where run_id = e.run_id)
+        for update skip locked));
+    delete from pgsched._dismissed where run_id = any (array(
+        select run_id from pgsched._dismissed
+        except select run_id from pgsched._failing
+        except select run_id from pgsched._unrun_one_offs
+        except select run_id from pgsched._expired_instants));
+end $$;
+
 create or replace function pgsched._two_missed_beats() returns interval language sql immutable
 return interval '2.5 s';
 
 create or replace view pgsched._unfinished as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, state
-from pgsched._occurrences
+select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, state,
+    case when origin in ('backfill', 'rerun') then null
+         when request_id is null then scheduled_at
+         else (select created_at from pgsched._requests where id = o.request_id) end as expected_from
+from pgsched._occurrences o
 where state = 'pending' or state = 'running' or state = 'waiting';
 
 create or replace function pgsched._unused_occurrence_id() returns bigint language plpgsql as $$
@@ -477,6 +747,50 @@ begin
     end loop;
     return drawn;
 end $$;
+
+create or replace function pgsched.dismiss(job text, key text default null, tenant_id text default null)
+returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+#variable_conflict use_variable
+declare
+    lanes bigint;
+begin
+    perform pgsched._check(job, key, tenant_id, null);
+    with problems as (
+        select f.job, coalesce(f.schedule_key, '') as key, coalesce(f.tenant_id, '') as tenant, f.run_id
+        from pgsched.failing f
+        union all
+        select o.job, o.key, o.tenant, o.run_id from pgsched._reported_one_offs o
+    ), chosen as (
+        select * from problems p
+        where p.job = job and (key is null or p.key = key) and (tenant_id is null or p.tenant = tenant_id)
+    ), dismissed as (
+        insert into pgsched._dismissed
+        select run_id from chosen
+        union
+        select run_id from pgsched._expired_instants e where e.job = job and key is null and tenant_id is null
+        order by 1
+        on conflict do nothing
+    )
+    select count(distinct (c.key, c.tenant)) into lanes from chosen c;
+    return lanes;
+end $$;
+
+create or replace view pgsched.failing as
+select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
+    coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
+from pgsched._failing f
+where not exists (select from pgsched._dismissed)
+    or (select true from pgsched._dismissed where run_id = f.run_id) is null;
+comment on view pgsched.failing is 'Lanes whose newest decided instant has failed.';
+comment on column pgsched.failing.job is 'The job''s name.';
+comment on column pgsched.failing.schedule_key is 'The stored schedule''s key, if any.';
+comment on column pgsched.failing.tenant_id is 'The tenant, if any.';
+comment on column pgsched.failing.run_id is 'The run that failed. Retention keeps it while the lane is failing.';
+comment on column pgsched.failing.scheduled_at is 'The instant that failed.';
+
+create or replace function pgsched._instant_order(instant timestamptz) returns numeric language sql stable
+return extract(epoch from instant)
+    - case when instant > statement_timestamp() + pgsched._clock_tolerance() then 1e12 else 0 end;
 
 create or replace function pgsched._is_readable(value text) returns boolean language sql stable
 return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
@@ -532,6 +846,24 @@ where warn_from <= statement_timestamp() and 2 = (
 create or replace function pgsched._timing_needs(timing jsonb) returns integer language sql immutable
 return pgsched._options_need(timing, '{cron,every,offset,at,time_zone,starts_at,ends_at,exclude,dst_gap}');
 
+create or replace function pgsched._recorded_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns table (outcome text, run_id bigint, decided boolean, will_retry boolean) language sql stable as $$
+    select outcome, run_id, decided, will_retry from (
+        select * from pgsched._recorded_outcomes
+        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
+        union all
+        select * from pgsched._recorded_outcomes
+        where p_key is null and schedule_key is null and tenant_id = p_tenant and p_tenant is not null
+        union all
+        select * from pgsched._recorded_outcomes
+        where p_tenant is null and schedule_key = p_key and tenant_id is null and p_key is not null
+        union all
+        select * from pgsched._recorded_outcomes
+        where schedule_key = p_key and tenant_id = p_tenant and p_key is not null and p_tenant is not null
+    ) shapes
+    where job = p_job and scheduled_at = p_at
+$$;
+
 create or replace view pgsched.outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
     case when bool_or(run_id is null) then 'unfinished' else min(outcome) end as outcome,
@@ -558,6 +890,21 @@ return case
     when pgsched._is_readable(left(value, length - 3)) then left(value, length - 3)
     else left(encode(convert_to(left(value, length), getdatabaseencoding()), 'escape'), length) end;
 
+create or replace view pgsched._warnings as
+select job, 'missed' as state, case count(*)
+    when 1 then format('The one-off%s%s at %s UTC did not run.',
+        ' "' || nullif(min(key), '') || '"', ' of tenant "' || nullif(min(tenant), '') || '"',
+        to_char(min(scheduled_at) at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS'))
+    else format('%s one-offs did not run.', count(*)) end as warning
+from pgsched._reported_one_offs group by job
+union all
+select job, 'missed', format(
+    'It keeps leaving tenants out: at %s recent instants, some could not start within expires_after. '
+    'Add workers, or raise expires_after.', instants)
+from pgsched._left_out
+union all
+select job, case when fails_health then 'error' end, warning from pgsched._job_warnings;
+
 create or replace view pgsched.instants as
 select job, scheduled_at,
     count(*) filter (where outcome = 'succeeded') as succeeded,
@@ -573,3 +920,95 @@ comment on column pgsched.instants.succeeded is 'Lanes that succeeded.';
 comment on column pgsched.instants.failed is 'Lanes that failed, and have not been repaired.';
 comment on column pgsched.instants.skipped is 'Lanes that were skipped, missed or cancelled.';
 comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting or running.';
+
+create or replace view pgsched.job_status as
+with live as materialized (
+    select manifest, count(*) as workers from pgsched._workers
+    where seen_at + lease > statement_timestamp() group by manifest
+), warnings as materialized (
+    select jsonb_object_agg(job, to_jsonb(w)) as by_job from (
+        select job, string_agg(warning, ' ' order by state, warning) as warning,
+            bool_or(state = 'error') as error, bool_or(state = 'missed') as missed
+        from (select * from pgsched._warnings limit (select null::bigint)) unlimited group by job) w
+)
+select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
+    (select count(*) from pgsched._occurrences
+     where state = 'running' and job between j.name and j.name) as running,
+    case when j.enabled then (
+        select min(next_due_at) from pgsched._schedules where job = j.name) end as next_run_at,
+    m.last_outcome, m.success_at as last_success_at, facts.overdue, facts.failing, facts.workers,
+    facts.error, facts.paused, j.definition ->> 'in_words' as in_words, j.per_tenant,
+    case
+        when not j.enabled then 'disabled'
+        when facts.error is not null or facts.warned -> 'error' = 'true' then 'error'
+        when facts.failing > 0 then 'failing'
+        when facts.overdue then 'overdue'
+        when facts.warned -> 'missed' = 'true' then 'missed'
+        when facts.paused then 'paused'
+        when facts.workers = 0 then 'no worker'
+        else 'healthy' end as state,
+    facts.warned ->> 'warning' as warning
+from pgsched._jobs j
+left join lateral (
+    select timing, paused, wake_at, next_due_at, following_at, owed_first, owed_second, error
+    from pgsched._schedules where job = j.name and tenant_id is null and key is null limit 1) s on true
+cross join lateral (
+    select (array_agg(last_outcome order by last_at desc))[1] as last_outcome,
+        max(success_at) as success_at, max(satisfied_at) as satisfied_at
+    from pgsched._marks where job between j.name and j.name) m
+cross join lateral (
+    select make_interval(secs => (j.definition #>> '{policy,alert_after}')::float8) as alert_after,
+        make_interval(secs => (j.definition #>> '{policy,late_after}')::float8) as late_after) limits
+cross join lateral (
+    select case when open then s.owed_first else s.next_due_at end as first,
+        case when open then coalesce(s.owed_second, s.next_due_at) else s.following_at end as second
+    from (select s.owed_first > coalesce(m.satisfied_at, '-infinity') as open) debt) owed
+cross join lateral (select case when s.timing is null then j.paused else s.paused end as paused) pause
+cross join lateral (
+    select pause.paused,
+        j.enabled and (
+            -- The declared schedule has gone too long without a success.
+            coalesce(not s.paused and s.timing is not null and statement_timestamp() >= case
+                when limits.alert_after is null then owed.second else owed.first + limits.alert_after end, false)
+            -- Any schedule, stored ones too, has instants that no worker has come to plan.
+            or exists (
+                select from pgsched._schedules late
+                where late.job = j.name and late.next_due_at <= statement_timestamp()
+                    and statement_timestamp() >= coalesce(
+                        late.next_due_at + limits.alert_after, late.following_at,
+                        late.next_due_at + limits.late_after))
+            or coalesce(
+                not s.paused and s.next_due_at is null
+                    and s.wake_at + limits.late_after <= statement_timestamp(), false)
+            -- One lane is still unfinished after alert_after.
+            or (limits.alert_after is not null and not pause.paused and exists (
+                select from pgsched._unfinished
+                where job between j.name and j.name
+                    and expected_from <= statement_timestamp() - limits.alert_after))
+        ) as overdue,
+        (select count(*) from pgsched.failing where job between j.name and j.name) as failing,
+        coalesce(s.error, (
+            select format('Schedule "%s": %s', key, error) from pgsched._schedules
+            where job = j.name and error is not null limit 1)) as error,
+        (select coalesce(sum(workers), 0)::bigint from live
+         where (select true from pgsched._manifests where manifest = live.manifest and job = j.name)) as workers,
+        (select by_job -> j.name from warnings) as warned
+    offset 0) facts
+where j.forgotten between (select false) and (select false);
+comment on view pgsched.job_status is 'A row for each job.';
+comment on column pgsched.job_status.job is 'The job''s name.';
+comment on column pgsched.job_status.schedule is 'The declared cron expression and zone, or interval.';
+comment on column pgsched.job_status.enabled is 'False if the code or the environment disables it.';
+comment on column pgsched.job_status.running is 'Runs under way.';
+comment on column pgsched.job_status.next_run_at is 'The next instant of any of its schedules.';
+comment on column pgsched.job_status.last_outcome is 'The outcome of its newest row in the history.';
+comment on column pgsched.job_status.last_success_at is 'When a run last succeeded. Outlives retention.';
+comment on column pgsched.job_status.overdue is 'Two instants in a row, or alert_after, have passed without a success; or one lane is unfinished after alert_after.';
+comment on column pgsched.job_status.failing is 'Lanes (tenants, stored schedules, or the job itself) whose newest decided instant has failed.';
+comment on column pgsched.job_status.workers is 'Live workers that declare it.';
+comment on column pgsched.job_status.error is 'Why one of its schedules cannot be planned.';
+comment on column pgsched.job_status.paused is 'Whether the job, or its declared schedule, is paused.';
+comment on column pgsched.job_status.in_words is 'The declared schedule as a sentence.';
+comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the directory.';
+comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, paused, no worker and healthy.';
+comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';
