@@ -51,6 +51,7 @@ create table pgsched._clock_correction (
     only_row boolean primary key default true check (only_row),
     from_time timestamptz not null,
     to_time timestamptz not null,
+    resume_from timestamptz not null,  -- when the repair began
     after_id bigint not null default 0,  -- this pass has looked at the schedules up to this one
     passed_over boolean not null default false,  -- and has had to leave one that was locked
     repaired boolean not null default false

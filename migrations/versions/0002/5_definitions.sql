@@ -205,6 +205,25 @@ exception when character_not_in_repertoire or untranslatable_character then
     return false;
 end $$;
 
+create or replace function pgsched._early_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns text language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+begin
+    return (
+        select case bool_or(outcome = 'succeeded') when true then 'succeeded' when false then 'started' end
+        from (
+            select * from pgsched._keyed_runs(p_job, nullif(p_key, ''), nullif(p_tenant, ''), p_at, p_at)
+            union all
+            select * from pgsched.runs
+            where p_key = '' and job = p_job and scheduled_at = p_at and tenant_id = p_tenant
+                and schedule_key is null
+            union all
+            select * from pgsched.runs
+            where p_key = '' and p_tenant = '' and job = p_job and scheduled_at = p_at and tenant_id is null
+                and schedule_key is null) lane
+        where started_at is not null);
+end $$;
+
 create or replace function pgsched._failure_order(p_at timestamptz, p_run_id bigint) returns numeric
 language plpgsql stable as $$
 begin
@@ -257,6 +276,20 @@ begin
             where outcome in ('succeeded', 'skipped-done', 'failed') and not will_retry and not in_transaction);
         perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
     end if;
+    return null;
+end $$;
+
+create or replace function pgsched._forget_worker() returns trigger language plpgsql as $$
+declare
+    rules text;
+begin
+    delete from pgsched._worker_details where worker = old.id returning zone_rules into rules;
+    insert into pgsched._zone_reviews as r (job, zone_rules, done)
+    select job, rules, rules is not null from pgsched._manifests m
+    where manifest = old.manifest and not exists (
+        select from pgsched._zone_reviews where job = m.job and zone_rules = rules)
+    order by job
+    on conflict (job) do update set zone_rules = null, after_id = 0, done = false;
     return null;
 end $$;
 
@@ -399,6 +432,18 @@ join pgsched._manifests m on m.manifest = live.manifest;
 create or replace function pgsched._utc_text(moment timestamptz) returns text language sql stable
 return to_char(moment at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"');
 
+create or replace function pgsched._keyed_runs(
+    p_job text, p_key text, p_tenant text, p_since timestamptz, p_until timestamptz
+) returns setof pgsched.runs language sql stable as $$
+    (select * from pgsched.runs
+     where job = p_job and schedule_key = p_key and tenant_id = p_tenant
+         and scheduled_at between p_since and p_until offset 0)
+    union all
+    (select * from pgsched.runs
+     where job = p_job and schedule_key = p_key and tenant_id is null and p_tenant is null
+         and scheduled_at between p_since and p_until offset 0)
+$$;
+
 create or replace view pgsched._left_out as
 select e.job, count(*) as instants
 from pgsched._expired_instants e
@@ -452,6 +497,94 @@ begin
     end loop;
 end $$;
 
+create or replace function pgsched._move_times_back(p_jump interval, p_most integer) returns boolean
+language plpgsql as $$
+declare
+    stamp record;
+    future text;
+    any_left boolean;
+    left_over boolean := false;
+begin
+    for stamp in
+        select * from (values
+            ('_workers', array['seen_at', 'unbroken_since', 'started_at'], 'true'),
+            ('_definitions', array['first_seen_at'], 'true'),
+            ('_jobs', array['toggled_at', 'disabled_from', 'disabled_until'], 'true'),
+            ('_paused_tenants', array['paused_at', 'resumed_at'], 'true'),
+            ('_changes', array['at'], 'true'),
+            ('_marks', array['last_at', 'success_at', 'satisfied_at'], 'true'),
+            ('_requests', array['created_at', 'retry_at'],
+             'done_at is null and kind in (''trigger'', ''backfill'', ''rerun'')')
+        ) tables (table_name, column_names, condition), unnest(column_names) column_name
+    loop
+        future := format('select ctid from pgsched.%I where %s and %I > clock_timestamp() + pgsched._clock_tolerance()',
+            stamp.table_name, stamp.condition, stamp.column_name);
+        execute format(
+            'update pgsched.%1$I set %2$I = least(%2$I - $1, clock_timestamp()) '
+            'where ctid = any (array(%3$s limit $2 for update skip locked))',
+            stamp.table_name, stamp.column_name, future) using p_jump, p_most;
+        execute format('select exists (%s)', future) into any_left;
+        left_over := left_over or any_left;
+    end loop;
+
+    -- Instants of the future have not been missed after all, and a report lasts for a true day.
+    delete from pgsched._expired_instants where ctid = any (array(
+        select ctid from pgsched._expired_instants where scheduled_at > clock_timestamp() for update skip locked));
+    delete from pgsched._unrun_one_offs where ctid = any (array(
+        select ctid from pgsched._unrun_one_offs where scheduled_at > clock_timestamp()
+        limit p_most for update skip locked));
+    update pgsched._unrun_one_offs set reported_until = reported_until - p_jump where ctid = any (array(
+        select ctid from pgsched._unrun_one_offs where reported_until > clock_timestamp() + interval '1 day'
+        limit p_most for update skip locked));
+    return left_over or exists (select from pgsched._unrun_one_offs where scheduled_at > clock_timestamp());
+end $$;
+
+create or replace function pgsched._next_zone_review(p_manifest text, p_rules text) returns bigint[]
+language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+    page_size constant integer := pgsched._review_page();
+    jobs text[] := array(
+        select job from pgsched._manifests where manifest = p_manifest
+        except select job from pgsched._job_workers where zone_rules > p_rules);
+    queued record;
+    taken bigint[] := '{}';
+    start_id bigint;
+    end_id bigint;
+begin
+    for queued in
+        select ctid, ids from pgsched._unreviewed_schedules where job = any (jobs) for update skip locked
+    loop
+        delete from pgsched._unreviewed_schedules where ctid = queued.ctid;
+        taken := taken || queued.ids;
+        exit when cardinality(taken) >= page_size;
+    end loop;
+    if cardinality(taken) > 0 then
+        return taken;
+    end if;
+
+    -- A job with no row is new: no worker has left it yet, and _forget_worker runs when one does.
+    insert into pgsched._zone_reviews (job, zone_rules, done)
+    select job, p_rules, true from (select unnest(jobs) except select job from pgsched._zone_reviews) new (job)
+    order by job on conflict do nothing;
+    jobs := array(
+        select job from pgsched._zone_reviews
+        where job = any (jobs) and (not done or zone_rules is distinct from p_rules) for update skip locked);
+    if cardinality(jobs) = 0 then
+        return null;
+    end if;
+    update pgsched._zone_reviews set zone_rules = p_rules, after_id = 0, done = false
+    where job = any (jobs) and zone_rules is distinct from p_rules;
+    -- All the jobs share one pass over the table.
+    start_id := (select min(after_id) from pgsched._zone_reviews where job = any (jobs));
+    select coalesce(array_agg(id) filter (where job = any (jobs) and timing ? 'time_zone'), '{}'),
+        case when count(*) = page_size then max(id) end
+    into taken, end_id
+    from (select id, job, timing from pgsched._schedules where id > start_id order by id limit page_size) page;
+    update pgsched._zone_reviews set after_id = greatest(after_id, end_id), done = end_id is null
+    where job = any (jobs);
+    return taken;
+end $$;
+
 create or replace function pgsched._note_unrun(run_ids bigint[]) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -499,6 +632,19 @@ language sql immutable
 return case when jsonb_typeof(options) is distinct from 'object' then 1
             when options - known = '{}' then 1 else 2 end;
 
+create or replace function pgsched._queue_for_review() returns trigger language plpgsql as $$
+begin
+    if tg_level = 'ROW' then
+        insert into pgsched._unreviewed_schedules values (new.job, array[new.id]);
+    else
+        insert into pgsched._unreviewed_schedules
+        select job, array_agg(id) from stored
+        where timing ? 'time_zone' and next_due_at is not null
+        group by job, id / pgsched._review_page();
+    end if;
+    return null;
+end $$;
+
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
     case run_id
@@ -537,11 +683,108 @@ begin
     return new_id;
 end $$;
 
+create or replace function pgsched._repair_clock(p_most integer) returns text language plpgsql as $$
+declare
+    correction pgsched._clock_correction;
+    jump interval;
+    page record;
+    left_over boolean;
+begin
+    select * into correction from pgsched._clock_correction where not repaired for update skip locked;
+    if not found then
+        return 'wait';
+    end if;
+    jump := make_interval(secs => extract(epoch from correction.from_time - correction.to_time));
+    if correction.after_id = 0 then
+        -- Pauses and lanes must be right before their schedules resume. An occurrence that is near
+        -- stays until the pass is over, as its instant may come before its schedule is reached.
+        perform pgsched._move_times_back(jump, p_most);
+        if pgsched._release_occurrences(interval '1 hour', p_most) = p_most then
+            return 'more';
+        end if;
+    end if;
+
+    select * into page from pgsched._rewind_schedules(correction.after_id, p_most, correction.resume_from, jump);
+    if page.last_id is not null then
+        update pgsched._clock_correction set after_id = page.last_id, passed_over = passed_over or page.passed_over;
+        return 'more';
+    elsif pgsched._release_occurrences(pgsched._clock_tolerance(), p_most) = p_most then
+        return 'more';
+    end if;
+    left_over := pgsched._move_times_back(jump, p_most);
+    update pgsched._clock_correction set after_id = 0, passed_over = false,
+        repaired = not (passed_over or page.passed_over or left_over)
+    returning * into correction;
+    perform pg_notify('pgsched', 'work');
+    return case when correction.repaired then 'done' else 'wait' end;
+end $$;
+
 create or replace view pgsched._reported_one_offs as
 select job, key, tenant, scheduled_at, run_id from pgsched._unrun_one_offs u
 where reported_until > statement_timestamp()
     and (select removed is null and timing is not null from pgsched._schedules where id = u.schedule_id)
     and (select true from pgsched._dismissed where run_id = u.run_id) is null;
+
+create or replace function pgsched._shortest_leap() returns interval language sql immutable
+return interval '1 minute';
+
+create or replace function pgsched._review_page() returns integer language sql immutable
+return 1000;
+
+create or replace function pgsched._rewind_schedules(
+    p_after_id bigint, p_most integer, p_resume_from timestamptz, p_jump interval,
+    out last_id bigint, out passed_over boolean
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    since constant timestamptz := p_resume_from - p_jump;
+begin
+    with page as materialized (
+        -- A schedule in error may also be backing off until a time of the wrong clock.
+        select id, greatest(checkpoint, created_at, (earlier -> -1 ->> 'until')::timestamptz,
+            case when error is not null then wake_at - pgsched._clock_tolerance() end) > clock_timestamp() as wrong
+        from pgsched._schedules where id > p_after_id order by id limit p_most
+    ), locked as materialized (
+        select s.* from page, lateral (
+            select id, job, key, tenant_id, not paused and timing is not null as active
+            from pgsched._schedules where id = page.id for update skip locked) s
+        where page.wrong
+    ), gaps as materialized (
+        select l.id as schedule_id, r.id, r.missed_from from locked l, lateral (
+            select * from pgsched._keyed_runs(l.job, l.key, l.tenant_id, since, 'infinity')
+            union all
+            select * from pgsched.runs
+            where l.key is null and job = l.job and outcome = 'missed' and scheduled_at >= since
+                and schedule_key is null) r
+        where r.outcome = 'missed' and r.occurrence_id is null and r.finished_at > clock_timestamp()
+            and (l.active or r.missed_from > p_resume_from)
+    ), deleted as (
+        delete from pgsched.runs where id = any (array(select id from gaps))
+    ), rewound as (
+        update pgsched._schedules s
+        set rewound_from = greatest(s.rewound_from, s.checkpoint),
+            checkpoint = least(s.checkpoint, p_resume_from, l.first_missed - interval '1 microsecond'),
+            created_at = least(s.created_at, p_resume_from),
+            earlier = (
+                select jsonb_agg(old || jsonb_build_object(
+                    'until', least((old ->> 'until')::timestamptz, p_resume_from)) order by place)
+                from jsonb_array_elements(s.earlier) with ordinality e (old, place)),
+            wake_at = case when l.active or s.earlier is not null then statement_timestamp() end,
+            next_due_at = null, following_at = null,
+            owed_first = case when s.owed_first <= p_resume_from then s.owed_first end,
+            owed_second = case when s.owed_second <= p_resume_from then s.owed_second end
+        from (
+            select id, bool_or(active) as active, min(missed_from) as first_missed
+            from (select id, active, null::timestamptz as missed_from from locked
+                  union all select schedule_id, null, missed_from from gaps) each_row
+            group by id) l
+        where s.id = l.id
+    )
+    select case when count(*) = p_most then max(id) end,
+        count(*) filter (where wrong) > (select count(*) from locked)
+    into last_id, passed_over from page;
+    perform pg_notify('pgsched', 'plan');
+end $$;
 
 create or replace function pgsched._schedule_of(p_job text, p_key text, p_tenant text)
 returns table (id bigint, once_at timestamptz) language sql stable as $$
@@ -748,6 +991,45 @@ begin
     return drawn;
 end $$;
 
+create or replace function pgsched._watch_clock(out now timestamptz, out needs_repair boolean)
+language plpgsql set jit = off set lock_timeout = '2s' as $$
+declare
+    last_read timestamptz;
+    latest timestamptz;
+begin
+    select read_at into last_read from pgsched._clock for update;
+    now := clock_timestamp();
+    needs_repair := exists (select from pgsched._clock_correction where not repaired);
+    update pgsched._clock set read_at = now;
+    if now > last_read + pgsched._shortest_leap() then
+        delete from pgsched._clock_leaps where to_time < last_read - interval '30 days';
+        insert into pgsched._clock_leaps values (last_read, now) on conflict do nothing;
+    end if;
+
+    -- The others show a jump that was over between two readings, or that older workers saw alone.
+    latest := greatest(last_read, case when not needs_repair then greatest(
+        (select max(greatest(seen_at, unbroken_since)) from pgsched._workers),
+        (select max(last_at) from pgsched._marks),
+        (select max((select checkpoint from pgsched._schedules
+                     where job = j.name and tenant_id is null and key is null limit 1))
+         from pgsched._jobs j)) end);
+    if latest is null or latest <= clock_timestamp() + pgsched._clock_tolerance() then
+        return;
+    end if;
+
+    needs_repair := true;
+    -- A run that began under the wrong clock may end after the repair. That is no new correction.
+    update pgsched._clock_correction set resume_from = now, after_id = 0, passed_over = false, repaired = false
+    where last_read <= now + pgsched._clock_tolerance() and latest - now
+        between from_time - to_time - pgsched._shortest_leap() and from_time - to_time + pgsched._shortest_leap();
+    if not found then
+        delete from pgsched._clock_correction;
+        insert into pgsched._clock_correction (from_time, to_time, resume_from) values (latest, now, now);
+        delete from pgsched._clock_leaps where to_time > now;
+        update pgsched._clock_leaps set witnessed = false where witnessed;
+    end if;
+end $$;
+
 create or replace function pgsched.dismiss(job text, key text default null, tenant_id text default null)
 returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
@@ -792,6 +1074,33 @@ create or replace function pgsched._instant_order(instant timestamptz) returns n
 return extract(epoch from instant)
     - case when instant > statement_timestamp() + pgsched._clock_tolerance() then 1e12 else 0 end;
 
+create or replace function pgsched._release_occurrences(p_margin interval, p_most integer) returns integer
+language sql as $$
+    with stuck as materialized (
+        select ctid as tid, attempt = 0 and origin in ('schedule', 'catch-up') as planned_again
+        from pgsched._occurrences o
+        where run_at > statement_timestamp() + p_margin and (
+            scheduled_at > statement_timestamp() + p_margin
+            -- Otherwise, jitter is a good reason to wait, and so is a backoff under the right clock.
+            or (attempt = 0 and origin not in ('schedule', 'catch-up'))
+            or (attempt > 0 and not exists (
+                select from pgsched.runs r
+                where occurrence_id = o.id and r.attempt = o.attempt
+                    and finished_at <= statement_timestamp() + pgsched._clock_tolerance())))
+        limit p_most for no key update skip locked
+    ), deleted as (
+        delete from pgsched._occurrences where ctid = any (array(select tid from stuck where planned_again))
+    ), released as (
+        update pgsched._occurrences
+        set run_at = statement_timestamp(), expires_at = expires_at - (run_at - statement_timestamp()),
+            -- A trigger stands for the moment of asking, and must not use up a period of the future.
+            scheduled_at = case when attempt = 0 and origin = 'manual'
+                then least(scheduled_at, statement_timestamp()) else scheduled_at end
+        where ctid = any (array(select tid from stuck where not planned_again))
+    )
+    select count(*) from stuck
+$$;
+
 create or replace function pgsched._is_readable(value text) returns boolean language sql stable
 return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
 
@@ -817,9 +1126,8 @@ select name, format(
 from pgsched._jobs j, lateral (
     select scheduled_at from pgsched.runs
     where job = j.name and scheduled_at > statement_timestamp() and started_at is not null
-        and scheduled_at <= (select from_time + pgsched._clock_tolerance() from pgsched._clock_correction)
     order by scheduled_at desc limit 1) early
-where exists (select from pgsched._clock_correction where from_time > statement_timestamp())
+where exists (select from pgsched._clock_correction)
 union all
 select name, format('The database''s clock jumped ahead from %s to %s. If that is wrong, correct it.',
     pgsched._utc_text(from_time), pgsched._utc_text(to_time)), false
@@ -862,6 +1170,15 @@ returns table (outcome text, run_id bigint, decided boolean, will_retry boolean)
         where schedule_key = p_key and tenant_id = p_tenant and p_key is not null and p_tenant is not null
     ) shapes
     where job = p_job and scheduled_at = p_at
+$$;
+
+create or replace function pgsched._retention_time() returns timestamptz language sql stable as $$
+    -- A leap that no worker has recorded yet is left out too.
+    select case when statement_timestamp() > read_at + pgsched._shortest_leap() then read_at
+                else statement_timestamp() end - make_interval(secs => (
+        select coalesce(sum(extract(epoch from to_time - from_time)), 0) from pgsched._clock_leaps
+        where to_time > read_at - interval '7 days'))
+    from pgsched._clock
 $$;
 
 create or replace view pgsched.outcomes as

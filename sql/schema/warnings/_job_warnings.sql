@@ -21,9 +21,8 @@ select name, format(
 from pgsched._jobs j, lateral (
     select scheduled_at from pgsched.runs
     where job = j.name and scheduled_at > statement_timestamp() and started_at is not null
-        and scheduled_at <= (select from_time + pgsched._clock_tolerance() from pgsched._clock_correction)
     order by scheduled_at desc limit 1) early
-where exists (select from pgsched._clock_correction where from_time > statement_timestamp())
+where exists (select from pgsched._clock_correction)
 union all
 select name, format('The database''s clock jumped ahead from %s to %s. If that is wrong, correct it.',
     pgsched._utc_text(from_time), pgsched._utc_text(to_time)), false
