@@ -16,8 +16,9 @@ from pgsched._values.text import storable
 # Each command's module is imported when it is used, so that a worker loads none of the others.
 _MODULES = {
     "working": ("dev", "migrate", "worker", "run"),
-    "listing": ("jobs", "runs", "workers", "schedules", "health"),
-    "operating": ("trigger", "pause", "resume", "cancel", "backfill", "rerun", "forget"),
+    "listing": ("jobs", "runs", "workers", "schedules"),
+    "monitoring": ("health",),
+    "operating": ("trigger", "pause", "resume", "cancel", "backfill", "rerun", "dismiss", "forget"),
     "calendar": ("next",),
     "checking": ("check",),
     "comparing": ("diff",),
@@ -44,11 +45,11 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:  # it may quote a misplaced connection string
-            said = storable(error.format_message(), 10_000)
-            if said == error.format_message():
+            message = storable(error.format_message(), 10_000)
+            if message == error.format_message():
                 raise
-            hint = " Give a database with --database-url." * ("***" in said)
-            raise click.UsageError(said + hint, error.ctx) from None
+            hint = " Give a database with --database-url." * ("***" in message)
+            raise click.UsageError(message + hint, error.ctx) from None
         except PgschedError as error:
             click.echo(str(error), err=True)
             ctx.exit(

@@ -25,7 +25,7 @@ from pgsched._explain.inquiry import explain
     type=click.IntRange(1, 10_000),
     default=100,
     show_default=True,
-    help="Of a day's instants, only the newest.",
+    help="Only this many of a day's newest instants, and of stored schedules.",
 )
 @options.time_zone
 @options.as_json
@@ -57,8 +57,8 @@ def why(
             click.echo(cell(answer.sentence))
             if answer.repair:
                 click.echo(f"  Run: {cell(answer.repair)}")
-    if at and len(answers) >= limit:
-        click.echo("There may be earlier instants: raise --limit.", err=True)
+    if len(answers) >= limit and (at or answers[-1].schedule_key):
+        click.echo("There may be more instants or schedules: raise --limit.", err=True)
 
 
 def _when(text: str | None) -> str | datetime | None:

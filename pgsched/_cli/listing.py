@@ -1,6 +1,5 @@
-"""The commands that read: jobs, runs, workers, schedules and health."""
+"""The commands that read: jobs, runs, workers and schedules."""
 
-import sys
 import time
 from contextlib import suppress
 from typing import Any
@@ -34,15 +33,7 @@ def connect(url: str | None) -> SyncClient:
 
 
 def _state(job: JobStatus) -> str:
-    states = {
-        "disabled": not job.enabled,
-        "error": job.error,
-        "overdue": job.overdue,
-        "paused": job.paused,
-        "no worker": not job.workers,
-        f"{job.failing:,} failing": job.failing,
-    }
-    return next((state for state, holds in states.items() if holds), "ok")
+    return f"{job.failing:,} failing" if job.state == "failing" else job.state
 
 
 @click.command()
@@ -68,10 +59,11 @@ def jobs(zone: str | None, as_json: bool, url: str | None) -> None:
                 j.running,
                 j.workers,
                 j.error,
+                j.warning,
             )
             for j in found
         )
-        print_table((*headers, "error"), rows, zone)
+        print_table((*headers, "error", "warning"), rows, zone)
 
 
 @click.command()
@@ -201,33 +193,3 @@ def _timing(schedule: Schedule) -> str:
         return expression(Timing.parse(**schedule.timing))
     except DeclarationError:
         return str(schedule.timing)
-
-
-@click.command()
-@click.option("--strict", is_flag=True, help="Also fail for a failing tenant or schedule.")
-@options.as_json
-@options.database_url
-def health(strict: bool, as_json: bool, url: str | None) -> None:
-    """Exit 1 if a job is overdue or in error, for a monitor."""
-    found = connect(url).describe()
-    problems = []
-    for job in found:
-        if job.overdue:
-            last = (
-                f"last succeeded {cell(job.last_success_at)} UTC"
-                if job.last_success_at
-                else "has never succeeded"
-            )
-            nobody = "" if job.workers else ", and no worker declares it"
-            problems.append((job.job, f"overdue: it {last}{nobody}"))
-        if job.error and job.enabled:
-            problems.append((job.job, f"in error: {job.error}"))
-        if job.failing and strict:
-            problems.append((job.job, f"failing in {job.failing:,} lane{'s' * (job.failing > 1)}"))
-    if as_json:
-        listed = [{"job": name, "problem": problem} for name, problem in problems]
-        print_json({"ok": not problems, "jobs": len(found), "problems": listed})
-    else:
-        lines = [f"{name} is {cell(problem)}" for name, problem in problems]
-        click.echo("\n".join(lines) or f"ok: none of {len(found):,} jobs is overdue or in error")
-    sys.exit(1 if problems else 0)

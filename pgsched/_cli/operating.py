@@ -1,4 +1,4 @@
-"""The commands that write: trigger, pause, resume, cancel, backfill, rerun and forget."""
+"""The commands that write: trigger, pause, resume, cancel, backfill, rerun, dismiss and forget."""
 
 import json
 import sys
@@ -187,6 +187,17 @@ def rerun(
 
 
 @click.command()
+@_lane
+def dismiss(
+    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
+) -> None:
+    """Stop reporting what failed or was missed, without running it."""
+    lanes = connect(url).dismiss(job, _key(key, declared), tenant_id=tenant_id)
+    note = "The history stays as it is." if lanes else "None that matches is failing or was missed."
+    click.echo(f"Dismissed {_count(lanes, 'lane')} of {job}. {note}")
+
+
+@click.command()
 @_job
 @options.database_url
 def forget(job: str, url: str | None) -> None:
@@ -224,10 +235,10 @@ def _report(what: object) -> None:
 def _await(client: SyncClient, job: str, id: int | None, wait: bool | None, quiet: bool) -> None:
     if id is None:
         return
-    manned = any(status.workers for status in client.describe() if status.job == job)
-    if not manned:
+    has_workers = any(status.workers for status in client.describe() if status.job == job)
+    if not has_workers:
         click.echo(f"No live worker declares {job}, so it waits for one.", err=True)
-    if not (sys.stdout.isatty() and manned if wait is None else wait):
+    if not (sys.stdout.isatty() and has_workers if wait is None else wait):
         return
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:

@@ -16,7 +16,10 @@ from pgsched._calendar.zones import zone_info
 from pgsched._execution.json_log import as_json
 from pgsched._model.records import JobRun
 
-_COLOURS = {"succeeded": "green", "ok": "green", "failed": "red", "overdue": "red", "error": "red"}
+_COLOURS = {
+    **dict.fromkeys(("succeeded", "healthy"), "green"),
+    **dict.fromkeys(("failed", "overdue", "error"), "red"),
+}
 
 
 def print_json(value: Any, *, indent: int | None = 2) -> None:

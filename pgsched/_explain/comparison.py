@@ -7,8 +7,8 @@ from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.units import TICK
 from pgsched._calendar.zones import TENANT, zone_info
-from pgsched._explain.lane_history import TICK
 from pgsched._planning.due import localised
 from pgsched._values.durations import format_duration
 

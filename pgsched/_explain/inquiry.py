@@ -1,6 +1,7 @@
 """Gathers from the database what it takes to say what became of an instant."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,17 +9,23 @@ from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT, TICK
 from pgsched._calendar.zones import TENANT
 from pgsched._client.operations import Known, filters, find_job
 from pgsched._db.failures import is_outage
-from pgsched._db.statements import Script, just, sql
+from pgsched._db.statements import Rows, Script, just, sql
 from pgsched._explain.explanation import Answer, Explainer
-from pgsched._explain.lane_history import DAWN, DUSK, TICK, Era, LanePast, MissedRow, Pause, Word
+from pgsched._explain.lane_history import Deployment, LaneHistory, MissedRow, Pause, VerdictGroup
 from pgsched._explain.question import Window, read_question
+from pgsched._explain.slot_shortage import find_shortages
 from pgsched._planning.directory import Target
 from pgsched._values.errors import DatabaseError, DeclarationError
 
 _Result = TypeVar("_Result")
+# The verdicts which say that the lane has nothing at the time that was asked for.
+_NOTHING = ("no-schedule", "no-instant", "not-a-tenant")
+# No schedule's day begins further than this from the same day in another zone.
+_ZONE_MARGIN = timedelta(hours=26)
 
 
 class Runner(Protocol):
@@ -35,10 +42,70 @@ def explain(
     zone: str | None,
     most: int,
 ) -> list[Answer]:
-    """Text names a day or a time. Otherwise it is the latest instant up to ``at``, or up to now."""
+    """Text names a day or a time. Otherwise it is the latest instant up to ``at``, or up to now.
+
+    With no ``key``, it covers the declared schedule and up to ``most`` stored ones that ran then.
+    """
     known = run(find_job(job))
-    lane = run(_read_lane(job, known, **filters(key, tenant_id)))
-    timing = lane.era_at(DUSK).timing
+
+    def explain_lane(key: str | None, tenant_id: str | None) -> list[Answer]:
+        return _explain_lane(
+            run, known, run(_read_lane(job, known, key, tenant_id)), at, zone, most
+        )
+
+    given = filters(key, tenant_id)
+    answers = explain_lane(**given)
+    if key is not None:
+        return answers
+    found = _real(answers)
+    for row in run(_find_keyed_lanes(job, known, given["tenant_id"], at, found, most)):
+        found += _real(explain_lane(row["key"], row["tenant_id"]))
+    return found if len(found) > len(_real(answers)) else answers
+
+
+def _real(answers: Sequence[Answer]) -> list[Answer]:
+    return [answer for answer in answers if answer.verdict not in _NOTHING]
+
+
+def _find_keyed_lanes(
+    job: str,
+    known: Known,
+    tenant_id: str | None,
+    at: str | datetime | None,
+    declared: Sequence[Answer],
+    most: int,
+) -> Script[Rows]:
+    """Lanes with a key that may have run at the time asked for. ``declared`` has no key."""
+    if isinstance(at, str):
+        # Each schedule reads the text in its own zone, which is not known yet.
+        around = read_question(at, "UTC", known.now).around
+        since, until = around.since - _ZONE_MARGIN, around.until + _ZONE_MARGIN
+    else:
+        until = (at or known.now) + TICK
+        passed = (a.scheduled_at for a in declared if a.scheduled_at and a.scheduled_at < until)
+        since = max(passed, default=EARLIEST_INSTANT)
+    return (
+        yield sql("explain/find_keyed_lanes")(
+            job=job,
+            tenant_id=tenant_id,
+            since=since,
+            until=until,
+            only_newest=not isinstance(at, str),
+            per_tenant=known.policy.per_tenant,
+            most=most,
+        )
+    )
+
+
+def _explain_lane(
+    run: Runner,
+    known: Known,
+    lane: LaneHistory,
+    at: str | datetime | None,
+    zone: str | None,
+    most: int,
+) -> list[Answer]:
+    timing = lane.deployment_at(LATEST_INSTANT).timing
     own = timing.time_zone if timing else known.policy.time_zone
     zones = [own]
     if own == TENANT or (lane.fans_out and lane.tenant_id is not None):
@@ -46,7 +113,7 @@ def explain(
         if targets is not None and lane.tenant_id is not None:
             lane = replace(lane, listed=bool(targets))
         if own == TENANT:
-            zones = zones_of(run, job, targets, lane.tenant_id)
+            zones = zones_of(run, lane.job, targets, lane.tenant_id)
     answers = []
     for each in zones:
         inquiry = _Inquiry(replace(lane, zone=each), zone or each, own == TENANT)
@@ -84,35 +151,40 @@ def _ask_directory(run: Runner, known: Known, tenant_id: str | None) -> list[Tar
         return None
 
 
-def _read_lane(job: str, known: Known, key: str | None, tenant_id: str | None) -> Script[LanePast]:
-    (row,) = yield sql("explain/read_lane_past")(job=job, key=key or "", tenant_id=tenant_id)
+def _read_lane(
+    job: str, known: Known, key: str | None, tenant_id: str | None
+) -> Script[LaneHistory]:
+    (row,) = yield sql("explain/read_lane_history")(job=job, key=key or "", tenant_id=tenant_id)
     moment = datetime.fromisoformat
-    eras = [
-        Era(moment(at), _timing(row["timing"] if key else timing), enabled)
+    deployments = [
+        Deployment(moment(at), _timing(row["timing"] if key else timing), enabled)
         for at, timing, enabled in json.loads(row["definitions"])
     ]
     pauses: list[Pause] = []
     for at, paused in json.loads(row["pauses"]):
-        open = bool(pauses) and pauses[-1].end is None
-        if paused and not open:
+        still_paused = bool(pauses) and pauses[-1].end is None
+        if paused and not still_paused:
             pauses.append(Pause(moment(at), None))
-        elif open and not paused:
+        elif still_paused and not paused:
             pauses[-1] = pauses[-1]._replace(end=moment(at))
     for start, end in json.loads(row["tenant_pauses"]):
         pauses.append(Pause(moment(start), end and moment(end), of_tenant=True))
-    return LanePast(
+    return LaneHistory(
         job=job,
         key=key or None,
         tenant_id=tenant_id,
         policy=known.policy,
         now=known.now,
         workers=row["workers"],
-        eras=eras or [Era(DAWN, _timing(row["timing"]), known.policy.enabled)],
+        deployments=deployments
+        or [Deployment(EARLIEST_INSTANT, _timing(row["timing"]), known.policy.enabled)],
         pauses=pauses,
-        born=row["born"] or (None if key else known.now),
+        began_at=row["began_at"] or (None if key else known.now),
         checkpoint=row["checkpoint"],
         error=row["error"],
         owner=row["tenant_id"],
+        tenants_have_key=row["tenants_have_key"],
+        shortage=(yield from find_shortages(job)).get(job),
     )
 
 
@@ -123,7 +195,7 @@ def _timing(text: str | None) -> Timing | None:
 
 
 class _Inquiry:
-    def __init__(self, lane: LanePast, zone: str, local: bool) -> None:
+    def __init__(self, lane: LaneHistory, zone: str, local: bool) -> None:
         self._lane, self._zone, self._local = lane, zone, local
         self._explainer = Explainer(lane, zone)
         self._where = {
@@ -136,11 +208,14 @@ class _Inquiry:
     def latest(self, moment: datetime | None) -> Script[list[Answer]]:
         lane = self._lane
         until = (moment or lane.now) + TICK
-        answers = yield from self._explain(lane.newest(DAWN, until, 1))
-        if answers and (moment or answers[0].verdict != "before-schedule"):
+        answers = yield from self._explain(lane.newest(EARLIEST_INSTANT, until, 1))
+        verdict = answers[0].verdict if answers else None
+        if verdict not in (None, "not-a-tenant") and (moment or verdict != "before-schedule"):
             return answers
-        instants = yield from self._recorded(Window(DAWN, until), 1)
-        if not instants and (first := lane.first(until, DUSK)):
+        instants = yield from self._recorded(Window(EARLIEST_INSTANT, until), 1)
+        if not instants and verdict == "not-a-tenant":
+            return answers
+        if not instants and (first := lane.first(until, LATEST_INSTANT)):
             instants = [first]
         return (yield from self._explain(instants)) or [self._explainer.nothing("", until)]
 
@@ -155,7 +230,7 @@ class _Inquiry:
             instants.update([window.since] if exact else found)
         answers = yield from self._explain(sorted(instants))
         answers[:0] = map(self._explainer.clock_change, changes)
-        return answers or [self._explainer.nothing(question.words, question.around.since)]
+        return answers or [self._explainer.nothing(question.phrase, question.around.since)]
 
     def _instants(self, window: Window, most: int) -> Script[list[datetime]]:
         """The newest that have passed, and the first to come; failing those, one left out."""
@@ -163,7 +238,7 @@ class _Inquiry:
         now = min(max(lane.now, since), until)
         recorded = yield from self._recorded(window, most)
         passed = sorted({*lane.newest(since, now, most), *recorded})[-most:]
-        opening = [since] * (until - since <= timedelta(minutes=1) and lane.names(since))
+        opening = [since] * (until - since <= timedelta(minutes=1) and lane.has_instant(since))
         found = [*opening, *passed, *filter(None, [lane.first(now, until)])]
         return found or list(filter(None, [lane.first(since, until, bounded=False)]))
 
@@ -177,22 +252,22 @@ class _Inquiry:
         if not instants:
             return []
         lane = self._lane
-        rows = yield sql("explain/read_last_words")(
-            **self._where, instants=list(instants), each_worker=not lane.policy.single_instance
-        )
-        words: dict[datetime, list[Word]] = {}
-        for row in rows:
-            words.setdefault(row["scheduled_at"], []).append(Word(**row))
+        groups = defaultdict(list)
+        for row in (yield sql("explain/count_outcomes")(**self._where, instants=list(instants))):
+            groups[row["scheduled_at"]].append(VerdictGroup(**row))
+        worker_runs: defaultdict[datetime, dict[str, int]] = defaultdict(dict)
+        if not lane.policy.single_instance and lane.key is None:
+            count_runs = sql("explain/count_worker_runs")
+            for row in (yield count_runs(**self._where, instants=list(instants))):
+                worker_runs[row["scheduled_at"]][row["outcome"]] = row["runs"]
         schedule = {"tenant_id": lane.owner, "zone": lane.zone if self._local else None}
         rows = yield sql("explain/find_gaps")(
             **self._where | schedule, first=instants[0], last=instants[-1]
         )
         gaps = [MissedRow(**row) for row in rows]
-        return [
-            self._explainer.instant(
-                at,
-                words.get(at, []),
-                next((gap for gap in gaps if gap.missed_from <= at <= gap.scheduled_at), None),
-            )
-            for at in instants
-        ]
+        answers = []
+        for at in instants:
+            gap = next((gap for gap in gaps if gap.missed_from <= at <= gap.scheduled_at), None)
+            answer = self._explainer.instant(at, groups[at], gap)
+            answers.append(self._explainer.with_worker_runs(answer, worker_runs[at]))
+        return answers

@@ -1,21 +1,20 @@
-"""What is known of a lane's past: the timings that it had, its pauses, and its last words."""
+"""What is known of a lane's past: the timings that it had, its pauses, and its outcomes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from pgsched._calendar.clock_changes import ClockChange, clock_changes
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT, TICK
+from pgsched._explain.slot_shortage import SlotShortage
 from pgsched._model.policy import Policy
 from pgsched._planning.due import Span, localised
 
-TICK = timedelta(microseconds=1)
-DAWN, DUSK = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
-
-class Era(NamedTuple):
-    """From when a definition was in force."""
+class Deployment(NamedTuple):
+    """A definition of the job, and when it came into force."""
 
     start: datetime
     timing: Timing | None
@@ -29,15 +28,18 @@ class Pause(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Word:
-    """A row of read_last_words.sql: the last word of some lanes, and one of them in full."""
+class VerdictGroup:
+    """A row of count_outcomes.sql: the lanes of an instant that have one verdict.
+
+    The fields after ``lanes`` describe one of those lanes.
+    """
 
     scheduled_at: datetime
-    word: str
+    verdict: str
     lanes: int
     tenant_id: str | None
     worker: str | None
-    origin: str
+    origin: str | None
     attempt: int | None
     since: datetime | None
     run_id: int | None
@@ -58,7 +60,7 @@ class MissedRow(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LanePast:
+class LaneHistory:
     """With no tenant, a schedule that fans out stands for the lanes of all tenants of ``zone``."""
 
     job: str
@@ -67,12 +69,14 @@ class LanePast:
     policy: Policy
     now: datetime
     workers: int
-    eras: Sequence[Era]  # the first is taken to reach back for ever
+    deployments: Sequence[Deployment]  # the first is taken to reach back for ever
     pauses: Sequence[Pause]
-    born: datetime | None  # None: there is no such schedule
+    began_at: datetime | None  # None: there is no such schedule
     checkpoint: datetime | None
     error: str | None
     owner: str | None  # the tenant that a stored schedule belongs to
+    tenants_have_key: bool  # no tenant was given, and only tenants have schedules of this key
+    shortage: SlotShortage | None
     listed: bool | None = None  # whether the tenant is in the directory, if that can be known
     zone: str = "UTC"
 
@@ -81,20 +85,27 @@ class LanePast:
         return self.policy.per_tenant and self.owner is None
 
     @property
+    def is_one_off(self) -> bool:
+        return self.timing is not None and self.timing.at is not None
+
+    @property
     def timing(self) -> Timing | None:
-        return self.timing_at(DUSK)
+        return self.timing_at(LATEST_INSTANT)
 
     def timing_at(self, moment: datetime) -> Timing | None:
-        timing = self.era_at(moment).timing
+        timing = self.deployment_at(moment).timing
         return timing and localised(timing, self.zone)
 
-    def era_at(self, moment: datetime) -> Era:
-        return next((era for era in reversed(self.eras) if era.start < moment), self.eras[0])
+    def deployment_at(self, moment: datetime) -> Deployment:
+        return next(
+            (deployment for deployment in reversed(self.deployments) if deployment.start < moment),
+            self.deployments[0],
+        )
 
     def pause_at(self, moment: datetime) -> Pause | None:
-        return next((p for p in self.pauses if p.start < moment <= (p.end or DUSK)), None)
+        return next((p for p in self.pauses if p.start < moment <= (p.end or LATEST_INSTANT)), None)
 
-    def forgotten(self, moment: datetime) -> bool:
+    def is_past_retention(self, moment: datetime) -> bool:
         kept = self.policy.retention
         return kept is not None and (self.now - moment).total_seconds() > kept
 
@@ -109,7 +120,7 @@ class LanePast:
         spans = self._spans(since, until, bounded)
         return next((at for timing, after, end in spans for at in timing.between(after, end)), None)
 
-    def names(self, moment: datetime) -> bool:
+    def has_instant(self, moment: datetime) -> bool:
         return self.first(moment, moment + TICK) is not None
 
     def clock_changes(self, since: datetime, until: datetime) -> list[ClockChange]:
@@ -118,10 +129,14 @@ class LanePast:
         ]
 
     def _spans(self, since: datetime, until: datetime, bounded: bool) -> Iterator[Span]:
-        edges = [DAWN - TICK, *(era.start for era in self.eras[1:]), DUSK]
-        for era, start, end in zip(self.eras, edges, edges[1:], strict=False):
+        edges = [
+            EARLIEST_INSTANT - TICK,
+            *(deployment.start for deployment in self.deployments[1:]),
+            LATEST_INSTANT,
+        ]
+        for deployment, start, end in zip(self.deployments, edges, edges[1:], strict=False):
             after, last = max(start, since - TICK), min(end, until - TICK)
-            if (timing := era.timing) is not None and after < last:
+            if (timing := deployment.timing) is not None and after < last:
                 if not bounded:
                     timing = replace(timing, starts_at=None, ends_at=None, exclude=frozenset())
                 yield Span(localised(timing, self.zone), after, last)

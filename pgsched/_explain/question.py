@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from pgsched._calendar.instants import read_iso, spell_date
+from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
 from pgsched._calendar.zones import zone_info
-from pgsched._explain.lane_history import DAWN, DUSK
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.quoting import quoted
 
@@ -18,7 +18,7 @@ class Window(NamedTuple):
 class Question(NamedTuple):
     """A wall time has two windows if the clocks go back over it, and none if they skip it."""
 
-    words: str
+    phrase: str  # for a sentence, such as " on 2026-03-02 UTC"
     windows: list[Window]
     around: Window  # where a clock change would bear on it
     whole_day: bool
@@ -27,7 +27,7 @@ class Question(NamedTuple):
 def read_question(text: str, zone: str, now: datetime) -> Question:
     info, text = zone_info(zone), spell_date(text, zone, now)
     typed = read_iso(text)
-    if not DAWN.year < typed.year < DUSK.year - 1:
+    if not EARLIEST_INSTANT.year < typed.year < LATEST_INSTANT.year - 1:
         raise InvalidRequestError(f"{quoted(text)} must lie between the years 1971 and 8998.")
     if ":" not in text:
         since, until = ((typed + timedelta(n)).replace(tzinfo=info).astimezone(UTC) for n in (0, 1))
@@ -40,5 +40,5 @@ def read_question(text: str, zone: str, now: datetime) -> Question:
         return Question(f" at {typed.isoformat(' ')}", [window], window, False)
     old, new = (typed.replace(tzinfo=info, fold=fold).astimezone(UTC) for fold in (0, 1))
     windows = [Window(at, at + width) for at in sorted({old, new}) if old <= new]
-    words = f" at {typed} {zone}" + (", which the clocks go forward over" if old > new else "")
-    return Question(words, windows, Window(min(old, new), max(old, new) + width), False)
+    phrase = f" at {typed} {zone}" + (", which the clocks go forward over" if old > new else "")
+    return Question(phrase, windows, Window(min(old, new), max(old, new) + width), False)

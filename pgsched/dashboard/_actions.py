@@ -1,4 +1,4 @@
-"""The buttons. Those that start or end runs first say what they would do."""
+"""The buttons. Those that start runs, end them or dismiss failures first say what they would do."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from pgsched._client import operations
+from pgsched._client import dismissal, operations
 from pgsched._db.statements import Script
 from pgsched._model.records import Submission
 from pgsched._values.errors import InvalidRequestError
@@ -14,7 +14,7 @@ from pgsched.dashboard._input import identifier, instant, number, read_form, sea
 from pgsched.dashboard._reading import ask, job_status
 from pgsched.dashboard._rendering import link, render
 
-_CONFIRMED = ("trigger", "cancel", "rerun")
+_CONFIRMED = ("trigger", "cancel", "rerun", "dismiss")
 _SWITCHES = {"pause": operations.pause, "resume": operations.resume}
 _FIELDS = ("tenant", "since", "until", "at")
 
@@ -47,6 +47,8 @@ async def perform(request: Request) -> Response:
     asked = None
     if action == "rerun":
         asked = (await ask(request, _rerun(name, form, dry_run=False))).id
+    elif action == "dismiss":
+        await ask(request, dismissal.dismiss(name, key, tenant_id=tenant))
     elif action in _SWITCHES:
         await ask(request, _SWITCHES[action](name, key, tenant_id=tenant))
         if key is not None:

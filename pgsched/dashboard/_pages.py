@@ -5,6 +5,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from pgsched._db.statements import just, sql
+from pgsched._model.records import JOB_STATES
 from pgsched._values.readers import read_choice
 from pgsched.dashboard import _reading
 from pgsched.dashboard._input import instant, number, search
@@ -17,8 +18,8 @@ _LAST_PAGE = 2_000
 async def overview(request: Request) -> Response:
     query = request.query_params
     text, state = search(query, "q").lower(), search(query, "state").lower()
-    if state and state not in _reading.STATES:
-        state = read_choice(state, "state", _reading.STATES)
+    if state and state not in JOB_STATES:
+        state = read_choice(state, "state", JOB_STATES)
     page = number(query, "page", _LAST_PAGE) or 1
     found = await ask(request, _reading.overview(text, state, page))
     return render(request, "overview", text=text, state=state, page=page, **found)

@@ -3,32 +3,31 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 from starlette.requests import Request
 
+from pgsched._calendar.units import TICK
 from pgsched._client import readings
 from pgsched._client.client import Client
 from pgsched._client.operations import find_job
 from pgsched._db.failures import UNREACHABLE
 from pgsched._db.schema import check_schema
-from pgsched._db.statements import Rows, Script, sql
-from pgsched._model.records import JobStatus, Schedule, from_row
+from pgsched._db.statements import Rows, Script, call, sql
+from pgsched._model.records import JOB_STATES, JobStatus, Schedule, from_row
 from pgsched._values.errors import DatabaseError, InvalidRequestError
 from pgsched.dashboard._charts import chart
 
-STATES = ("error", "failing", "overdue", "no worker", "paused", "healthy", "disabled")
 PAGE = 50
 MOST_FAILURES = 2_000
-_STRIP, _TIMELINE, _RUNS = 20, 30, 20
-_PATIENCE = 20
-# A period leaves out its end, so this much is added to take in its last instant.
-TICK = timedelta(microseconds=1)
+_STRIP, _TIMELINE = 20, 30  # instants of a job, on the overview and on its own page
+_RUNS = 20
+_PAGE_TIMEOUT = 20
 
 Values = dict[str, Any]
+Timeline = dict[datetime, str]  # one word for each instant, oldest first
 _Result = TypeVar("_Result")
 
 
@@ -46,27 +45,29 @@ async def ask(request: Request, script: Script[_Result]) -> _Result:
 
     client: Client = request.app.state.client
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_PAGE_TIMEOUT):
             return await client._run(prepared())
     except TimeoutError:
-        message = f"It gave no answer in {_PATIENCE} seconds."
+        message = f"It gave no answer in {_PAGE_TIMEOUT} seconds."
         raise DatabaseError(message, code=UNREACHABLE) from None
 
 
 def overview(text: str, state: str, page: int) -> Script[Values]:
-    rows = yield sql("dashboard/group_jobs")(text=text, job=None)
+    rows = yield sql("dashboard/group_jobs")(text=text)
     by_state = {
-        row["state"]: row["jobs"] for row in sorted(rows, key=lambda r: STATES.index(r["state"]))
+        row["state"]: row["jobs"]
+        for row in sorted(rows, key=lambda r: JOB_STATES.index(r["state"]))
     }
     matching = [(job, s) for s, jobs in by_state.items() if state in ("", s) for job in jobs]
     shown = dict(matching[(page - 1) * PAGE : page * PAGE])
     status = {row["job"]: row for row in (yield sql("client/describe_jobs")(jobs=list(shown)))}
-    strips = defaultdict(list)
-    for row in (yield from _recent_instants(shown, None, _STRIP, sample=100)):
-        strips[row["job"]].append(row)
+    strips = yield from _recent_instants(list(shown), None, _STRIP, sample=100)
+    for row in (yield sql("dashboard/count_unfinished")(jobs=list(shown))):
+        if row["scheduled_at"] in (strip := strips[row["job"]]):
+            strip[row["scheduled_at"]] = "unfinished"
     return {
         "counts": {name: len(jobs) for name, jobs in by_state.items()},
-        "jobs": [(status[job], shown[job], strips[job]) for job in shown if job in status],
+        "jobs": [(status[job], strips[job]) for job in shown if job in status],
         "more": len(matching) > page * PAGE,
     }
 
@@ -80,11 +81,10 @@ def job(
     name: str, at: datetime | None, before: datetime | None, text: str, request: int | None
 ) -> Script[Values]:
     status = yield from job_status(name)
-    (judged,) = yield sql("dashboard/group_jobs")(text="", job=name)
-    unfinished = yield sql("dashboard/count_unfinished")(job=name)
+    unfinished = yield sql("dashboard/count_unfinished")(jobs=[name])
     states = Counter[str]()
     for row in unfinished:
-        states[row["state"]] += row["occurrences"]
+        states[row["state"]] += row["lanes"]
     timeline = yield from _timeline(name, before, {row["scheduled_at"] for row in unfinished})
     instants = list(timeline)
     chosen = at or (instants[-1] if instants else None)
@@ -105,10 +105,9 @@ def job(
     if request is not None:
         with suppress(InvalidRequestError):  # past its retention
             asked = yield from readings.progress_of(request)
-    failed_at = [run["scheduled_at"] for run in failures]
+    failed_at = [run["scheduled_at"] for run in failures if run["scheduled_at"]]
     return {
         "job": status,
-        "state": judged["state"],
         "states": states,
         "running": _with_progress((yield sql("dashboard/list_running")(job=name, most=10))),
         "timeline": timeline,
@@ -124,6 +123,7 @@ def job(
         if failed_at and (not text or (tenant and tenant in tenants))
         else None,
         "tenant": tenant,
+        "dismissible": not at and (not text or tenant in tenants) and bool(failures),
         "runs": runs[:_RUNS],
         "more_runs": len(runs) > _RUNS,
         "asked": asked if asked and asked.job == name else None,
@@ -139,8 +139,16 @@ def run(id: int) -> Script[Values | None]:
         job=run.job, at=run.scheduled_at, tenant_id=run.tenant_id, key=run.schedule_key, most=100
     )
     live = _with_progress((yield sql("dashboard/read_occurrence")(id=run.occurrence_id)))
+    (recorded,) = yield call(
+        "_recorded_outcome",
+        p_job=run.job,
+        p_key=run.schedule_key,
+        p_tenant=run.tenant_id,
+        p_at=run.scheduled_at,
+    )
     return {
         "run": run,
+        "recorded": recorded,
         "attempts": attempts[::-1],
         "occurrence": live[0] if live else None,
         "until": run.scheduled_at + TICK,
@@ -155,29 +163,26 @@ def schedules(text: str, tenant: str | None, page: int) -> Script[Values]:
 
 
 def _recent_instants(
-    jobs: Iterable[str], before: datetime | None, most: int, sample: int
-) -> Script[Rows]:
-    statement = sql("dashboard/list_recent_instants").around(
-        followed=sql("dashboard/find_later_run")
+    jobs: list[str], before: datetime | None, most: int, sample: int
+) -> Script[defaultdict[str, Timeline]]:
+    """What the history says of each job's latest instants."""
+    rows = yield sql("dashboard/list_recent_instants")(
+        jobs=jobs, before=before, most=most, sample=sample
     )
-    return (yield statement(jobs=list(jobs), before=before, most=most, sample=sample))
+    timelines: defaultdict[str, Timeline] = defaultdict(dict)
+    for row in rows:
+        timelines[row["job"]][row["scheduled_at"]] = row["word"]
+    return timelines
 
 
-def _timeline(
-    name: str, before: datetime | None, unfinished: set[datetime]
-) -> Script[dict[datetime, str]]:
-    rows = yield from _recent_instants([name], before, _TIMELINE, sample=500)
-    words = {row["scheduled_at"]: row["word"] for row in rows}
-    words |= {at: "unfinished" for at in unfinished if before is None or at < before}
-    return dict(sorted(words.items())[-_TIMELINE:])
+def _timeline(name: str, before: datetime | None, unfinished: set[datetime]) -> Script[Timeline]:
+    timeline = (yield from _recent_instants([name], before, _TIMELINE, sample=500))[name]
+    timeline |= {at: "unfinished" for at in unfinished if before is None or at < before}
+    return dict(sorted(timeline.items())[-_TIMELINE:])
 
 
 def _failures(name: str, at: datetime | None, text: str) -> Script[Rows]:
-    statement = sql("dashboard/list_failing_runs")
-    if at is not None:
-        statement = sql("dashboard/list_failed_runs").around(
-            followed=sql("dashboard/find_later_run")
-        )
+    statement = sql("dashboard/list_failing_runs" if at is None else "dashboard/list_failed_runs")
     return (yield statement(job=name, at=at, text=text, most=MOST_FAILURES))
 
 

@@ -1,4 +1,4 @@
--- A job's occurrences, by instant and state. Locks: nothing.
-select scheduled_at, state, count(*) as occurrences from pgsched._occurrences
-where job = $job::text and (state = 'pending' or state = 'running' or state = 'waiting')
-group by scheduled_at, state
+-- The unfinished work of some jobs, by instant and state. Locks: nothing.
+select job, scheduled_at, state, count(*) as lanes from pgsched._unfinished
+where job = any ($jobs::text[])
+group by job, scheduled_at, state

@@ -1,6 +1,6 @@
 -- The latest runs of one lane and instant, re-runs included, newest first. Locks: nothing.
 with lane as materialized (
-    select id, attempt, origin, outcome, started_at, duration, left(error, 200) as error
+    select id, attempt, origin, outcome, started_at, duration, pgsched._excerpt(error, 200) as error
     from pgsched.runs
     where job = $job::text and scheduled_at = $at::timestamptz
         and (tenant_id = $tenant_id::text or ($tenant_id::text is null and tenant_id is null))

@@ -1,10 +1,10 @@
--- The last run of each of a job's lanes that is failing, for the tenants or keys that hold a text.
--- Locks: nothing.
-select r.* from (
-    select run_id from pgsched._failing
-    where job = $job::text
-        and ($text::text = '' or strpos(lower((tenant || ' ' || key) collate "default"), lower($text::text)) > 0)
-    order by key, tenant limit $most::integer) f,
-lateral (
-    select id, tenant_id, schedule_key, scheduled_at, error_code, left(error, 500) as error, will_retry
-    from pgsched.runs where id = f.run_id limit 1) r
+-- The failed run of each of a job's failing lanes, for the tenants or keys that hold a text.
+-- A worker of an earlier release may have deleted the run. Locks: nothing.
+select f.run_id as id, f.tenant_id, f.schedule_key, f.scheduled_at, r.error_code, false as will_retry,
+    case when r.id is null then 'The run is past its retention.' else pgsched._excerpt(r.error, 500) end as error
+from (
+    select * from pgsched.failing
+    where job = $job::text and ($text::text = ''
+        or strpos(lower(concat(tenant_id, ' ', schedule_key) collate "default"), lower($text::text)) > 0)
+    limit $most::integer) f
+left join lateral (select * from pgsched.runs where id = f.run_id limit 1) r on true

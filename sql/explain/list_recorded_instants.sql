@@ -14,9 +14,9 @@ with recursive recorded (at, place) as (
 )
 select at from recorded where place > 0 and at is not null
 union
-select scheduled_at from pgsched._occurrences
-where job = $job::text and (state = 'pending' or state = 'running' or state = 'waiting')
-    and key = $key::text and ($tenant_id::text is null or tenant = $tenant_id::text)
+select scheduled_at from pgsched._unfinished
+where job = $job::text and (schedule_key = $key::text or ($key::text = '' and schedule_key is null))
+    and ($tenant_id::text is null or tenant_id = $tenant_id::text)
     and ($zone::text is null or time_zone = $zone::text)
     and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz
 order by 1 desc limit $most::integer

@@ -215,7 +215,7 @@ async def test_an_unusable_database_is_named_without_its_password(site, url, emp
 
 
 @pytest.mark.parametrize("lane", [{}, {"tenant_id": "a"}, {"schedule_key": "k", "tenant_id": "a"}])
-async def test_the_timeline_gives_each_instant_its_last_word(site, record, lane):
+async def test_the_timeline_gives_each_instant_its_outcome(site, record, lane):
     record("succeeded", 0, **lane)
     record("failed", 1, error="stands", **lane)
     record("succeeded", 1, tenant_id="another")
@@ -224,9 +224,10 @@ async def test_the_timeline_gives_each_instant_its_last_word(site, record, lane)
     record("skipped-overlap", 3, **lane)
     missed = record("missed", 4, missed_from=NIGHT, missed_count=3)
     record("failed", 5, error="for now", will_retry=True, **lane)
+    record("cancelled", 5, **lane)
     page = await site().get(PAGE)
     words = re.findall(r'data-word="(\w+)" data-at', page.text)
-    assert words == ["succeeded", "failed", "recovered", "skipped", "missed", "unfinished"]
+    assert words == ["succeeded", "failed", "recovered", "skipped", "missed", "failed"]
     errors = r'class="message">(.*?)<'
     assert re.findall(errors, (await site().get(f"{PAGE}?at=2026-03-03 07:00")).text) == ["stands"]
     assert re.findall(errors, (await site().get(f"{PAGE}?at=2026-03-04 07:00")).text) == []

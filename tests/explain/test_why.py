@@ -255,7 +255,8 @@ async def test_stored_schedules_and_manual_runs_are_kept_apart(past, url, run, w
     stage.backdate("2025-03-01")
     await stage.tick("2025-03-01 07:00")
     assert verdicts(why(f"{JOB} --at 2025-03-01 --key daily --tenant a")) == ["failed"]
-    assert verdicts(why(f"{JOB} --at 2025-03-01")) == ["no-schedule"]
+    assert verdicts(why(f"{JOB} --at 2025-03-01")) == ["failed"]
+    assert verdicts(why(f"{JOB} --at 2025-02-27")) == ["no-schedule"]
     run(f"trigger {JOB}")
     await stage.tick()
     (answer,) = why(JOB)

@@ -1,8 +1,11 @@
 -- What decided which instants a lane was owed: its schedule, and the changes made to it.
 -- The key '' is the declared schedule. A tenant's own schedule goes before one that fans out.
 -- Locks: nothing.
-select s.id is not null as found, s.tenant_id, s.timing::text, s.checkpoint, s.error,
-    least(s.created_at, s.checkpoint) as born,
+select s.tenant_id, s.timing::text, s.checkpoint, s.error,
+    least(s.created_at, s.checkpoint) as began_at,
+    s.id is null and $tenant_id::text is null and exists (
+        select from pgsched._schedules where job = $job::text and key = $key::text and removed is null
+    ) as tenants_have_key,
     (select workers from pgsched.job_status where job = $job::text) as workers,
     (select coalesce(jsonb_agg(jsonb_build_array(
         c.at, (d.definition -> 'timing')::text, d.definition #> '{policy,enabled}') order by c.at), '[]')

@@ -1,0 +1,51 @@
+-- For each instant, how many lanes have each verdict, with one of those lanes in full. A verdict is
+-- the lane's row of pgsched.outcomes, made more exact: "unfinished" and "skipped" have several kinds.
+-- Locks: nothing.
+with lanes as (
+    select o.scheduled_at, o.tenant_id, coalesce(r.outcome, o.outcome) as verdict, o.run_id,
+        null::bigint as occurrence_id
+    from pgsched.outcomes o
+    left join lateral (
+        select outcome, occurrence_id, time_zone from pgsched.runs
+        where id = o.run_id and (o.outcome in ('skipped', 'missed') or $zone::text is not null)
+        offset 0) r on true
+    where o.job = $job::text and o.scheduled_at = any ($instants::timestamptz[])
+        and (o.schedule_key = $key::text or ($key::text = '' and o.schedule_key is null))
+        and ($tenant_id::text is null or o.tenant_id = $tenant_id::text)
+        and ($zone::text is null or r.time_zone = $zone::text)
+        and o.outcome <> 'unfinished'
+        -- A missed row with no occurrence covers several instants or lanes: see find_gaps.
+        and (o.outcome <> 'missed' or r.occurrence_id is not null)
+    union all (
+        select distinct on (scheduled_at, tenant_id) scheduled_at, tenant_id,
+            case when state <> 'running' and attempt > 0 then 'retrying' else state end, null, occurrence_id
+        from pgsched._unfinished
+        where job = $job::text and scheduled_at = any ($instants::timestamptz[])
+            and (schedule_key = $key::text or ($key::text = '' and schedule_key is null))
+            and ($tenant_id::text is null or tenant_id = $tenant_id::text)
+            and ($zone::text is null or time_zone = $zone::text)
+        order by scheduled_at, tenant_id, state = 'waiting', occurrence_id)
+), counted as (
+    select scheduled_at, verdict, count(*) as lanes, min(run_id) as run_id, min(occurrence_id) as occurrence_id
+    from lanes group by scheduled_at, verdict
+)
+select c.scheduled_at, c.verdict, c.lanes, coalesce(nullif(live.tenant, ''), r.tenant_id) as tenant_id,
+    live.worker, coalesce(live.origin, r.origin) as origin, coalesce(live.attempt, r.attempt) as attempt,
+    case live.state when 'running' then live.started_at else live.run_at end as since,
+    r.id as run_id, r.started_at, r.duration, r.error_code, r.error,
+    blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at
+from counted c
+left join lateral (select * from pgsched._occurrences where id = c.occurrence_id limit 1) live on true
+left join lateral (
+    select * from pgsched.runs where id = coalesce(c.run_id, (
+        select id from pgsched.runs where occurrence_id = live.id and attempt = live.attempt))
+    limit 1) r on true
+left join lateral (
+    select null::bigint as run_id, scheduled_at from pgsched._occurrences where id = r.blocked_by
+    union all
+    select null, scheduled_at from pgsched._occurrences
+    where c.verdict = 'waiting' and job = $job::text and key = $key::text
+        and tenant = live.tenant and state <> 'waiting' and exclusive
+    union all
+    select id, scheduled_at from pgsched.runs where occurrence_id = r.blocked_by
+    order by run_id desc nulls first limit 1) blocker on true

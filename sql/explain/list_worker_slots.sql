@@ -1,0 +1,21 @@
+-- Each live worker's slots, the jobs that hold them, and the jobs of its own that have work due.
+-- Locks: nothing.
+with due as materialized (
+    select name from pgsched._jobs j
+    where ($job::text is null or name = $job::text) and enabled and (
+        select true from pgsched._occurrences
+        where job = j.name and state = 'pending' and run_at <= statement_timestamp() order by run_at limit 1)
+), held as materialized (
+    select worker, jsonb_object_agg(job, runs) as runs_by_job from (
+        select worker, job, count(*) as runs from pgsched._occurrences where state = 'running'
+        group by worker, job) running
+    group by worker
+)
+select w.concurrency, coalesce(held.runs_by_job, '{}')::text as runs_by_job, declared.jobs, declared.due
+from pgsched._workers w
+left join held on held.worker = w.id,
+lateral (
+    select count(*) as jobs,
+        coalesce(array_agg(job) filter (where job in (select name from due)), '{}') as due
+    from pgsched._manifests where manifest = w.manifest) declared
+where w.seen_at + w.lease > statement_timestamp() and exists (select from due)
