@@ -22,19 +22,22 @@ _Result = TypeVar("_Result")
 class BlockingConnection:
     """Safe to share between threads, which take turns, and across a fork."""
 
-    def __init__(self, dsn: Dsn, name: str, *, deadline: float = 10.0) -> None:
+    def __init__(self, dsn: Dsn, name: str, *, deadline: float = 10.0, idle: float | None = None) -> None:
+        """A call may take ``deadline`` seconds, and its transaction may be ``idle`` for so many."""
         self._dsn = dsn
         self._name = name
         self._deadline = deadline
+        self._idle = idle or deadline
         self._raw: psycopg.Connection[Any] | None = None
-        self._pooled: bool | None = None  # None until the connection has been set up
+        self.pooled = False  # behind a pooler, as far as is known
+        self._is_set_up = False
         self._lock = threading.RLock()
         self._pid = os.getpid()
 
     def fetch(self, query: Query) -> Rows:
         """One statement, as its own transaction."""
         with self._session() as raw:
-            if not self._pooled:
+            if not self.pooled:
                 return fetch_rows(raw, query)
             with self._transaction(raw):
                 return fetch_rows(raw, query)
@@ -51,10 +54,10 @@ class BlockingConnection:
 
     @contextmanager
     def _transaction(self, raw: "psycopg.Connection[Any]") -> Iterator[None]:
-        settings = _standard_settings(raw, "local") if self._pooled else ""
+        settings = _standard_settings(raw, "local") if self.pooled else ""
         try:
             # If this process freezes before the commit, the server frees its locks in time too.
-            raw.execute(begin(settings, idle=self._deadline) + IN_UTC)
+            raw.execute(begin(settings, idle=self._idle) + IN_UTC)
             yield
             raw.execute("commit")
         except Exception:
@@ -79,12 +82,12 @@ class BlockingConnection:
                 timer.daemon = True
                 timer.start()
                 try:
-                    if self._pooled is None:
-                        self._pooled = _set_up(raw)
+                    if not self._is_set_up:
+                        self.pooled, self._is_set_up = _set_up(raw), True
                     yield raw
                 except psycopg.Error as error:
                     failure = translated(error, self._dsn, timed_out=timed_out.is_set())
-                    if is_outage(failure) or self._pooled is None:
+                    if is_outage(failure) or not self._is_set_up:
                         self.close()
                     raise failure from None
                 finally:
@@ -102,7 +105,7 @@ class BlockingConnection:
                 self.close()
         if self._raw is None or self._raw.closed:
             self._raw = connect_sync(self._dsn, name=self._name, timeout=min(self._deadline, 5))
-            self._pooled = None
+            self._is_set_up = False
             self._raw.adapters.register_loader("jsonb", TextLoader)  # as asyncpg gives it
         return self._raw
 

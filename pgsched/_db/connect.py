@@ -11,6 +11,9 @@ from urllib.parse import urlencode
 
 from pgsched._db.dsn import Dsn, address
 from pgsched._db.failures import UNREACHABLE
+from pgsched._db.logins import note_accepted, note_refused
+from pgsched._db.parameters import Parameters, hosts_to_try, is_socket
+from pgsched._db.security import only_libpq_enforces, requires_tls, tls_context, warn_about_security
 from pgsched._values.errors import DatabaseError
 from pgsched._values.text import storable
 
@@ -21,33 +24,19 @@ if TYPE_CHECKING:
 # What asyncpg reads as libpq does. It would send any other parameter to the server as a setting,
 # which is right for "options" alone.
 _ASYNCPG_READS = frozenset(
-    {
-        "dbname",
-        "gsslib",
-        "krbsrvname",
-        "options",
-        "passfile",
-        "password",
-        "service",
-        "ssl_max_protocol_version",
-        "ssl_min_protocol_version",
-        "sslcert",
-        "sslcrl",
-        "sslkey",
-        "sslmode",
-        "sslnegotiation",
-        "sslpassword",
-        "sslrootcert",
-        "target_session_attrs",
-        "user",
-    }
+    {"dbname", "user", "password", "options", "target_session_attrs", "gsslib", "krbsrvname"}
+    | {"sslmode", "sslnegotiation", "sslcert", "sslkey", "sslpassword"}
+    | {"ssl_min_protocol_version", "ssl_max_protocol_version"}
 )
-# Told by their words: libpq gives no SQLSTATE while connecting, and PgBouncer gives one for all.
+_LIBPQ_SHORTEST_TIMEOUT = 2
+# Failures that trying again does not mend. They are known by their words, because libpq gives no
+# SQLSTATE while connecting, and PgBouncer gives the same one for all.
 _LASTING = re.compile(
     r"authentication failed|no password supplied|does not exist|no such (database|user)|pg_hba"
     r"|permission denied for|not permitted to log in|certificate|SSL was required|rejected SSL"
     r"|unsupported startup parameter|unrecognized configuration|invalid .*value|service .*not found"
-    r"|channel binding",
+    r"|channel.binding|private key|requirepeer|GSSAPI|gssencmode|authentication method"
+    r"|host name must be|KEY_VALUES_MISMATCH|PEM lib",
     re.IGNORECASE,
 )
 _LASTING_STATES = ("22", "28", "3D", "42")
@@ -61,24 +50,17 @@ async def connect_async(
     import asyncpg
 
     failures = _Failures(dsn)
-    for host in _attempts(dsn):
-        passed = {key: value for key, value in host.items() if key in _ASYNCPG_READS}
-        options: dict[str, Any] = {
-            "host": host.get("hostaddr") or host.get("host"),
-            "port": host.get("port"),
-            "timeout": _seconds(host, timeout),
-            "server_settings": {"application_name": name},
-        }
-        if host.get("sslrootcert") == "system":
-            options["ssl"] = True
+    for host in hosts_to_try(dsn):
         try:
+            if only_libpq_enforces(host):
+                await _check_with_libpq(host, name, timeout)
+                warn_about_security(host)
             connection: asyncpg.Connection[Any] = await asyncpg.connect(
-                f"postgresql://?{urlencode(passed)}", **(options | asyncpg_options)
+                **(_for_asyncpg(host, name, timeout) | asyncpg_options)
             )
-            return connection
         except FileNotFoundError as error:
             # For a socket, the server is down. Over TCP, the only files are those of TLS.
-            on_socket = (options["host"] or "/").startswith("/")
+            on_socket = is_socket(host)
             missing = OSError("a certificate or key file does not exist")
             if failures.is_final(host, error if on_socket else missing, lasting=not on_socket):
                 break
@@ -87,40 +69,70 @@ async def connect_async(
             standby = isinstance(error, asyncpg.TargetServerAttributeNotMatched)
             if failures.is_final(host, error, lasting=misconfigured and not standby):
                 break
+        else:
+            note_accepted(dsn)
+            return connection
     raise failures.error()
 
 
 def connect_sync(dsn: Dsn, *, name: str, timeout: float = 5) -> "psycopg.Connection[Any]":
-    """In autocommit, preparing nothing. libpq's timeouts are whole seconds, two at least."""
+    """The connection is in autocommit, and prepares nothing."""
     import psycopg
-    from psycopg.conninfo import make_conninfo
 
     failures = _Failures(dsn)
-    for host in _attempts(dsn):
-        ours = {
-            "application_name": name,
-            "client_encoding": "UTF8",
-            "connect_timeout": str(max(2, math.ceil(_seconds(host, timeout)))),
-        }
+    for host in hosts_to_try(dsn):
         try:
-            return psycopg.connect(
-                make_conninfo(**(host | ours)), autocommit=True, prepare_threshold=None
+            connection = psycopg.connect(
+                _for_libpq(host, name, timeout), autocommit=True, prepare_threshold=None
             )
         except (psycopg.Error, UnicodeError) as error:
             lasting = not isinstance(error, psycopg.OperationalError)
             if failures.is_final(host, error, lasting=lasting):
                 break
+        else:
+            note_accepted(dsn)
+            return connection
     raise failures.error()
 
 
-def _attempts(dsn: Dsn) -> list[dict[str, str]]:
-    hosts = dsn.each_host()
-    if len(hosts) > 1:
-        return [{"target_session_attrs": "read-write"} | host for host in hosts]
-    return hosts
+async def _check_with_libpq(host: Parameters, name: str, timeout: float) -> None:
+    """So that a server which libpq refuses is refused for both drivers."""
+    import psycopg
+
+    try:
+        connection = await psycopg.AsyncConnection.connect(_for_libpq(host, name, timeout))
+    except psycopg.ProgrammingError as error:
+        raise ValueError(str(error)) from None
+    await connection.close()
 
 
-def _seconds(host: dict[str, str], default: float) -> float:
+def _for_libpq(host: Parameters, name: str, timeout: float) -> str:
+    from psycopg.conninfo import make_conninfo
+
+    seconds = max(_LIBPQ_SHORTEST_TIMEOUT, math.ceil(_seconds(host, timeout)))
+    ours = {"application_name": name, "client_encoding": "UTF8", "connect_timeout": str(seconds)}
+    return make_conninfo(**(host | ours))
+
+
+def _for_asyncpg(host: Parameters, name: str, timeout: float) -> dict[str, Any]:
+    passed = {key: value for key, value in host.items() if key in _ASYNCPG_READS}
+    if not os.path.exists(passed.get("sslcert", "")):  # libpq goes on without a certificate
+        passed.pop("sslcert", None)
+    options: dict[str, Any] = {
+        "dsn": f"postgresql://?{urlencode(passed)}",
+        "host": host.get("hostaddr") or host["host"],
+        "port": host.get("port"),
+        "timeout": _seconds(host, timeout),
+        "server_settings": {"application_name": name},
+    }
+    if is_socket(host):
+        options["ssl"] = False
+    elif requires_tls(host):
+        options["ssl"] = tls_context(host)
+    return options
+
+
+def _seconds(host: Parameters, default: float) -> float:
     return max(int(host.get("connect_timeout", 0)), 0) or default
 
 
@@ -132,8 +144,8 @@ class _Failures:
         self._reasons: list[tuple[str, str]] = []
         self._lasting = False
 
-    def is_final(self, host: dict[str, str], error: Exception, *, lasting: bool) -> bool:
-        """Note a failure, and say whether it is one that neither time nor another host mends."""
+    def is_final(self, host: Parameters, error: Exception, *, lasting: bool) -> bool:
+        """Note a failure, and say whether it is useless to wait or to try another host."""
         state = getattr(error, "sqlstate", None) or ""
         self._lasting = (
             lasting or state.startswith(_LASTING_STATES) or bool(_LASTING.search(str(error)))
@@ -143,10 +155,9 @@ class _Failures:
 
     def error(self) -> DatabaseError:
         if self._lasting:
-            return DatabaseError(
-                f"Cannot connect to the database at {self._dsn}: {self._reasons[-1][1]}. "
-                "Check the connection string."
-            )
+            refusal = f"Cannot connect to the database at {self._dsn}: {self._reasons[-1][1]}."
+            note_refused(self._dsn, refusal)
+            return DatabaseError(f"{refusal} Check the connection string.")
         several = len(self._reasons) > 1
         reasons = "; ".join(f"{why} at {where}" if several else why for where, why in self._reasons)
         return DatabaseError(

@@ -12,7 +12,12 @@ _ESCAPE = "In a URL's password, write @ as %40, / as %2F, % as %25 and a space a
 _SCHEME = re.compile(r"([a-z][a-z0-9]*)(?:\+\w+)?://", re.IGNORECASE)
 _HOST = re.compile(r"/.*|[\w.:%-]*")
 _PORT = re.compile(r"[0-9]{0,5}")
+# What Supabase, Prisma and SQLAlchemy add to a URL for a pooler. pgsched finds a pooler by itself.
+_POOLER_HINT = re.compile(r"(pgbouncer|supa|(prepared_)?statement_cache_size)=[\w.-]*")
 _CHOICES = {
+    "channel_binding": ("disable", "prefer", "require"),
+    "gssencmode": ("disable", "prefer", "require"),
+    "sslcertmode": ("disable", "allow", "require"),
     "sslmode": ("disable", "allow", "prefer", "require", "verify-ca", "verify-full"),
     "target_session_attrs": (
         "any",
@@ -33,14 +38,7 @@ class Dsn:
 
     @staticmethod
     def parse(text: str) -> "Dsn":
-        parameters = _read(_tidied(text))
-        for name, choices in _CHOICES.items():
-            if name in parameters:
-                parameters[name] = parameters[name].lower()
-                if parameters[name] not in choices:
-                    raise _invalid(f"{name} must be one of {', '.join(choices)}.")
-        _check(parameters)
-        return Dsn(tuple(sorted(parameters.items())))
+        return Dsn(tuple(sorted(checked(_read(_tidied(text))).items())))
 
     @staticmethod
     def resolve(url: str | None = None) -> "Dsn":
@@ -62,25 +60,38 @@ class Dsn:
     def parameters(self) -> dict[str, str]:
         return dict(self.items)
 
-    def each_host(self) -> list[dict[str, str]]:
-        """The parameters for each host alone, in the order given."""
-        shared = self.parameters
-        lists = {name: shared.pop(name, "").split(",") for name in ("host", "hostaddr", "port")}
-        return [
-            shared | {name: got for name, each in lists.items() if (got := each[index % len(each)])}
-            for index in range(max(map(len, lists.values())))
-        ]
-
     def __str__(self) -> str:
-        hosts = ",".join(map(address, self.each_host()))
+        hosts = ",".join(map(address, each_host(self.parameters)))
         return f"{hosts}/{self.parameters.get('dbname', '')}".removesuffix("/")
 
     def __repr__(self) -> str:
         return f"<Dsn {self}>"
 
 
+def each_host(parameters: dict[str, str]) -> list[dict[str, str]]:
+    """The parameters for each host alone, in the order given."""
+    shared = dict(parameters)
+    lists = {name: shared.pop(name, "").split(",") for name in ("host", "hostaddr", "port")}
+    return [
+        shared | {name: got for name, each in lists.items() if (got := each[index % len(each)])}
+        for index in range(max(map(len, lists.values())))
+    ]
+
+
+def checked(parameters: dict[str, str]) -> dict[str, str]:
+    """The parameters with their choices in lower case, or an error that says what is wrong."""
+    parameters = dict(parameters)
+    for name, choices in _CHOICES.items():
+        if name in parameters:
+            parameters[name] = parameters[name].lower()
+            if parameters[name] not in choices:
+                raise _invalid(f"{name} must be one of {', '.join(choices)}.")
+    _check(parameters)
+    return parameters
+
+
 def address(parameters: dict[str, str]) -> str:
-    """``host:port``, for one of ``Dsn.each_host()``."""
+    """``host:port``, for one of ``each_host()``."""
     if "service" in parameters and "host" not in parameters:
         return f"service {parameters['service']}"
     host = parameters.get("host") or parameters.get("hostaddr") or os.environ.get("PGHOST")
@@ -106,6 +117,10 @@ def _tidied(text: object) -> str:
     # libpq would take a piece of such a password for the host or the database, which are logged.
     if re.match(r"[^/]*/[^?]*@|[^/@]*\?[a-z_]+=[^/@]*@", rest):
         raise _invalid(f"it has an @ in the wrong place. {_ESCAPE}")
+    start, mark, query = rest.rpartition("?")
+    if mark and "@" not in query:
+        kept = "&".join(pair for pair in query.split("&") if not _POOLER_HINT.fullmatch(pair))
+        rest = f"{start}?{kept}" if kept else start
     # SQLAlchemy's URLs for asyncpg spell sslmode as ssl.
     return "postgresql://" + re.sub(r"([?&])ssl=(?!true)(?=[^@]*$)", r"\1sslmode=", rest)
 

@@ -7,8 +7,8 @@ from pgsched._db.statements import Script, call, sql
 logger = logging.getLogger("pgsched")
 
 
-def mend_sequences() -> Script[None]:
-    """It changes nothing in a database that has not been moved."""
+def mend_sequences() -> Script[bool]:
+    """Says whether there was anything to mend. There is not, unless the database has moved."""
     if mended := [row["answer"] for row in (yield call("_mend_sequences"))]:
         logger.warning(
             "These sequences were behind the ids in use, as after a move by logical replication, "
@@ -16,3 +16,4 @@ def mend_sequences() -> Script[None]:
             ", ".join(mended),
         )
         yield sql("connection/renumber_occurrences")()
+    return bool(mended)

@@ -1,7 +1,7 @@
 """The scheduler's own options, and what the environment says about them and about jobs."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -35,6 +35,7 @@ class Settings:
     retention: float | None = 30 * 86_400
     run_jobs: bool = True
     migrate: bool = False
+    heartbeat_url: str | None = field(default=None, repr=False)  # it may hold a password
 
     def updated(self, options: Mapping[str, object], subject: str = "Scheduler") -> "Settings":
         try:
@@ -52,7 +53,7 @@ class Settings:
         return settings
 
 
-SETTINGS = tuple(field.name for field in fields(Settings))
+SETTINGS = tuple(setting.name for setting in fields(Settings))
 
 
 def _read(value: object, name: str) -> Any:
@@ -62,9 +63,19 @@ def _read(value: object, name: str) -> Any:
         return read_count(value, name, most=100)
     if name in ("run_jobs", "migrate"):
         return read_flag(value, name)
+    if name == "heartbeat_url":
+        return _read_url(value, name)
     if name == "retention" and is_none(value):
         return None
     return read_length(value, name, least=_SHORTEST.get(name, 0)).total_seconds()
+
+
+def _read_url(value: object, name: str) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise DeclarationError(
+            f"{name} takes a connection string, not a {type(value).__name__}.", field=name
+        )
+    return (value or "").strip() or None
 
 
 def misspelt_variables(environ: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -2,13 +2,16 @@
 
 import asyncio
 import json
+import logging
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from pgsched._db.encoding import escaped, fits
 from pgsched._db.failures import StatementError
 from pgsched._db.pool import Pool
+from pgsched._db.sequences import mend_sequences
 from pgsched._db.statements import call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._model.records import JobRun, from_row
@@ -18,14 +21,19 @@ from pgsched._worker.flow import Flow, FlowState
 from pgsched._worker.loop import FOR_EVER, Loop
 
 BATCH = 2_000
-_FULL, _LINGER = 500, 0.01
+_FULL, _LINGER = 500, 0.01  # a stream of runs waits so many seconds to fill a batch of this size
 _SETTLE_BATCH = 500
 _RESEND_AFTER = 0.1
-_BAD_DATA = ("22", "23", "54")  # classes of SQLSTATE that sending the same again cannot cure
+_BAD_DATA = ("0A", "22", "23", "54")  # classes of SQLSTATE that sending the same again cannot cure
+_DUPLICATE_KEY = "23505"
+_PLAINEST_ENCODING = "ASCII"
+_MESSAGES = ("error", "traceback", "correlation_id")
 _ENDING = (
     *("id", "token", "outcome", "error_code", "error", "traceback", "result", "start", "took"),
     *("correlation_id", "trace_id", "retry_in", "charge", "period"),
 )
+
+logger = logging.getLogger("pgsched")
 
 
 class Completer(Loop):
@@ -46,6 +54,7 @@ class Completer(Loop):
         self._queue: list[Attempt] = []  # an attempt stays here until it is written
         self._blocked: list[Attempt] = []  # by a transaction that its handler left open
         self._resend_at = 0.0
+        self._warned_of_results: set[str] = set()
 
     @property
     def is_behind(self) -> bool:
@@ -87,7 +96,7 @@ class Completer(Loop):
         return 0 if self._queue else _RESEND_AFTER if self._blocked else FOR_EVER
 
     async def _record_successes(self, batch: list[Attempt]) -> list[Attempt]:
-        """The short way, for first attempts that simply succeeded. Gives the others."""
+        """The short way, for first attempts that simply succeeded. Returns the others."""
         if self._announcer.wants_every_run:
             return batch
         plain: list[Attempt] = []
@@ -110,7 +119,7 @@ class Completer(Loop):
                     results=[attempt.result for attempt in plain],
                 )
             )
-        except StatementError:
+        except StatementError:  # _settle finds the run that was refused, and says why
             return batch
         if answer["promoted"]:
             self._wake_claimer()
@@ -121,24 +130,33 @@ class Completer(Loop):
         return rest
 
     async def _settle(self, attempts: Sequence[Attempt]) -> list[Attempt]:
-        """Gives those that must be sent again."""
-        endings = json.dumps([_ending(attempt) for attempt in attempts])
+        """Records any endings, and returns the attempts that must be sent again."""
+        encoding = self._pool.encoding
+        for attempt in attempts:
+            self._fit(attempt, encoding)
+        # A SQL_ASCII database refuses JSON's escapes for other characters, but takes them raw.
+        endings = json.dumps([_ending(attempt) for attempt in attempts], ensure_ascii=False)
         try:
             rows = await self._pool.fetch(sql("recording/settle_endings")(endings=endings))
         except StatementError as error:
             if not error.sqlstate.startswith(_BAD_DATA):
                 raise
+            if error.sqlstate == _DUPLICATE_KEY and await self._mend_sequences():
+                return await self._settle(attempts)
+            # Halving finds the one run that is refused, so that it does not hold up the others.
             if half := len(attempts) // 2:
                 return await self._settle(attempts[:half]) + await self._settle(attempts[half:])
             self._faults.report(f"Recording a run of {attempts[0].job.name}", error)
-            _simplify(attempts[0])
+            if error.sqlstate != _DUPLICATE_KEY:
+                self._fit(attempts[0], _PLAINEST_ENCODING)
+                attempts[0].result = None
             return list(attempts)
         # An occurrence's old attempt and its new one may be in one batch.
         found = {(row["ending_id"], row["attempt"]): row for row in rows}
         again, written = [], []
         for attempt in attempts:
             if (row := found.get((attempt.id, attempt.number))) is not None:
-                written.append((attempt, from_row(JobRun, row)))
+                written.append((attempt, self._recorded(attempt, from_row(JobRun, row))))
             elif (attempt.id, None) in found:  # taken over, and its history already deleted
                 written.append((attempt, _lost(attempt)))
             else:
@@ -146,21 +164,45 @@ class Completer(Loop):
         self._announcer.ended(written)
         return again
 
+    async def _mend_sequences(self) -> bool:
+        async with self._pool.transaction() as connection:
+            return await connection.run(mend_sequences())
+
+    def _fit(self, attempt: Attempt, encoding: str) -> None:
+        """Leave in the attempt only text that the encoding can hold."""
+        for name in _MESSAGES:
+            if text := getattr(attempt, name):
+                setattr(attempt, name, escaped(text, encoding))
+        if attempt.result is not None and not fits(attempt.result, encoding):
+            attempt.result = None
+            if attempt.job.name not in self._warned_of_results:
+                self._warned_of_results.add(attempt.job.name)
+                logger.warning(
+                    "A result of %s has characters that the database's encoding, %s, lacks. "
+                    "Such results are dropped.",
+                    attempt.job.name,
+                    encoding,
+                )
+
+    def _recorded(self, attempt: Attempt, run: JobRun) -> JobRun:
+        """The attempt's row of the history, unless it is that of another run with the same id."""
+        if run.occurrence_id != attempt.id:
+            logger.error(
+                "A run of %s had an id that was already in the history, and is recorded as "
+                "occurrence %s. The sequences had started again, as after a move by logical "
+                "replication, and have been mended.",
+                attempt.job.name,
+                run.occurrence_id,
+            )
+        is_its_own = (run.job, run.scheduled_at) == (attempt.job.name, attempt.scheduled_at)
+        return run if is_its_own else _lost(attempt)
+
 
 def _ending(attempt: Attempt) -> dict[str, Any]:
     values = ((name, getattr(attempt, name)) for name in _ENDING)
     return {name: value for name, value in values if value is not None} | {
         "attempt": attempt.number
     }
-
-
-def _simplify(attempt: Attempt) -> None:
-    """Leave only what any database can store, whatever its encoding."""
-    attempt.result = None
-    attempt.error, attempt.traceback = (
-        text and text.encode("ascii", "backslashreplace").decode()
-        for text in (attempt.error, attempt.traceback)
-    )
 
 
 def _lost(attempt: Attempt) -> JobRun:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 
+from pgsched._db.logins import Refusals, refusals
 from pgsched._execution.executor import Executor
 from pgsched._model.records import Health
 from pgsched._model.settings import Settings
@@ -51,8 +52,10 @@ class HealthCheck(Loop):
         alive = fatal_error is None
         if fatal_error is not None:
             problems.append(str(fatal_error))
-        if not self._heartbeat.holds_lease:
-            problems.append(f"The lease has run out. {self._heartbeat.failure or ''}".strip())
+        problems += self._heartbeat.problems()
+        if refused := self._refused_logins():
+            problems.append(f"{refused.reason} If the password has changed, restart the worker.")
+            alive &= refused.last_at - refused.first_at < settings.lease
         stalled = time.monotonic() - (self._stepped_at or time.monotonic())
         if stalled > min(settings.lease, settings.stall_limit):
             problems.append(f"The event loop has been blocked for {stalled:.0f} s.")
@@ -66,3 +69,11 @@ class HealthCheck(Loop):
             alive &= hung < max(MOST_LEFT_BEHIND, settings.concurrency)
         running = len(self._executor.running)
         return Health(ok=not problems, alive=alive, problems=tuple(problems), running=running)
+
+    def _refused_logins(self) -> Refusals | None:
+        """Old refusals do not count: the worker may have needed no new connection since."""
+        for dsn in (self._heartbeat.worker_dsn, self._heartbeat.dsn):
+            refused = refusals(dsn)
+            if refused and time.monotonic() - refused.last_at < self._settings.lease:
+                return refused
+        return None

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from psycopg.conninfo import make_conninfo
 
-from pgsched._db.dsn import Dsn
+from pgsched._db.dsn import Dsn, each_host
 from pgsched._values.errors import ConfigurationError
 
 CLEAN = "postgresql://ann:s3cret@db:5433/shop"
@@ -85,7 +85,7 @@ def test_a_bad_variable_is_named(monkeypatch):
 def test_any_text_gives_a_configuration_error_or_a_dsn_that_libpq_reads_back(text, opening):
     with suppress(ConfigurationError):
         dsn = Dsn.parse(opening + text)
-        assert dsn.each_host()
+        assert each_host(dsn.parameters)
         assert f"{dsn!r}".startswith("<Dsn ")
         if dsn.items:
             assert Dsn.parse(make_conninfo(**dsn.parameters)) == dsn

@@ -1,0 +1,112 @@
+"""libpq's security parameters, for connections that asyncpg makes."""
+
+import logging
+import os
+import ssl
+import time
+from typing import Any
+
+from pgsched._db.parameters import Parameters, is_socket
+
+_WARN_EVERY = 3600.0
+_warned_at: dict[str, float] = {}
+
+logger = logging.getLogger("pgsched")
+
+
+class _Context(ssl.SSLContext):
+    """Checks the certificate against ``host``, even where the connection goes to ``hostaddr``."""
+
+    host_name: str | None = None
+
+    def wrap_bio(self, incoming: Any, outgoing: Any, *_: Any, **__: Any) -> ssl.SSLObject:
+        return super().wrap_bio(incoming, outgoing, server_hostname=self.host_name)
+
+
+def requires_tls(host: Parameters) -> bool:
+    """Channel binding is impossible without TLS, so requiring one requires the other."""
+    asked = host.get("sslmode") in ("require", "verify-ca", "verify-full")
+    return not is_socket(host) and (asked or host.get("channel_binding") == "require")
+
+
+def tls_context(host: Parameters) -> ssl.SSLContext:
+    """For a host that requires TLS. It accepts the servers that libpq accepts."""
+    context = _Context(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = host.get("sslmode") == "verify-full"
+    if context.check_hostname and "host" not in host:
+        raise ValueError("sslmode=verify-full needs a host name beside hostaddr")
+    if context.check_hostname or host.get("sslsni") != "0":
+        context.host_name = host.get("host")
+    context.set_alpn_protocols(["postgresql"])
+    context.minimum_version = _tls_version(host.get("ssl_min_protocol_version", "TLSv1.2"))
+    if newest := host.get("ssl_max_protocol_version"):
+        context.maximum_version = _tls_version(newest)
+    _trust_authorities(context, host)
+    certificate = _file(host, "sslcert", "postgresql.crt")
+    if os.path.exists(certificate) and host.get("sslcertmode") != "disable":
+        key = _file(host, "sslkey", "postgresql.key")
+        context.load_cert_chain(certificate, key, lambda: host.get("sslpassword", ""))
+    return context
+
+
+def only_libpq_enforces(host: Parameters) -> list[str]:
+    """The host's security parameters that asyncpg has no way to enforce."""
+    certificate_mode = host.get("sslcertmode", "allow")
+    asked = {
+        "channel_binding": host.get("channel_binding") == "require",
+        "gssencmode": host.get("gssencmode") == "require",
+        "require_auth": "require_auth" in host,
+        "requirepeer": "requirepeer" in host and is_socket(host),
+        "sslcertmode": certificate_mode == "require"
+        or (certificate_mode == "disable" and not requires_tls(host)),
+    }
+    return [f"{name}={host[name]}" for name, is_asked in asked.items() if is_asked]
+
+
+def security_warning(host: Parameters) -> str | None:
+    if not (options := only_libpq_enforces(host)):
+        return None
+    return (
+        f"The asyncpg driver cannot enforce {' and '.join(options)}. Before each of its "
+        "connections, pgsched checks that the server passes with libpq, but an attacker on the "
+        "network could tell the two connections apart. Use sslmode=verify-full instead, which "
+        "both drivers enforce."
+    )
+
+
+def warn_about_security(host: Parameters) -> None:
+    """Logs the host's warning, if it has one, at most once an hour."""
+    warning = security_warning(host)
+    if warning and time.monotonic() - _warned_at.get(warning, float("-inf")) >= _WARN_EVERY:
+        _warned_at[warning] = time.monotonic()
+        logger.warning("%s", warning)
+
+
+def _trust_authorities(context: ssl.SSLContext, host: Parameters) -> None:
+    authorities = _file(host, "sslrootcert", "root.crt")
+    if authorities == "system":
+        context.set_default_verify_paths()
+    elif os.path.exists(authorities):
+        context.load_verify_locations(authorities)
+    elif host.get("sslmode", "").startswith("verify-"):
+        raise ValueError(f'root certificate file "{authorities}" does not exist')
+    else:
+        context.verify_mode = ssl.CERT_NONE
+        return
+    folder = host.get("sslcrldir")
+    revoked = host.get("sslcrl") if folder else _file(host, "sslcrl", "root.crl")
+    revoked = revoked if revoked and os.path.exists(revoked) else None
+    if revoked or folder:
+        context.load_verify_locations(revoked, folder)
+        context.verify_flags |= ssl.VERIFY_CRL_CHECK_CHAIN
+
+
+def _file(host: Parameters, parameter: str, default_name: str) -> str:
+    return host.get(parameter) or os.path.expanduser(f"~/.postgresql/{default_name}")
+
+
+def _tls_version(name: str) -> ssl.TLSVersion:
+    for version in ssl.TLSVersion:
+        if version.name.lower() == name.lower().replace(".", "_"):
+            return version
+    raise ValueError(f'"{name}" is not a version of TLS, such as TLSv1.2')
