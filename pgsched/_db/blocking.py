@@ -22,7 +22,9 @@ _Result = TypeVar("_Result")
 class BlockingConnection:
     """Safe to share between threads, which take turns, and across a fork."""
 
-    def __init__(self, dsn: Dsn, name: str, *, deadline: float = 10.0, idle: float | None = None) -> None:
+    def __init__(
+        self, dsn: Dsn, name: str, *, deadline: float = 10.0, idle: float | None = None
+    ) -> None:
         """A call may take ``deadline`` seconds, and its transaction may be ``idle`` for so many."""
         self._dsn = dsn
         self._name = name

@@ -20,7 +20,7 @@ from pgsched._worker.pooler_limit import POOLER_ADVICE, PoolerLimit
 
 BEAT = 1.0
 # A worker aborts its runs _ABORT_EARLY seconds before its lease ends, and cancels them _ABORT_GRACE
-# later. Others wait BURIAL_MARGIN past the lease, so a coroutine is gone before it starts elsewhere.
+# later. Others wait BURIAL_MARGIN past the lease, so a run is gone before it starts elsewhere.
 _ABORT_EARLY, _ABORT_GRACE, BURIAL_MARGIN = 0.25, 0.75, 0.75
 _LATE_AFTER = 2.5 * BEAT  # two beats have been missed
 _RETRY_AFTER = 0.2
@@ -98,7 +98,9 @@ class Heartbeat:
         """Beat once, so that a worker whose heartbeat cannot work does not start."""
         sent = time.monotonic()
         try:
-            rows = await self._executor.threads.run(self._connection.fetch, _renewal(self.worker_id))
+            rows = await self._executor.threads.run(
+                self._connection.fetch, _renewal(self.worker_id)
+            )
         except SchemaError:
             rows = []
         if rows:
