@@ -857,6 +857,7 @@ declare
     -- Occurrences whose id was already in the history, and the ids that they get instead.
     old_ids bigint[];
     new_ids bigint[];
+    committed_runs bigint[];
     jobs text[];
     keys text[];
     tenants text[];
@@ -903,12 +904,6 @@ begin
     ), resulted as (
         update pgsched.runs r set result = d.result::jsonb
         from decided d where r.ctid = d.committed and d.result is not null
-    ), mended as (
-        delete from pgsched._failing where ctid = any (array(
-            select f.ctid from decided d, lateral (
-                select ctid from pgsched._failing where job = d.job and key = d.key and tenant = d.tenant
-                for update skip locked) f
-            where d.committed is not null))
     ), period_done as (
         insert into pgsched._periods
         select job, key, tenant, period from decided
@@ -930,8 +925,12 @@ begin
                 select ctid from pgsched._progress where occurrence_id = d.id for update skip locked) p
             where not d.again))
     )
-    select array_agg(job), array_agg(key), array_agg(tenant) into jobs, keys, tenants
+    select array_agg(job), array_agg(key), array_agg(tenant),
+        array_agg((select id from pgsched.runs where ctid = committed)) filter (where committed is not null)
+    into jobs, keys, tenants, committed_runs
     from decided where not again;
+    -- The trigger on runs leaves this to us: a user's transaction never writes a lane.
+    perform pgsched._clear_problems(committed_runs) where committed_runs is not null;
 
     if exists (select from pgsched._occurrences where state = 'waiting') then
         perform pgsched._promote(jobs, keys, tenants);
