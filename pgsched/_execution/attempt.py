@@ -1,6 +1,7 @@
 """One start of an occurrence, from its claim to its row in the history."""
 
 import asyncio
+from contextvars import Context
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,11 @@ if TYPE_CHECKING:
 
 
 class Attempt:
-    """JSON is kept as text. Most fields keep the class's default, which costs nothing to make."""
+    """Holds JSON as text. Most fields are class attributes, so that making one is quick."""
 
     period: str | None = None  # of once_per
-    waiter: "asyncio.Future[JobRun] | None" = None
+    waiter: "asyncio.Future[JobRun] | None" = None  # run_now's caller waits on it
+    caller_context: Context | None = None  # that caller's context variables
 
     # While it runs.
     start: float | None = None  # epoch seconds on the database's clock
@@ -27,14 +29,17 @@ class Attempt:
     trace_id: str | None = None
     span: "Span | None" = None
     task: "asyncio.Task[None] | None" = None
-    timer: Timer | None = None
+    timer: Timer | None = None  # for its timeout, and then for the next step of an abort
+    timer_due = float("inf")  # when that next step comes
+    grace = float("inf")  # seconds between the steps of an abort
     signal: AbortSignal | None = None
     touched = False  # the handler has written, or tried to write, to pgsched
+    tried_to_complete = False  # complete() was sent, so only the database knows the outcome
     completed = False  # complete() has returned, in a transaction that may yet roll back
 
     # Its ending.
     closed = False
-    took: float | None = None
+    took: float | None = None  # seconds
     outcome = "succeeded"
     error_code: str | None = None
     error: str | None = None
@@ -78,5 +83,5 @@ class Attempt:
 
     def __getstate__(self) -> dict[str, Any]:
         """What a child process is given."""
-        local = ("waiter", "span", "task", "timer", "signal", "deadline")
+        local = ("waiter", "caller_context", "span", "task", "timer", "signal", "deadline")
         return {name: value for name, value in vars(self).items() if name not in local}

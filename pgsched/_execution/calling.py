@@ -1,8 +1,11 @@
-"""Calling a handler inside the ``around_run`` context managers."""
+"""Calling a handler to its end, inside the ``around_run`` context managers."""
 
+import asyncio
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncContextDecorator, AsyncExitStack, ContextDecorator, ExitStack
+from contextvars import Context
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any
 
 from pgsched._execution.execution import JobExecution
@@ -11,35 +14,112 @@ from pgsched._values.errors import ConfigurationError
 
 Around = Callable[[JobExecution], Any]
 
+# What a call gives when its work is still to be done. The last two come from @contextmanager.
+_LAZY = (GeneratorType, AsyncGeneratorType, map, filter, ContextDecorator, AsyncContextDecorator)
+
 
 async def call(execution: JobExecution, around: Sequence[Around], threads: Threads) -> Any:
-    """A plain context manager goes with a plain handler into its thread."""
-    job = execution._attempt.job
-    args = (execution,) if job._shape.takes_execution else ()
+    """Give the handler's result. A plain context manager goes into a plain handler's thread."""
+    shape = execution._attempt.job._shape
     async with AsyncExitStack() as stack:
         in_thread = []
         for make in around:
             manager = make(execution)
-            if not job._shape.is_async and hasattr(manager, "__enter__"):
+            is_async, is_plain = hasattr(manager, "__aenter__"), hasattr(manager, "__enter__")
+            if is_plain and not shape.is_async and not (is_async and shape.wraps_async):
                 in_thread.append(manager)
-            elif hasattr(manager, "__aenter__"):
+            elif is_async:
                 await stack.enter_async_context(manager)
-            elif hasattr(manager, "__enter__"):
+            elif is_plain:
                 stack.enter_context(manager)
             else:
                 raise ConfigurationError(
                     f"around_run must give a context manager, not {type(manager).__name__}. "
                     "Decorate it with @contextmanager or @asynccontextmanager."
                 )
-        if job._shape.is_async:
-            return await job.handler(*args)
-        value = await threads.run(_call_inside, in_thread, job.handler, args)
-        # A lambda, or a decorator that is not async itself, round a coroutine function.
-        return await value if inspect.isawaitable(value) else value
+        if shape.is_async:
+            return await finish(_call_handler(execution))
+        if in_thread:
+            return await _call_inside(in_thread, execution, threads)
+        return await finish(await threads.run(_call_handler, execution))
 
 
-def _call_inside(managers: list[Any], handler: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+async def finish(value: Any) -> Any:
+    """The handler's result, from what calling it gave. That may still have to be awaited."""
+    try:
+        if inspect.isawaitable(value):
+            value = await value
+        while inspect.iscoroutine(value):  # an async decorator that does not await what it wraps
+            value = await value
+    except SystemExit as exit:
+        if not _is_success(exit):
+            raise
+        return None
+    return value if value is None else _refuse_lazy(value)
+
+
+def _call_handler(execution: JobExecution) -> Any:
+    job = execution._attempt.job
+    try:
+        return job._shape.call(job.handler, execution)
+    except SystemExit as exit:
+        if not _is_success(exit):
+            raise
+        return None
+
+
+def _is_success(exit: SystemExit) -> bool:
+    return exit.code is None or (isinstance(exit.code, int) and exit.code == 0)
+
+
+def _refuse_lazy(value: Any) -> Any:
+    if isinstance(value, _LAZY):
+        raise ConfigurationError(
+            f"The handler gave a generator or the like ({type(value).__name__}), so its work was "
+            "not done. Remove yield, or loop over it inside the handler."
+        )
+    return value
+
+
+async def _call_inside(managers: list[Any], execution: JobExecution, threads: Threads) -> Any:
+    """Call a plain handler in a thread, which also enters and leaves the context managers.
+
+    A lambda or a plain decorator may give a coroutine. That runs on the event loop, and the
+    managers stay open until it has ended.
+    """
+    still_open = ExitStack()
+
+    def begin() -> Any:
+        with ExitStack() as stack:
+            for manager in managers:
+                stack.enter_context(manager)
+            value = _call_handler(execution)
+            if not inspect.isawaitable(value):
+                return _refuse_lazy(value)
+            still_open.push(stack.pop_all())
+            return value
+
+    with threads.reserve() as thread:
+        try:
+            value = await thread.run(begin)
+        except asyncio.CancelledError:
+            thread.submit(still_open.close).cancel()  # the thread runs it whenever it is free
+            raise
+        if not inspect.isawaitable(value):
+            return value
+        try:
+            result = await _finish_with_variables(value, thread.context)
+        except BaseException as error:
+            if await thread.run(still_open.__exit__, type(error), error, error.__traceback__):
+                return None
+            raise
+        await thread.run(still_open.close)
+        return result
+
+
+async def _finish_with_variables(value: Awaitable[Any], context: Context) -> Any:
+    """Await it with the context variables that the managers have set in their thread."""
     with ExitStack() as stack:
-        for manager in managers:
-            stack.enter_context(manager)
-        return handler(*args)
+        for variable, setting in context.items():
+            stack.callback(variable.reset, variable.set(setting))
+        return await finish(value)

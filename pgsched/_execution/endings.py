@@ -4,18 +4,18 @@ import logging
 import time
 import traceback
 from dataclasses import dataclass
-from pathlib import Path
+from types import TracebackType
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.signal import CANCELLED, LEASE_LOST, SHUTDOWN, TIMEOUT
 from pgsched._model.job import Job
-from pgsched._model.retry import retry_delay
+from pgsched._model.retry import consists_of, retry_delay
 from pgsched._values.durations import format_duration
 from pgsched._values.errors import InvalidRequestError, JobAborted, RunLost
 from pgsched._values.text import encode_json, storable
 
 MAX_ERROR, MAX_TRACEBACK = 2_000, 16_000
-_HERE = str(Path(__file__).parent)
+_WARNING_SECONDS = 60  # between two warnings of one job's dropped results
 _warned_at: dict[str, float] = {}
 
 logger = logging.getLogger("pgsched")
@@ -25,7 +25,7 @@ logger = logging.getLogger("pgsched")
 class Raised(Exception):
     """An exception as text, which is how it leaves a child process."""
 
-    said: str
+    message: str
     traceback: str
     retryable: bool
     exception: BaseException
@@ -34,16 +34,27 @@ class Raised(Exception):
     def of(job: Job | None, error: BaseException) -> "Raised":
         if isinstance(error, Raised):
             return error
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename.startswith(_HERE):
-            frames = frames.tb_next
+        frames = _from_the_handler_on(error.__traceback__)
         try:
-            said = f"{type(error).__name__}: {error}".removesuffix(": ")
+            message = _describe(error)
             trace = "".join(traceback.format_exception(type(error), error, frames))
         except BaseException:  # its own __str__ may raise anything
-            said, trace = type(error).__name__, "".join(traceback.format_tb(frames))
-        retryable = isinstance(error, job.retry.on if job and job.retry else ())
-        return Raised(storable(said, MAX_ERROR), storable(trace, MAX_TRACEBACK), retryable, error)
+            message, trace = type(error).__name__, "".join(traceback.format_tb(frames))
+        retryable = consists_of(error, job.retry.on if job and job.retry else ())
+        advice = job._shape.advice_on(message) if job else ""
+        message = storable(message, MAX_ERROR - len(advice)) + advice
+        return Raised(message, storable(trace, MAX_TRACEBACK), retryable, error)
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _from_the_handler_on(frames: TracebackType | None) -> TracebackType | None:
+    """A traceback without the calls inside pgsched that led to the handler."""
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("pgsched."):
+        frames = frames.tb_next
+    return frames
 
 
 class ChildDied(Exception):
@@ -55,6 +66,7 @@ class Encoded(str):
 
 
 def judge(attempt: Attempt, value: object, error: BaseException | None, draining: bool) -> None:
+    """Fill in the attempt's ending, from what its handler returned or raised."""
     job, reason = attempt.job, attempt.abort_reason
     raised = None if error is None else Raised.of(job, error)
     cause = raised and raised.exception
@@ -72,15 +84,15 @@ def judge(attempt: Attempt, value: object, error: BaseException | None, draining
         return
     elif reason == LEASE_LOST:
         _hand_back(attempt, "WORKER_LOST", "The worker could not renew its lease.", "crash")
-    elif reason == SHUTDOWN or (draining and isinstance(cause, JobAborted)):
+    elif reason == SHUTDOWN or (draining and consists_of(cause, (JobAborted,))):
         _hand_back(attempt, "JOB_ABORTED", "The worker was shutting down.", None)
-    elif isinstance(cause, RunLost | ChildDied):
-        _hand_back(attempt, "WORKER_LOST", str(cause), "crash")
+    elif consists_of(cause, (RunLost, ChildDied)):
+        _hand_back(attempt, "WORKER_LOST", str(_first_in(cause)), "crash")
     elif raised is not None:
-        _fail(attempt, "UNEXPECTED_ERROR", raised.said)
+        _fail(attempt, "UNEXPECTED_ERROR", raised.message)
         _retry(attempt, raised.retryable)
         attempt.exception = raised.exception
-    elif attempt.completed:
+    elif attempt.tried_to_complete:
         # Only the database knows. Where the transaction did commit, its success stands.
         _fail(attempt, "COMPLETION_ROLLED_BACK", "The transaction given to complete() rolled back.")
         _retry(attempt, True)
@@ -92,10 +104,14 @@ def encode_result(job: Job, value: object) -> str | None:
     try:
         return value if isinstance(value, Encoded) else encode_json(value, "its result")
     except InvalidRequestError as error:
-        if time.monotonic() - _warned_at.get(job.name, float("-inf")) > 60:
+        if time.monotonic() - _warned_at.get(job.name, float("-inf")) > _WARNING_SECONDS:
             _warned_at[job.name] = time.monotonic()
             logger.warning("%s succeeded, but %s The result is dropped.", job.name, error)
         return None
+
+
+def _first_in(error: BaseException | None) -> BaseException | None:
+    return _first_in(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _fail(attempt: Attempt, code: str, error: str) -> None:

@@ -4,6 +4,8 @@ import hashlib
 import json
 import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cached_property
@@ -21,15 +23,19 @@ _making_signal = threading.Lock()
 
 
 class Fence(Protocol):
-    """Where a handler's writes go. With a progress they save it; without, they complete the run."""
+    """Takes a handler's writes. Each raises RunLost unless ``token`` still holds the run."""
 
-    async def write(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None: ...
+    async def complete(self, attempt: Attempt, token: int, on: Any) -> None: ...
 
-    def write_sync(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None: ...
+    def complete_sync(self, attempt: Attempt, token: int, on: Any) -> None: ...
+
+    async def save_progress(self, attempt: Attempt, token: int, progress: str, on: Any) -> None: ...
+
+    def save_progress_sync(self, attempt: Attempt, token: int, progress: str, on: Any) -> None: ...
 
 
 class Host:
-    """What the runs of one worker share."""
+    """What a worker offers to all of its runs: the fence, the clock, and whether it is stopping."""
 
     def __init__(self, fence: Fence, timers: Timers | None, *, simulated: bool = False) -> None:
         self.fence = fence
@@ -137,39 +143,50 @@ class JobExecution:
 
     async def complete(self, on: Any) -> None:
         """Record the success inside the open transaction ``on``, or raise ``RunLost``."""
-        await self._host.fence.write(self._attempt, self._token(), None, _required(on))
-        self._attempt.completed = True
+        with self._completing(on):
+            await self._host.fence.complete(self._attempt, self._token(), on)
 
     def complete_sync(self, on: Any) -> None:
-        self._host.fence.write_sync(self._attempt, self._token(), None, _required(on))
-        self._attempt.completed = True
+        with self._completing(on):
+            self._host.fence.complete_sync(self._attempt, self._token(), on)
 
     async def save_progress(self, value: Any, on: Any = None) -> None:
         """Store JSON for the next attempt to find in ``progress``, or raise ``RunLost``."""
         text = encode_json(value, "The progress")
-        await self._host.fence.write(self._attempt, self._token(saving=True), text, on)
+        await self._host.fence.save_progress(self._attempt, self._token(saving=True), text, on)
 
     def save_progress_sync(self, value: Any, on: Any = None) -> None:
         text = encode_json(value, "The progress")
-        self._host.fence.write_sync(self._attempt, self._token(saving=True), text, on)
+        self._host.fence.save_progress_sync(self._attempt, self._token(saving=True), text, on)
+
+    @contextmanager
+    def _completing(self, on: Any) -> Iterator[None]:
+        """Notes the try first: a handler that catches its error has still lost its transaction."""
+        if on is None:
+            raise InvalidRequestError("complete needs on=, the connection of your open transaction.")
+        attempt = self._attempt
+        tried_before, attempt.tried_to_complete = attempt.tried_to_complete, True
+        try:
+            yield
+        except InvalidRequestError:  # nothing was sent
+            attempt.tried_to_complete = tried_before
+            raise
+        attempt.completed = True
 
     def _token(self, *, saving: bool = False) -> int:
-        """A write that must not count is still sent, so that it ruins the caller's transaction."""
+        """The token for a write, or NO_TOKEN if the write must not count.
+
+        Such a write is still sent, so that the database fails the caller's transaction.
+        """
         attempt, timers = self._attempt, self._host.timers
         attempt.touched = True  # before reading closed, which is set before touched is read
         if attempt.closed:
             return NO_TOKEN
         late = timers is not None and timers.time() > attempt.deadline
-        doomed = late or attempt.abort_reason not in (None, SHUTDOWN)
-        return NO_TOKEN if doomed and not saving else attempt.token
+        must_stop = late or attempt.abort_reason not in (None, SHUTDOWN)
+        return NO_TOKEN if must_stop and not saving else attempt.token
 
 
 def current_execution() -> JobExecution | None:
     """The execution of the run that this code is part of, or None outside any."""
     return CURRENT.get()
-
-
-def _required(on: Any) -> Any:
-    if on is None:
-        raise InvalidRequestError("complete needs on=, the connection of your open transaction.")
-    return on

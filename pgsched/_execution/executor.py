@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from pgsched._execution import isolation, telemetry
 from pgsched._execution.attempt import Attempt
-from pgsched._execution.calling import Around, call
+from pgsched._execution.calling import Around, call, finish
 from pgsched._execution.endings import judge
 from pgsched._execution.execution import CURRENT, Host, JobExecution
 from pgsched._execution.log_fields import stamp_log_records
@@ -17,6 +17,7 @@ from pgsched._execution.signal import TIMEOUT
 from pgsched._execution.threads import Threads
 from pgsched._execution.timers import Timers
 
+_LEAST_TIME_TO_UNWIND = 0.1  # seconds from cancelling a task to leaving it behind
 _forks = 0
 
 
@@ -46,33 +47,55 @@ class Executor:
         self._around = around
         self._on_end = on_end
         self._loop = asyncio.get_running_loop()
-        self._context = contextvars.copy_context()
+        self._start_context: contextvars.Context | None = None
         self._tracing = False
         # Shaped like UUIDs, for a fraction of the cost of making one for each run.
         self._prefix, self._serial = str(uuid.uuid4())[:24], itertools.count()
-        self._stubborn: set[asyncio.Task[None]] = set()
+        self._abandoned: set[asyncio.Task[None]] = set()
         stamp_log_records()
 
     @property
     def left_behind(self) -> int:
-        return self.threads.left_behind + len(self._stubborn)
+        return self.threads.left_behind + len(self._abandoned)
 
     def now(self) -> float:
         return self._timers.time() + self.clock_offset
 
+    def adopt_context(self) -> None:
+        """Give later runs the current context variables. Only the first call counts."""
+        if self._start_context is None:
+            self._start_context = contextvars.copy_context()
+
+    def context_for(self, attempt: Attempt | None) -> contextvars.Context:
+        """A new context: a copy of that of ``start()``, or before it, of ``run_now``'s caller.
+
+        Never the worker's own, which comes from whoever happened to open it first.
+        """
+        if self._start_context is not None:
+            return self._start_context.copy()
+        if attempt is not None and attempt.caller_context is not None:
+            return attempt.caller_context.copy()
+        return contextvars.Context()
+
     def start(self, attempts: Iterable[Attempt]) -> None:
         self._tracing = telemetry.tracing()
-        create_task, copy, run = self._loop.create_task, self._context.copy, self._run
+        create_task, run, context_for = self._loop.create_task, self._run, self.context_for
         for attempt in attempts:
-            attempt.task = create_task(run(attempt), context=copy())
+            attempt.task = create_task(run(attempt), context=context_for(attempt))
             self.running.add(attempt)
 
     def abort(self, attempt: Attempt, reason: str, most_grace: float = float("inf")) -> None:
-        """Signal it; after the grace, cancel it; and if it ignores that too, leave it behind."""
-        if attempt.closed or attempt.abort_reason is not None:
+        """Signal it; after the grace, cancel it; and if it ignores that too, leave it behind.
+
+        The first reason stands. A later call can only shorten the grace.
+        """
+        grace = min(self._abort_grace, most_grace)
+        if attempt.closed or grace >= attempt.grace:
             return
+        attempt.grace = grace
         self.host.signal_of(attempt)._abort(reason)
-        self._set_timer(attempt, min(self._abort_grace, most_grace), self._cancel)
+        if self._timers.time() + grace < attempt.timer_due:
+            self._set_timer(attempt, grace, self._cancel)
 
     def sweep(self) -> None:
         """End the attempts whose task other code cancelled before it could begin."""
@@ -98,11 +121,9 @@ class Executor:
                 value = await isolation.call(execution, self._around, self.threads)
             elif self._around or not job._shape.is_async:
                 value = await call(execution, self._around, self.threads)
-            elif job._shape.takes_execution:
-                value = await job.handler(execution)
             else:
-                value = await job.handler()
-        except BaseException as raised:  # sys.exit() in a handler ends its run, not the worker
+                value = await finish(job._shape.call(job.handler, execution))
+        except BaseException as raised:  # sys.exit(1) in a handler ends its run, not the worker
             if self._loop.is_closed():
                 raise
             error = raised
@@ -114,17 +135,18 @@ class Executor:
     def _set_timer(self, attempt: Attempt, delay: float, then: Callable[[Attempt], None]) -> None:
         if attempt.timer is not None:
             attempt.timer.cancel()
+        attempt.timer_due = self._timers.time() + delay
         attempt.timer = self._timers.call_later(delay, then, attempt)
 
     def _cancel(self, attempt: Attempt) -> None:
         assert attempt.task is not None
         attempt.task.cancel()
-        self._set_timer(attempt, max(self._abort_grace, 0.1), self._abandon)
+        self._set_timer(attempt, max(attempt.grace, _LEAST_TIME_TO_UNWIND), self._abandon)
 
     def _abandon(self, attempt: Attempt) -> None:
         assert attempt.task is not None
-        self._stubborn.add(attempt.task)
-        attempt.task.add_done_callback(self._stubborn.discard)
+        self._abandoned.add(attempt.task)
+        attempt.task.add_done_callback(self._abandoned.discard)
         self._close(attempt, None, None)
 
     def _close(self, attempt: Attempt, value: object, error: BaseException | None) -> None:

@@ -44,21 +44,21 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
     child = spawn.Process(target=_child, args=(theirs, payload, _levels()), name=execution.job)
     with theirs:
         child.start()
-    telling = asyncio.create_task(_tell(ours, execution))
+    sending = asyncio.create_task(_send_state(ours, execution))
     try:
-        answer = await threads.run(_listen, ours, child)
+        answer = await threads.run(_receive_answer, ours, child)
     finally:
-        telling.cancel()
+        sending.cancel()
         assert child.pid is not None
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)  # with whatever it has started
         child.kill()
     if answer is None:
         raise ChildDied(f"Its process died with exit status {child.exitcode}.")
-    attempt.completed, result, raised = answer
+    attempt.tried_to_complete, result, raised = answer
     if raised is not None:
-        said, trace, retryable, pickled = raised
-        raise Raised(said, trace, retryable, _unpickled(pickled, said))
+        message, trace, retryable, pickled = raised
+        raise Raised(message, trace, retryable, _unpickled(pickled, message))
     return result and Encoded(result)
 
 
@@ -69,17 +69,18 @@ def _levels() -> dict[str, int]:
     return {name: level for name, level in levels.items() if level} | {"": logging.root.level}
 
 
-async def _tell(pipe: Connection, execution: JobExecution) -> None:
-    told = (False, None)
+async def _send_state(pipe: Connection, execution: JobExecution) -> None:
+    """Tell the child when the worker drains, and when the run is aborted."""
+    sent = (False, None)
     with suppress(OSError):
-        while told[1] is None:
+        while sent[1] is None:
             await execution.signal.wait(0.1)
-            if (state := (execution.draining, execution.signal.reason)) != told:
+            if (state := (execution.draining, execution.signal.reason)) != sent:
                 pipe.send(state)
-                told = state  # type: ignore[assignment]
+                sent = state  # type: ignore[assignment]
 
 
-def _listen(pipe: Connection, child: Any) -> Any:
+def _receive_answer(pipe: Connection, child: Any) -> Any:
     """Pass the child's log records to this process's handlers, until it answers or dies."""
     answer = None
     with suppress(EOFError, OSError):
@@ -99,11 +100,11 @@ def _listen(pipe: Connection, child: Any) -> Any:
     return answer
 
 
-def _unpickled(pickled: bytes | None, said: str) -> BaseException:
+def _unpickled(pickled: bytes | None, message: str) -> BaseException:
     with suppress(Exception):
         error: BaseException = pickle.loads(pickled or b"")
         return error
-    return RuntimeError(said)
+    return RuntimeError(message)
 
 
 class _Forwarder(logging.handlers.QueueHandler):
@@ -128,7 +129,7 @@ def _child(pipe: Connection, payload: bytes, levels: dict[str, int]) -> None:
         pipe.send((False, None, _sendable(Raised.of(None, unloadable))))
         return
     execution = JobExecution(attempt, Host(fence, None))
-    threading.Thread(target=_obey, args=(pipe, execution), daemon=True).start()
+    threading.Thread(target=_receive_state, args=(pipe, execution), daemon=True).start()
     logging.basicConfig(handlers=[forwarder], format="%(message)s", force=True)
     for name, level in levels.items():
         logging.getLogger(name).setLevel(level)
@@ -138,7 +139,7 @@ def _child(pipe: Connection, payload: bytes, levels: dict[str, int]) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     forwarder.acquire()
-    pipe.send((attempt.completed, result, raised))
+    pipe.send((attempt.tried_to_complete, result, raised))
     os._exit(0)
 
 
@@ -155,10 +156,10 @@ def _sendable(raised: Raised) -> tuple[str, str, bool, bytes | None]:
     pickled = None
     with suppress(Exception):
         pickled = pickle.dumps(raised.exception)
-    return raised.said, raised.traceback, raised.retryable, pickled
+    return raised.message, raised.traceback, raised.retryable, pickled
 
 
-def _obey(pipe: Connection, execution: JobExecution) -> None:
+def _receive_state(pipe: Connection, execution: JobExecution) -> None:
     try:
         while True:
             execution._host.draining, reason = pipe.recv()

@@ -1,10 +1,10 @@
 """Puts a run's fields on every log record made below its handler."""
 
 import logging
-import sys
 from typing import Any
 
 from pgsched._execution.execution import CURRENT
+from pgsched._execution.internals import is_asked_by_make_record
 
 FIELDS = ("job", "tenant_id", "scheduled_at", "correlation_id", "actor")
 
@@ -15,7 +15,7 @@ class _Fields(dict[str, Any]):
     """
 
     def __contains__(self, key: object) -> bool:
-        if key in FIELDS and sys._getframe(1).f_code.co_name == "makeRecord":
+        if key in FIELDS and is_asked_by_make_record():
             return False
         return super().__contains__(key)
 

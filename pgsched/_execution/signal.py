@@ -29,6 +29,11 @@ class AbortSignal:
     def aborted(self) -> bool:
         return self.reason is not None
 
+    @property
+    def _has_waiters(self) -> bool:
+        """Whether the handler is asleep in ``wait`` or ``wait_sync``."""
+        return bool(self._waiters)
+
     def raise_if_aborted(self) -> None:
         if self.reason is not None:
             raise JobAborted(f"The run was aborted: {self.reason}.")
@@ -55,7 +60,7 @@ class AbortSignal:
     def _waking(
         self, wake: Callable[[], object], timeout: Duration | None
     ) -> Iterator[float | None]:
-        """Has ``wake`` called on abort, and gives the real seconds to wait for that."""
+        """Arrange for ``wake`` to be called on abort, and give how many real seconds to wait."""
         if isinstance(timeout, int | float):
             seconds: float | None = max(timeout, 0)
         else:

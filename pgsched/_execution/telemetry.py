@@ -1,7 +1,11 @@
 """Spans and metrics, through OpenTelemetry's global providers. With none set, they cost nothing."""
 
-from collections.abc import Iterable, Iterator
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
+from itertools import product
+from typing import Any
 
 from opentelemetry import context, metrics, trace
 
@@ -10,18 +14,19 @@ from pgsched._execution.attempt import Attempt
 # OpenTelemetry's own buckets are meant for milliseconds.
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400)
 
-backlogs: dict[str, float] = {}
-last_successes: dict[str, float] = {}
-
 
 def tracing() -> bool:
     idle = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
     return not isinstance(trace.get_tracer_provider(), idle)
 
 
+def has_meter_provider() -> bool:
+    """Whether a global one is set. Those of the API's own package are stand-ins for none."""
+    return not type(metrics.get_meter_provider()).__module__.startswith(metrics.__name__)
+
+
 def measuring() -> bool:
-    name = type(metrics.get_meter_provider()).__name__
-    return name not in ("_ProxyMeterProvider", "NoOpMeterProvider")
+    return bool(_own_providers) or has_meter_provider()
 
 
 @cache
@@ -64,44 +69,96 @@ def end_span(attempt: Attempt) -> None:
     span.end()
 
 
-class _Instruments:
+class _Gauges:
+    """What was last read from the database, by job. It is withheld once it is out of date."""
+
     def __init__(self) -> None:
-        meter = metrics.get_meter("pgsched")
+        self.backlogs: dict[str, float] = {}
+        self.last_successes: dict[str, float] = {}
+        self.expiry: dict[str, float] = {}  # on the monotonic clock
+        self.observed_by: set[int] = set()  # the threads that have collected metrics
+
+    def observe(self, values: dict[str, float], _: object) -> Iterator[metrics.Observation]:
+        self.observed_by.add(threading.get_ident())
+        now = time.monotonic()
+        for job, value in list(values.items()):
+            if now < self.expiry.get(job, float("inf")):
+                yield metrics.Observation(value, {"job_name": job})
+
+
+class _Instruments:
+    def __init__(self, provider: metrics.MeterProvider) -> None:
+        meter = provider.get_meter("pgsched")
         self.runs = meter.create_counter("scheduled_job_runs", "", "Rows added to the history")
+        self.unheard = meter.create_counter(
+            "scheduled_job_hook_calls_dropped", "", "Recorded runs that the hooks never heard of"
+        )
         histogram = partial(meter.create_histogram, explicit_bucket_boundaries_advisory=_SECONDS)
         self.duration = histogram("scheduled_job_duration", "s", "How long runs took")
         self.lag = histogram("scheduled_job_start_lag", "s", "From an instant to its first start")
         meter.create_observable_gauge(
             "scheduled_job_backlog",
-            [partial(_observe, backlogs)],
+            [partial(_gauges.observe, _gauges.backlogs)],
             description="Occurrences that are due and have no worker yet, over all workers",
         )
         meter.create_observable_gauge(
             "scheduled_job_last_success_timestamp",
-            [partial(_observe, last_successes)],
+            [partial(_gauges.observe, _gauges.last_successes)],
             "s",
             "When the job last succeeded, on any worker",
         )
 
 
-_instruments = cache(_Instruments)
+_gauges = _Gauges()
+backlogs, last_successes = _gauges.backlogs, _gauges.last_successes
+_instruments_of = cache(_Instruments)
+_own_providers: list[metrics.MeterProvider] = []
 
 
-def _observe(values: dict[str, float], _: metrics.CallbackOptions) -> Iterator[metrics.Observation]:
-    for job, value in list(values.items()):
-        yield metrics.Observation(value, {"job_name": job})
+def _instruments() -> list[_Instruments]:
+    shared = [metrics.get_meter_provider()] if has_meter_provider() else []
+    return [_instruments_of(provider) for provider in (*shared, *_own_providers)]
+
+
+def also_measure_with(provider: metrics.MeterProvider) -> None:
+    """Record the metrics in this provider as well as in the global one."""
+    _own_providers.append(provider)
+
+
+def are_collected_by(collect: Callable[[], object]) -> bool:
+    """Whether calling ``collect`` reads pgsched's metrics, even before they have any values."""
+    _instruments()
+    _gauges.observed_by.clear()
+    collect()
+    return threading.get_ident() in _gauges.observed_by
+
+
+def set_gauges(rows: Iterable[Mapping[str, Any]], valid_for: float) -> None:
+    """Show the rows of read_gauges.sql for so many seconds."""
+    expiry = time.monotonic() + valid_for
+    for row in rows:
+        job = row["job"]
+        if job not in _gauges.backlogs:  # start at zero, so that the first one shows as an increase
+            count_runs(job, "failed", 0)
+            count_dropped_hook_calls(job, 0)
+        _gauges.expiry[job] = expiry
+        _gauges.backlogs[job] = row["backlog"]
+        if row["success"] is not None:
+            _gauges.last_successes[job] = row["success"]
 
 
 def count_runs(job: str, status: str, runs: int) -> None:
-    if measuring():
-        _instruments().runs.add(runs, {"job_name": job, "status": status})
+    for instruments in _instruments():
+        instruments.runs.add(runs, {"job_name": job, "status": status})
+
+
+def count_dropped_hook_calls(job: str, runs: int) -> None:
+    for instruments in _instruments():
+        instruments.unheard.add(runs, {"job_name": job})
 
 
 def time_runs(attempts: Iterable[Attempt]) -> None:
-    if not measuring():
-        return
-    instruments = _instruments()
-    for attempt in attempts:
+    for attempt, instruments in product(attempts, _instruments()) if measuring() else ():
         if attempt.start is not None and attempt.took is not None:
             labels = {"job_name": attempt.job.name}
             instruments.duration.record(attempt.took, labels)

@@ -14,7 +14,8 @@ _Errors = tuple[type[BaseException], ...]
 class Retry:
     """Up to ``attempts`` tries in all. The wait doubles from ``backoff`` up to ``max_backoff``.
 
-    Only exceptions in ``on`` are retried. A timeout counts as a ``TimeoutError``.
+    Only exceptions in ``on`` are retried. A timeout counts as a ``TimeoutError``. An
+    ``ExceptionGroup``, such as a ``TaskGroup`` raises, is retried if all that it holds would be.
     """
 
     attempts: int
@@ -40,6 +41,15 @@ class Retry:
         object.__setattr__(self, "backoff", first)
         object.__setattr__(self, "max_backoff", read_length(max_backoff, "max_backoff", least=0))
         object.__setattr__(self, "on", errors)
+
+
+def consists_of(error: BaseException | None, kinds: _Errors) -> bool:
+    """Whether the error is of one of these kinds, or is a group of nothing but such errors."""
+    if isinstance(error, kinds):
+        return True
+    return isinstance(error, BaseExceptionGroup) and all(
+        consists_of(member, kinds) for member in error.exceptions
+    )
 
 
 def retry_delay(retry: Retry, failures: int) -> float | None:

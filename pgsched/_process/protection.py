@@ -1,4 +1,4 @@
-"""What belongs to the whole process, kept in order against careless handlers."""
+"""Restores the signal handlers and output streams that a careless handler may change."""
 
 import asyncio
 import logging
@@ -8,8 +8,10 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from pgsched._execution.internals import run_before_all_else
+
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-_EVERY = 0.1
+_RESTORE_SECONDS = 0.1
 
 
 def protect_process(loop: asyncio.AbstractEventLoop, signalled: Callable[[], None]) -> None:
@@ -20,18 +22,18 @@ def protect_process(loop: asyncio.AbstractEventLoop, signalled: Callable[[], Non
 
     def restore() -> None:
         # Often, since this also wakes a loop whose signal went to another thread.
-        loop.call_later(_EVERY, restore)
+        loop.call_later(_RESTORE_SECONDS, restore)
         for number in STOP_SIGNALS:
             signal.signal(number, handle)
         _reopen("stdout", 1)
         _reopen("stderr", 2)
 
     restore()
-    os.register_at_fork(after_in_child=lambda: _disown(loop))
+    os.register_at_fork(after_in_child=lambda: _detach_child(loop))
 
 
 def _reopen(name: str, descriptor: int) -> None:
-    """Logging to a closed stream raises, in whichever loop has something to say."""
+    """Logging to a closed stream raises, in whichever of the worker's loops logs next."""
     old = getattr(sys, name)
     if getattr(old, "closed", False):
         new = os.fdopen(descriptor, "w", buffering=1, errors="backslashreplace", closefd=False)
@@ -41,11 +43,10 @@ def _reopen(name: str, descriptor: int) -> None:
                 handler.stream = new
 
 
-def _disown(loop: asyncio.AbstractEventLoop) -> None:
+def _detach_child(loop: asyncio.AbstractEventLoop) -> None:
     """A handler's forked child ends if it awaits: the loop's runs and sockets are the parent's."""
     with suppress(ValueError):
         signal.set_wakeup_fd(-1)
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
-    if isinstance(loop, asyncio.BaseEventLoop):
-        vars(loop)["_ready"].appendleft(asyncio.Handle(os._exit, (1,), loop))
+    run_before_all_else(loop, lambda: os._exit(1))
