@@ -3,6 +3,7 @@
 import asyncio
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,8 +13,9 @@ from pgsched._cli.loading import load
 from pgsched._db import schema
 from pgsched._db.dsn import Dsn
 from pgsched._process import logs
-from pgsched._process.exporting import exporting
-from pgsched._process.serving import leave, serve
+from pgsched._process.exporting import Exporting
+from pgsched._process.reaping import reap_orphans_if_first_process
+from pgsched._process.serving import leave, serve, with_telemetry
 
 _log_format = click.option(
     "--log-format",
@@ -80,6 +82,7 @@ def worker(
     url: str | None,
 ) -> None:
     """Run APP's jobs until SIGTERM or SIGINT. APP is module, module:attribute or file.py."""
+    reap_orphans_if_first_process()
     address = options.address(listen) if listen else None
     scheduler = load(app, url or os.environ.pop("PGSCHED_WORKER_URL", None))
     logs.configure(log_format, log_level)
@@ -103,12 +106,12 @@ def worker(
         migrate=migrating or settings.migrate,
     )
     scheduler._only = [glob.strip().lower() for globs in only for glob in globs.split(",")]
-    with exporting(prometheus=address is not None):
+    with Exporting(prometheus=address is not None) as exporting:
         if address is not None:
             from pgsched._process import probes
 
             probes.serve(*address, scheduler.health)
-        status = serve(scheduler)
+        status = serve(scheduler, exporting)
     leave(status)
 
 
@@ -123,6 +126,7 @@ def dev(app: str, log_format: str | None, log_level: str | None, url: str | None
 
     from pgsched._dev import PrivatePostgres, dev_directory
 
+    reap_orphans_if_first_process()
     with ExitStack() as stack:
         if url is None:
             directory: Path = dev_directory()
@@ -134,8 +138,8 @@ def dev(app: str, log_format: str | None, log_level: str | None, url: str | None
         schema.migrate(Dsn.parse(url))
         scheduler = load(app, url)
         logs.configure(log_format, log_level)
-        with exporting(prometheus=False):
-            status = serve(scheduler)
+        with Exporting(prometheus=False) as exporting:
+            status = serve(scheduler, exporting)
     leave(status)
 
 
@@ -149,10 +153,12 @@ def run(app: str, job: str, tenant_id: str | None, as_json: bool, url: str | Non
     """Run one job now, in this process, and record it."""
     from pgsched._cli.output import print_json, print_runs
 
+    reap_orphans_if_first_process()
     scheduler = load(app, url)
     logs.configure(None, None)
-    with exporting(prometheus=False):
-        done = asyncio.run(scheduler.run_now(job, tenant_id=tenant_id))
+    with Exporting(prometheus=False) as exporting:
+        run_now = partial(scheduler.run_now, job, tenant_id=tenant_id)
+        done = asyncio.run(with_telemetry(scheduler, exporting, run_now))
     if as_json:
         print_json(done)
     elif len(done.tenant_runs) <= 50:

@@ -3,10 +3,10 @@
 import asyncio
 import contextvars
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 _IDLE_SECONDS = 30.0  # a thread that has had no work for this long ends
@@ -14,7 +14,7 @@ _Result = TypeVar("_Result")
 # A result and an error. The error travels as a value, as a future cannot hold a StopIteration.
 _Answer = tuple[Any, BaseException | None]
 _Call = tuple[contextvars.Context, Callable[..., Any], tuple[Any, ...], "asyncio.Future[_Answer]"]
-_Inbox = SimpleQueue[_Call | None]  # None ends the thread
+_Inbox = queue.SimpleQueue[_Call | None]  # None ends the thread
 
 
 class Threads:
@@ -40,7 +40,7 @@ class Threads:
         try:
             inbox = self._idle.pop()
         except IndexError:
-            inbox = SimpleQueue()
+            inbox = queue.SimpleQueue()  # looked up now, as gevent may have replaced the class
             threading.Thread(target=self._serve, args=(inbox,), name="pgsched", daemon=True).start()
         thread = ReservedThread(inbox, self._abandoned)
         try:
@@ -61,7 +61,7 @@ class Threads:
         while True:
             try:
                 call = inbox.get(timeout=_IDLE_SECONDS)
-            except Empty:
+            except queue.Empty:
                 with suppress(ValueError):  # it is reserved
                     self._idle.remove(inbox)
                     return

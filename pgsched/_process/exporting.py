@@ -1,49 +1,151 @@
 """Setting up OpenTelemetry's providers from ``--listen`` and the standard OTEL_* variables."""
 
+import importlib
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
-
-import click
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
 
 from pgsched._execution import telemetry
-from pgsched._values.errors import ConfigurationError
+
+_FLUSH_SECONDS = 2.0  # how long the exit waits for a collector
+_DISABLED = "OTEL_SDK_DISABLED"
+_PACKAGES = {
+    "http/protobuf": "opentelemetry.exporter.otlp.proto.http",
+    "grpc": "opentelemetry.exporter.otlp.proto.grpc",
+}
+_EXPORTERS = {
+    "TRACES": ("trace_exporter", "OTLPSpanExporter"),
+    "METRICS": ("metric_exporter", "OTLPMetricExporter"),
+}
+
+logger = logging.getLogger("pgsched")
 
 
-@contextmanager
-def exporting(*, prometheus: bool) -> Iterator[None]:
-    """A provider that the application has set itself is left alone."""
-    with ExitStack() as stack:
-        if _exported("TRACES") and not telemetry.tracing():
-            stack.callback(_set_tracer_provider().shutdown)
-        if prometheus and telemetry.measuring():
-            click.echo(
-                "The application has its own MeterProvider. For /metrics to show the jobs, give it "
-                "a PrometheusMetricReader.",
-                err=True,
+class Exporting:
+    """The providers that a command sets up. Leaving the ``with`` block sends what they hold."""
+
+    def __init__(self, *, prometheus: bool) -> None:
+        self._prometheus = prometheus
+        self._shutdowns: list[Callable[[], object]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # In threads, because an exporter retries for as long as it likes.
+        threads = [threading.Thread(target=each, daemon=True) for each in self._shutdowns]
+        give_up = time.monotonic() + _FLUSH_SECONDS
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(give_up - time.monotonic(), 0))
+        if any(thread.is_alive() for thread in threads):
+            logger.warning(
+                "The OpenTelemetry collector did not answer within %g s, so the last spans and "
+                "metrics may be lost.",
+                _FLUSH_SECONDS,
             )
-        elif (prometheus or _exported("METRICS")) and not telemetry.measuring():
-            stack.callback(_set_meter_provider(prometheus).shutdown, 3_000)
-        yield
+
+    def set_up(self) -> None:
+        """Set the global providers that the application has not set.
+
+        Each can be set only once, so call this after the application's lifespan has begun.
+        """
+        if _variable(_DISABLED) != "true":
+            if not telemetry.tracing():
+                self._set_tracer_provider()
+            if not telemetry.has_meter_provider():
+                self._set_meter_provider()
+        if self._prometheus:
+            self._fill_metrics_page()
+
+    def _set_tracer_provider(self) -> None:
+        if (exporter := _otlp_exporter("TRACES")) is None:
+            return
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+        provider = TracerProvider(resource=_resource(), shutdown_on_exit=False)
+        provider.add_span_processor(BatchSpanProcessor(exporter))
+        trace.set_tracer_provider(provider)
+        self._shutdowns.append(provider.shutdown)
+
+    def _set_meter_provider(self) -> None:
+        from opentelemetry import metrics
+
+        readers = [_prometheus_reader()] if self._prometheus else []
+        if (exporter := _otlp_exporter("METRICS")) is not None:
+            from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+
+            readers.append(PeriodicExportingMetricReader(exporter))
+        if readers:
+            metrics.set_meter_provider(self._meter_provider(readers))
+
+    def _fill_metrics_page(self) -> None:
+        """/metrics shows the jobs even if the global provider is off, or sends them elsewhere."""
+        from prometheus_client import REGISTRY
+
+        if not telemetry.are_collected_by(lambda: list(REGISTRY.collect())):
+            with _sdk_enabled():
+                telemetry.also_measure_with(self._meter_provider([_prometheus_reader()]))
+
+    def _meter_provider(self, readers: list[Any]) -> Any:
+        from opentelemetry.sdk.metrics import MeterProvider
+
+        provider = MeterProvider(readers, _resource(), shutdown_on_exit=False)
+        self._shutdowns.append(provider.shutdown)
+        return provider
 
 
 def _variable(name: str) -> str:
-    return os.environ.get(f"OTEL_{name}", "").strip().lower()
+    return os.environ.get(name, "").strip().lower()
 
 
-def _exported(signal: str) -> bool:
-    exporter = _variable(f"{signal}_EXPORTER")
-    endpoint = _variable(f"EXPORTER_OTLP_{signal}_ENDPOINT") or _variable("EXPORTER_OTLP_ENDPOINT")
-    if _variable("SDK_DISABLED") == "true" or not ("otlp" in exporter if exporter else endpoint):
-        return False
-    protocol = _variable(f"EXPORTER_OTLP_{signal}_PROTOCOL") or _variable("EXPORTER_OTLP_PROTOCOL")
-    if protocol not in ("", "http/protobuf"):
-        raise ConfigurationError(
-            f'pgsched exports OTLP as "http/protobuf", not "{protocol}". Change '
-            "OTEL_EXPORTER_OTLP_PROTOCOL, or set up your own providers in the application."
-        )
-    return True
+def _otlp_option(signal: str, option: str) -> str:
+    prefix = "OTEL_EXPORTER_OTLP"
+    return _variable(f"{prefix}_{signal}_{option}") or _variable(f"{prefix}_{option}")
+
+
+def _otlp_exporter(signal: str) -> Any:
+    """The exporter that the variables ask for, or None. A fault here must not stop the jobs."""
+    chosen = _variable(f"OTEL_{signal}_EXPORTER")
+    if not ("otlp" in chosen if chosen else _otlp_option(signal, "ENDPOINT")):
+        return None
+    protocol = _otlp_option(signal, "PROTOCOL") or "http/protobuf"
+    module, name = _EXPORTERS[signal]
+    if protocol not in _PACKAGES:
+        problem = f'the protocol is "{protocol}". Use "http/protobuf" or "grpc".'
+    else:
+        try:
+            return getattr(importlib.import_module(f"{_PACKAGES[protocol]}.{module}"), name)()
+        except ImportError:
+            problem = f"{protocol} needs: pip install {_PACKAGES[protocol].replace('.', '-')}"
+        except (ValueError, OSError) as error:
+            problem = f"an OTEL_EXPORTER_OTLP_* variable is wrong: {error}"
+    logger.warning("No %s are exported, because %s", signal.lower(), problem)
+    return None
+
+
+def _prometheus_reader() -> Any:
+    from opentelemetry.exporter.prometheus import PrometheusMetricReader
+
+    return PrometheusMetricReader()
+
+
+@contextmanager
+def _sdk_enabled() -> Iterator[None]:
+    """A provider reads OTEL_SDK_DISABLED when it is made, and has no argument to override it."""
+    disabled = os.environ.pop(_DISABLED, None)
+    try:
+        yield
+    finally:
+        if disabled is not None:
+            os.environ[_DISABLED] = disabled
 
 
 def _resource() -> Any:
@@ -55,34 +157,3 @@ def _resource() -> Any:
     return (
         Resource(own).merge(found).merge(Resource({"service.name": "pgsched"} if unnamed else {}))
     )
-
-
-def _set_tracer_provider() -> Any:
-    from opentelemetry import trace
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-    provider = TracerProvider(resource=_resource(), shutdown_on_exit=False)
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    trace.set_tracer_provider(provider)
-    return provider
-
-
-def _set_meter_provider(prometheus: bool) -> Any:
-    from opentelemetry import metrics
-    from opentelemetry.sdk.metrics import MeterProvider
-    from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
-
-    readers: list[MetricReader] = []
-    if prometheus:
-        from opentelemetry.exporter.prometheus import PrometheusMetricReader
-
-        readers.append(PrometheusMetricReader())
-    if _exported("METRICS"):
-        from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
-
-        readers.append(PeriodicExportingMetricReader(OTLPMetricExporter()))
-    provider = MeterProvider(readers, _resource(), shutdown_on_exit=False)
-    metrics.set_meter_provider(provider)
-    return provider

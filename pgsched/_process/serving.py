@@ -6,25 +6,28 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from pgsched._app.scheduler import Scheduler
+from pgsched._process.exporting import Exporting
 from pgsched._process.garbage import pace_collector
 from pgsched._process.protection import protect_process
 from pgsched._values.errors import PgschedError
 
 PARENT = "PGSCHED_PARENT_PID"  # set for the workers of --processes
+_Result = TypeVar("_Result")
 
 logger = logging.getLogger("pgsched")
 
 
-def serve(scheduler: Scheduler) -> int:
+def serve(scheduler: Scheduler, exporting: Exporting) -> int:
     """Run until a signal comes or the worker cannot go on, and give the exit status."""
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     process = _Process(scheduler, loop)
-    loop.call_soon(process.begin)
+    loop.call_soon(process.begin, exporting)
     protect_process(loop, process.ask_to_stop)
     threading.Thread(target=process.watch, name="pgsched watchdog", daemon=True).start()
     while not process.finished:
@@ -34,6 +37,15 @@ def serve(scheduler: Scheduler) -> int:
     if process.error is not None:
         raise process.error
     return process.status
+
+
+async def with_telemetry(
+    scheduler: Scheduler, exporting: Exporting, work: Callable[[], Awaitable[_Result]]
+) -> _Result:
+    """Set up exporting between the start of the lifespan, which may set providers, and the work."""
+    async with scheduler._lifespan.use():
+        exporting.set_up()
+        return await work()
 
 
 def leave(status: int) -> NoReturn:
@@ -60,9 +72,10 @@ class _Process:
         self._asked_at: float | None = None
         self._stopping = False  # the event loop has taken up the request
 
-    def begin(self) -> None:
+    def begin(self, exporting: Exporting) -> None:
         self._scheduler._engines.steadfast = True  # a handler may cancel every task
-        self._task = self._loop.create_task(self._scheduler.start())
+        starting = with_telemetry(self._scheduler, exporting, self._scheduler.start)
+        self._task = self._loop.create_task(starting)
         self._task.add_done_callback(self._started)
 
     def ask_to_stop(self) -> None:
