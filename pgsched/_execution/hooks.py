@@ -5,9 +5,11 @@ import inspect
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pgsched._execution.calling import Around
+from pgsched._execution.pacing import Pacer
 from pgsched._model.records import JobRun
 from pgsched._values.errors import DeclarationError
 from pgsched._values.text import storable
@@ -15,6 +17,14 @@ from pgsched._values.text import storable
 HOOK_TIMEOUT = 30.0
 
 logger = logging.getLogger("pgsched")
+
+
+@dataclass
+class Called:
+    """How the hooks for one run went."""
+
+    timed_out: bool = False
+    blocked_for: float = 0.0  # seconds in which the event loop could do nothing else
 
 
 @dataclass(frozen=True)
@@ -36,14 +46,25 @@ class Hooks:
                 )
         return Hooks(**lists)
 
-    async def announce(self, run: JobRun, exception: BaseException | None) -> bool:
-        """False if a hook hung."""
-        on_error = self.on_error if exception is not None else ()
-        answered = [await _call("on_error", hook, exception, run) for hook in on_error]
-        return all(answered + [await _call("on_run", hook, run) for hook in self.on_run])
+    async def announce(
+        self, run: JobRun, exception: BaseException | None, pacer: Pacer | None = None
+    ) -> Called:
+        """Call each hook in turn. What one raises is logged."""
+        on_error = () if exception is None else self.on_error
+        calls: list[tuple[str, Callable[..., Any], tuple[Any, ...]]]
+        calls = [("on_error", hook, (exception, run)) for hook in on_error]
+        calls += [("on_run", hook, (run,)) for hook in self.on_run]
+        called = Called()
+        for name, hook, args in calls:
+            call = partial(_call, name, hook, args, called)
+            if pacer is None:
+                await call()
+            else:
+                called.blocked_for += await pacer.run(run.job, call)
+        return called
 
 
-async def _call(name: str, hook: Callable[..., Any], *args: Any) -> bool:
+async def _call(name: str, hook: Callable[..., Any], args: tuple[Any, ...], called: Called) -> None:
     limit = None
     try:
         answer = hook(*args)
@@ -52,7 +73,8 @@ async def _call(name: str, hook: Callable[..., Any], *args: Any) -> bool:
                 await answer
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) is not None and task.cancelling():
-            raise  # the worker's doing, not the hook's
-        said = storable(f"{type(error).__name__}: {error}", 500)
-        logger.error("%s raised %s. The run of %s is recorded.", name, said, args[-1].job)
-    return limit is None or not limit.expired()
+            raise  # the worker cancelled it
+        if limit is not None and limit.expired():
+            called.timed_out = True
+        text = storable(f"{type(error).__name__}: {error}", 500)
+        logger.error("%s raised %s. The run of %s is recorded.", name, text, args[-1].job)

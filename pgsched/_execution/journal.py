@@ -13,7 +13,10 @@ from pgsched._execution.attempt import Attempt
 from pgsched._model.records import JobRun
 
 MAX_FAILURE_LINES = 100
-_LONGEST = 30.0
+_QUIET_SECONDS = 0.1  # without a run, after which a job's summary is written
+_BURST_SECONDS = 2.0  # for which other jobs' runs may put that off
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.5, 30.0  # that a busy job's summary covers
+_REPEAT_SECONDS = 10.0  # between two lines on the same kind of rows that never started
 
 logger = logging.getLogger("pgsched")
 
@@ -30,9 +33,28 @@ class _Tally:
     traced: set[str] = field(default_factory=set)
 
 
+@dataclass
+class _Repeats:
+    """The rows of one kind that never started, summed up since the last line about them."""
+
+    due: float
+    total: dict[str, Any] | None = None
+
+    def add(self, group: Mapping[str, Any]) -> None:
+        if self.total is None:
+            self.total = dict(group)
+            return
+        total = self.total
+        total["runs"] += group["runs"]
+        total["instants"] = (total["instants"] or 0) + (group["instants"] or 0)
+        total["first"] = min(total["first"], group["first"])
+        total["last"] = max(total["last"], group["last"])
+
+
 class Journal:
     def __init__(self) -> None:
         self._tallies: dict[str, _Tally] = {}
+        self._repeats: dict[tuple[str, str, str | None], _Repeats] = {}
         self._updated = 0.0
 
     def succeeded(self, attempts: Iterable[Attempt]) -> None:
@@ -62,39 +84,38 @@ class Journal:
         )
 
     def never_started(self, group: Mapping[str, Any]) -> None:
-        """A row of summarise_runs.sql."""
-        job, outcome, count = group["job"], group["outcome"], group["runs"]
-        telemetry.count_runs(job, outcome, count)
-        what = f"{count:,} {outcome}"
-        if outcome == "missed":
-            what = f"{group['instants']:,} missed"
-        why = group["error"] or "The previous run is not over."
-        if outcome == "failed":
-            why = f"{group['error_code']}, such as tenant {group['tenant_id']!r}: {why}"
-        logger.log(
-            {"failed": logging.ERROR, "cancelled": logging.INFO}.get(outcome, logging.WARNING),
-            "%s %s: %s. %s",
-            job,
-            _period(group["first"], group["last"]),
-            what,
-            why,
-            extra={"job": job, "scheduled_at": group["last"]},
-        )
+        """Log a row of summarise_runs.sql. More of its kind that follow soon are summed up."""
+        telemetry.count_runs(group["job"], group["outcome"], group["runs"])
+        reason = group["error_code"] if group["outcome"] == "failed" else group["error"]
+        kind = group["job"], group["outcome"], reason
+        if (repeats := self._repeats.get(kind)) is None:
+            self._repeats[kind] = _Repeats(time.monotonic() + _REPEAT_SECONDS)
+            _log_unstarted(group)
+        else:
+            repeats.add(group)
 
     def flush(self, busy: Collection[str] | None = None) -> None:
         """Summarise the jobs that have gone quiet, or with no ``busy`` all of them."""
         now = time.monotonic()
-        lull = now - self._updated > 0.1  # writing thousands of lines would delay a burst's runs
+        # Writing thousands of lines in the middle of a burst would delay its runs.
+        all_quiet = now - self._updated > _QUIET_SECONDS
         for job, tally in list(self._tallies.items()):
             age = now - tally.opened
-            quiet = job not in (busy or ()) and now - tally.updated > 0.1 and (lull or age > 2)
-            if busy is None or quiet or age > _LONGEST:
+            quiet = job not in (busy or ()) and now - tally.updated > _QUIET_SECONDS
+            is_due = quiet and (all_quiet or age > _BURST_SECONDS)
+            if busy is None or is_due or age > _LONGEST_SECONDS:
                 self._summarise(job)
+        for kind, repeats in list(self._repeats.items()):
+            if busy is None or now > repeats.due:
+                del self._repeats[kind]
+                if repeats.total is not None:
+                    self._repeats[kind] = _Repeats(now + _REPEAT_SECONDS)
+                    _log_unstarted(repeats.total)
 
     def _count(self, job: str, instant: datetime, outcome: str, runs: int) -> _Tally:
         now = self._updated = time.monotonic()
         tally = self._tallies.get(job)
-        if tally is not None and instant > tally.last and now - tally.opened > 0.5:
+        if tally is not None and instant > tally.last and now - tally.opened > _SHORTEST_SECONDS:
             self._summarise(job)
             tally = None
         if tally is None:
@@ -117,6 +138,23 @@ class Journal:
             f" ({unlisted:,} more failures are in pgsched.runs)" if unlisted > 0 else "",
             extra={"job": job, "scheduled_at": tally.last},
         )
+
+
+def _log_unstarted(group: Mapping[str, Any]) -> None:
+    job, outcome = group["job"], group["outcome"]
+    count = (group["instants"] or group["runs"]) if outcome == "missed" else group["runs"]
+    why = group["error"] or "The previous run is not over."
+    if outcome == "failed":
+        why = f"{group['error_code']}, such as tenant {group['tenant_id']!r}: {why}"
+    logger.log(
+        {"failed": logging.ERROR, "cancelled": logging.INFO}.get(outcome, logging.WARNING),
+        "%s %s: %s. %s",
+        job,
+        _period(group["first"], group["last"]),
+        f"{count:,} {outcome}",
+        why,
+        extra={"job": job, "scheduled_at": group["last"]},
+    )
 
 
 def _subject(run: JobRun) -> str:

@@ -1,36 +1,53 @@
 """Tells the log, the metrics, the hooks and run_now's callers what has entered the history."""
 
 import asyncio
-import logging
-from collections import Counter
+import time
+from array import array
 from collections.abc import Callable, Coroutine, Sequence
+from contextvars import Context, copy_context
 from typing import Any
 
+from pgsched._db.failures import is_outage
 from pgsched._db.pool import Pool
-from pgsched._db.statements import sql
+from pgsched._db.statements import Query, Rows, sql
 from pgsched._execution import telemetry
 from pgsched._execution.attempt import Attempt
+from pgsched._execution.hook_queue import Delivery, HookQueue, report_dropped
 from pgsched._execution.hooks import Hooks
 from pgsched._execution.journal import Journal
+from pgsched._execution.pacing import Pacer
 from pgsched._model.records import JobRun, from_row
 from pgsched._values.errors import DatabaseError
 from pgsched._worker.faults import FaultLog
 
-_PAGE = 1_000
-_MOST_UNHEARD = 4_000
-
-logger = logging.getLogger("pgsched")
+_PAGE = 2_000
+_READ_SECONDS = 60
+_RETRY_SECONDS = 1.0
+_CHECK_SECONDS = 0.05
+_UNKNOWN_JOB = "(unknown)"
 
 
 class Announcer:
+    """Each job has its own queue for the hooks, so that slow hooks hold back only that job."""
+
     def __init__(
-        self, pool: Pool, hooks: Hooks, faults: FaultLog, wake_claimer: Callable[[], None]
+        self,
+        pool: Pool,
+        hooks: Hooks,
+        faults: FaultLog,
+        wake_claimer: Callable[[], None],
+        context_for: Callable[[Attempt | None], Context] = lambda _: copy_context(),
     ) -> None:
         self.journal = Journal()
         self._pool, self._hooks, self._faults = pool, hooks, faults
-        self._wake_claimer = wake_claimer
-        self._backlog: Counter[str] = Counter()  # runs that the hooks have yet to be told of
+        self._context_for = context_for
+        self._delivery = Delivery(hooks, Pacer(), self._spawn, self._read_runs, wake_claimer)
+        self._queues: dict[str, HookQueue] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._unsorted = array("q")  # ids of rows that never started, whose jobs are not known yet
+        self._sorting: asyncio.Task[None] | None = None
+        self._stopping = False
+        self._give_up_at = float("inf")
 
     @property
     def wants_every_run(self) -> bool:
@@ -40,7 +57,7 @@ class Announcer:
     @property
     def held_back(self) -> list[str]:
         """The jobs whose hooks are behind. The worker claims no more of them for now."""
-        return [job for job, runs in self._backlog.items() if runs >= _MOST_UNHEARD]
+        return [job for job, queue in self._queues.items() if queue.is_behind]
 
     def succeeded(self, attempts: Sequence[Attempt]) -> None:
         """Plain successes, which nobody needs in full."""
@@ -50,61 +67,97 @@ class Announcer:
     async def not_started(self, run: JobRun) -> None:
         """A run that this process was asked for, and could not start."""
         self.journal.ended(run)
-        await self._hooks.announce(run, None)
+        await self._queue(run.job).call_now(run, None)
 
     def ended(self, written: Sequence[tuple[Attempt, JobRun]]) -> None:
-        for _, run in written:
-            self.journal.ended(run)
         telemetry.time_runs(attempt for attempt, _ in written)
-        if not self._hooks.on_run:
-            written = [pair for pair in written if pair[0].exception or pair[0].waiter]
-        if written:
-            self._spawn(self._call_hooks(written), Counter(run.job for _, run in written))
+        for attempt, run in written:
+            self.journal.ended(run)
+            exception, attempt.exception = attempt.exception, None
+            if attempt.waiter is not None:
+                self._answer_after_hooks(attempt, run, exception)
+            elif self._hooks.on_run or (exception is not None and self._hooks.on_error):
+                self._queue(run.job).add(run, exception)
 
     def never_started(self, run_ids: Sequence[int]) -> None:
         """Rows that a statement wrote by itself: missed, skipped, cancelled, lost."""
-        if run_ids:
-            self._spawn(self._read(run_ids), Counter())
+        self._unsorted.extend(run_ids)
+        if self._unsorted and (self._sorting is None or self._sorting.done()):
+            self._sorting = self._spawn(self._sort_unstarted())
+
+    def give_up_in(self, seconds: float) -> None:
+        """Shorten the time for which ``flush`` waits, or will wait."""
+        self._give_up_at = min(self._give_up_at, time.monotonic() + seconds)
 
     async def flush(self, patience: float) -> None:
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=patience)
-        for task in self._tasks:
-            task.cancel()
-
-    def _spawn(self, work: Coroutine[Any, Any, None], runs: Counter[str]) -> None:
-        def done(task: "asyncio.Task[None]") -> None:
-            self._tasks.discard(task)
-            if self.held_back:
-                self._wake_claimer()
-            self._backlog -= runs
-
-        self._backlog += runs
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(done)
-
-    async def _call_hooks(self, written: Sequence[tuple[Attempt, JobRun]]) -> None:
+        """Wait up to so many seconds for the hooks. Then drop the calls left, and count them."""
+        self.give_up_in(patience)
+        self._stopping = True
+        self._delivery.pacer.longest_rest = 0  # no runs are left to make room for
         try:
-            for told, (attempt, run) in enumerate(written, 1):
-                answered = await self._hooks.announce(run, attempt.exception)
-                if not answered and (left := len(written) - told):
-                    logger.error("A hook hung, so it is not told of %d more recorded runs.", left)
-                    break
+            while self._tasks and time.monotonic() < self._give_up_at:
+                await asyncio.wait(self._tasks, timeout=_CHECK_SECONDS)
+            for task in self._tasks:
+                task.cancel()
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=_CHECK_SECONDS)
         finally:
-            for attempt, run in written:
-                attempt.exception = None
-                if attempt.waiter is not None and not attempt.waiter.done():
-                    attempt.waiter.set_result(run)
+            for queue in self._queues.values():
+                queue.abandon()
+            if self._hooks.on_run:
+                report_dropped(_UNKNOWN_JOB, len(self._unsorted), "The worker is stopping")
 
-    async def _read(self, ids: Sequence[int]) -> None:
-        try:
-            for group in await self._pool.fetch(sql("recording/summarise_runs")(ids=ids), 60):
+    def _queue(self, job: str) -> HookQueue:
+        if job not in self._queues:
+            self._queues[job] = HookQueue(job, self._delivery)
+        return self._queues[job]
+
+    def _spawn(
+        self, work: Coroutine[Any, Any, None], attempt: Attempt | None = None
+    ) -> "asyncio.Task[None]":
+        task = asyncio.create_task(work, context=self._context_for(attempt))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _answer_after_hooks(
+        self, attempt: Attempt, run: JobRun, exception: BaseException | None
+    ) -> None:
+        """Its caller waits, so it needs no queue. In one, a hook that calls run_now could hang."""
+
+        def answer(_: object) -> None:
+            if attempt.waiter is not None and not attempt.waiter.done():
+                attempt.waiter.set_result(run)
+
+        task = self._spawn(self._queue(run.job).call_now(run, exception), attempt)
+        task.add_done_callback(answer)
+
+    async def _sort_unstarted(self) -> None:
+        """Log and count them, and pass their ids to their jobs' queues."""
+        while ids := self._unsorted[:_PAGE].tolist():
+            for group in await self._fetch(sql("recording/summarise_runs")(ids=ids)):
                 self.journal.never_started(group)
-            for first in range(0, len(ids) if self._hooks.on_run else 0, _PAGE):
-                for row in await self._pool.fetch(
-                    sql("recording/read_runs")(ids=ids[first : first + _PAGE])
-                ):
-                    await self._hooks.announce(from_row(JobRun, row), None)
-        except DatabaseError as error:  # the history has them
-            self._faults.report("Reporting runs", error)
+            if self._hooks.on_run:
+                groups = await self._fetch(sql("recording/group_runs_by_job")(ids=ids))
+                for group in groups:
+                    self._queue(group["job"]).add_unstarted(group["ids"])
+                lost = len(ids) - sum(len(group["ids"]) for group in groups)
+                report_dropped(_UNKNOWN_JOB, lost, "They could not be read from the history")
+            del self._unsorted[: len(ids)]
+
+    async def _read_runs(self, ids: Sequence[int]) -> list[JobRun]:
+        rows = await self._fetch(sql("recording/read_runs")(ids=ids))
+        return [from_row(JobRun, row) for row in rows]
+
+    async def _fetch(self, query: Query) -> Rows:
+        """Waits out an outage, unless the worker is stopping. Any other fault gives no rows."""
+        while True:
+            try:
+                return await self._pool.fetch(query, _READ_SECONDS)
+            except DatabaseError as error:
+                self._faults.report("Reporting runs", error)
+                if not is_outage(error):
+                    return []
+                if self._stopping:  # flush counts what is left
+                    raise asyncio.CancelledError from None
+            await asyncio.sleep(_RETRY_SECONDS)
