@@ -163,7 +163,9 @@ class JobExecution:
     def _completing(self, on: Any) -> Iterator[None]:
         """Notes the try first: a handler that catches its error has still lost its transaction."""
         if on is None:
-            raise InvalidRequestError("complete needs on=, the connection of your open transaction.")
+            raise InvalidRequestError(
+                "complete needs on=, the connection of your open transaction."
+            )
         attempt = self._attempt
         tried_before, attempt.tried_to_complete = attempt.tried_to_complete, True
         try:

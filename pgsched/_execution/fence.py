@@ -53,7 +53,7 @@ class DatabaseFence:
 
     async def _write(self, attempt: Attempt, query: Query, on: Any) -> None:
         try:
-            await run_on(on, just(query))
+            await run_on(on, just(query), reads=False)
         except Exception as error:
             if _is_serialization_failure(error):
                 await self._threads.run(self._raise_if_taken_over, attempt, error)
@@ -61,7 +61,7 @@ class DatabaseFence:
 
     def _write_sync(self, attempt: Attempt, query: Query, on: Any) -> None:
         try:
-            run_on_sync(on, just(query))
+            run_on_sync(on, just(query), reads=False)
         except Exception as error:
             if _is_serialization_failure(error):
                 self._raise_if_taken_over(attempt, error)

@@ -1,15 +1,14 @@
 """The recorded runs of one job that its hooks have yet to hear of."""
 
 import asyncio
-import logging
 from array import array
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from pgsched._execution import telemetry
 from pgsched._execution.hooks import Hooks
+from pgsched._execution.journal import Journal
 from pgsched._execution.pacing import Pacer
 from pgsched._model.records import JobRun
 
@@ -17,10 +16,9 @@ CALLS_AT_ONCE = 50
 MAX_BACKLOG = 200  # runs. With more, or with more than MAX_BACKLOG_SECONDS of work, it is behind.
 MAX_BACKLOG_SECONDS = 1.0
 MAX_UNREAD = 2_000_000  # ids of rows that never started, at 8 bytes each
+STOPPED, UNREADABLE = "The worker had to stop", "The history could not be read"
 _PAGE = 200
 _RESTART_SECONDS = 0.5
-
-logger = logging.getLogger("pgsched")
 
 
 class Delivery(NamedTuple):
@@ -28,6 +26,7 @@ class Delivery(NamedTuple):
 
     hooks: Hooks
     pacer: Pacer
+    journal: Journal
     spawn: Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
     read_runs: Callable[[Sequence[int]], Awaitable[list[JobRun]]]
     caught_up: Callable[[], None]
@@ -56,7 +55,7 @@ class HookQueue:
         self._callers: set[asyncio.Task[None]] = set()
         self._seconds_each = 0.0  # what a run has lately added to the time to empty the queue
         self._answered = 0
-        self._cut_short = 0  # calls that were cancelled, and are not yet reported
+        self._in_flight: set[object] = set()
 
     @property
     def is_behind(self) -> bool:
@@ -71,22 +70,26 @@ class HookQueue:
     def add_unstarted(self, ids: Sequence[int]) -> None:
         room = MAX_UNREAD - len(self._unread)
         self._unread.extend(ids[:room])
-        report_dropped(self._job, len(ids[room:]), f"{MAX_UNREAD:,} rows are waiting for them")
+        self._report_dropped(len(ids[room:]), f"{MAX_UNREAD:,} rows are waiting for them")
         self._add_caller()
 
     async def call_now(self, run: JobRun, exception: BaseException | None) -> None:
         """Call the hooks in the current task, ahead of the queue."""
         loop, answered_before = asyncio.get_running_loop(), self._answered
-        began = loop.time()
+        began, call = loop.time(), object()
+        self._in_flight.add(call)
         try:
             called = await self._delivery.hooks.announce(run, exception, self._delivery.pacer)
         except asyncio.CancelledError:
-            self._cut_short += 1
+            if call in self._in_flight:  # otherwise abandon() has counted it
+                self._report_dropped(1, "A hook's task was cancelled")
             raise
+        finally:
+            self._in_flight.discard(call)
         if called.timed_out:
             # If nothing was answered in all that time, those that wait would only hang in turn.
             waiting = self._clear() if self._answered == answered_before else 0
-            report_dropped(self._job, 1 + waiting, "A hook hung")
+            self._report_dropped(1 + waiting, "A hook hung")
             return
         self._answered += 1
         # Calls that block go one at a time, with a rest as long as each. Others overlap.
@@ -95,10 +98,14 @@ class HookQueue:
             self._seconds_each = max(seconds, (self._seconds_each + seconds) / 2)
 
     def abandon(self) -> None:
-        """Count all that is left as dropped. Its tasks must have been cancelled."""
-        left = self._clear() + len(self._unread) + self._cut_short
-        self._unread, self._cut_short = array("q"), 0
-        report_dropped(self._job, left, "The worker had to stop")
+        """Count all that is left as dropped. The caller then cancels the tasks."""
+        left = self._clear() + len(self._unread) + len(self._in_flight)
+        self._unread = array("q")
+        self._in_flight.clear()
+        self._report_dropped(left, STOPPED)
+
+    def _report_dropped(self, runs: int, cause: str) -> None:
+        self._delivery.journal.hook_calls_dropped(self._job, runs, cause)
 
     def _clear(self) -> int:
         count = len(self._entries)
@@ -123,7 +130,7 @@ class HookQueue:
 
     def _caller_ended(self, task: "asyncio.Task[None]") -> None:
         self._callers.discard(task)
-        if task.cancelled():  # perhaps by a handler. A stopping worker has no work left by then.
+        if task.cancelled():  # perhaps by a handler. After abandon(), there is no work left.
             task.get_loop().call_later(_RESTART_SECONDS, self._add_caller)
         else:
             self._add_caller()  # for a run that came as this one was ending
@@ -149,14 +156,4 @@ class HookQueue:
             self._reading = False
         del self._unread[: len(ids)]
         self._entries.extend(_Entry(run, None, is_backlog=False) for run in runs)
-        report_dropped(self._job, len(ids) - len(runs), "They could not be read from the history")
-
-
-def report_dropped(job: str, runs: int, cause: str) -> None:
-    if runs:
-        telemetry.count_dropped_hook_calls(job, runs)
-        logger.error(
-            "%s, so the hook calls for %s recorded runs of %s were dropped. See pgsched.runs.",
-            *(cause, f"{runs:,}", job),
-            extra={"job": job},
-        )
+        self._report_dropped(len(ids) - len(runs), UNREADABLE)

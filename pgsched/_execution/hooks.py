@@ -51,12 +51,10 @@ class Hooks:
     ) -> Called:
         """Call each hook in turn. What one raises is logged."""
         on_error = () if exception is None else self.on_error
-        calls: list[tuple[str, Callable[..., Any], tuple[Any, ...]]]
-        calls = [("on_error", hook, (exception, run)) for hook in on_error]
-        calls += [("on_run", hook, (run,)) for hook in self.on_run]
         called = Called()
-        for name, hook, args in calls:
-            call = partial(_call, name, hook, args, called)
+        calls = [partial(_call, "on_error", hook, (exception, run), called) for hook in on_error]
+        calls += [partial(_call, "on_run", hook, (run,), called) for hook in self.on_run]
+        for call in calls:
             if pacer is None:
                 await call()
             else:

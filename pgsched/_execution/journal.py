@@ -16,7 +16,7 @@ MAX_FAILURE_LINES = 100
 _QUIET_SECONDS = 0.1  # without a run, after which a job's summary is written
 _BURST_SECONDS = 2.0  # for which other jobs' runs may put that off
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.5, 30.0  # that a busy job's summary covers
-_REPEAT_SECONDS = 10.0  # between two lines on the same kind of rows that never started
+_REPEAT_SECONDS = 10.0  # between two lines about the same kind of event
 
 logger = logging.getLogger("pgsched")
 
@@ -55,6 +55,8 @@ class Journal:
     def __init__(self) -> None:
         self._tallies: dict[str, _Tally] = {}
         self._repeats: dict[tuple[str, str, str | None], _Repeats] = {}
+        self._dropped: Counter[tuple[str, str]] = Counter()  # hook calls, by job and cause
+        self._dropped_due = 0.0
         self._updated = 0.0
 
     def succeeded(self, attempts: Iterable[Attempt]) -> None:
@@ -94,6 +96,12 @@ class Journal:
         else:
             repeats.add(group)
 
+    def hook_calls_dropped(self, job: str, runs: int, cause: str) -> None:
+        """Count recorded runs that the hooks will never hear of."""
+        if runs:
+            telemetry.count_dropped_hook_calls(job, runs)
+            self._dropped[job, cause] += runs
+
     def flush(self, busy: Collection[str] | None = None) -> None:
         """Summarise the jobs that have gone quiet, or with no ``busy`` all of them."""
         now = time.monotonic()
@@ -105,8 +113,23 @@ class Journal:
             is_due = quiet and (all_quiet or age > _BURST_SECONDS)
             if busy is None or is_due or age > _LONGEST_SECONDS:
                 self._summarise(job)
+        self._log_repeats(now, all_of_them=busy is None)
+        if self._dropped and (busy is None or now > self._dropped_due):
+            self._dropped_due = now + _REPEAT_SECONDS
+            self._log_dropped()
+
+    def _log_dropped(self) -> None:
+        for (job, cause), runs in self._dropped.items():
+            logger.error(
+                "%s, so the hook calls for %s runs of %s were dropped. They are in pgsched.runs.",
+                *(cause, f"{runs:,}", job),
+                extra={"job": job},
+            )
+        self._dropped.clear()
+
+    def _log_repeats(self, now: float, all_of_them: bool) -> None:
         for kind, repeats in list(self._repeats.items()):
-            if busy is None or now > repeats.due:
+            if all_of_them or now > repeats.due:
                 del self._repeats[kind]
                 if repeats.total is not None:
                     self._repeats[kind] = _Repeats(now + _REPEAT_SECONDS)

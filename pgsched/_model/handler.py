@@ -128,8 +128,9 @@ def _wrapped(handler: Handler) -> Handler | None:
     if isinstance(handler, partial):
         inner = _wrapped(handler.func)
         return None if inner is None else partial(inner, *handler.args, **handler.keywords)
-    if callable(inner := getattr(handler, "__wrapped__", None)):
-        return inner
+    wrapped: Handler | None = getattr(handler, "__wrapped__", None)
+    if callable(wrapped):
+        return wrapped
     call = type(handler).__call__
     return _wrapped(MethodType(call, handler)) if inspect.isfunction(call) else None
 

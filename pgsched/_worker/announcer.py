@@ -12,7 +12,7 @@ from pgsched._db.pool import Pool
 from pgsched._db.statements import Query, Rows, sql
 from pgsched._execution import telemetry
 from pgsched._execution.attempt import Attempt
-from pgsched._execution.hook_queue import Delivery, HookQueue, report_dropped
+from pgsched._execution.hook_queue import STOPPED, UNREADABLE, Delivery, HookQueue
 from pgsched._execution.hooks import Hooks
 from pgsched._execution.journal import Journal
 from pgsched._execution.pacing import Pacer
@@ -41,7 +41,9 @@ class Announcer:
         self.journal = Journal()
         self._pool, self._hooks, self._faults = pool, hooks, faults
         self._context_for = context_for
-        self._delivery = Delivery(hooks, Pacer(), self._spawn, self._read_runs, wake_claimer)
+        self._delivery = Delivery(
+            hooks, Pacer(), self.journal, self._spawn, self._read_runs, wake_claimer
+        )
         self._queues: dict[str, HookQueue] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._unsorted = array("q")  # ids of rows that never started, whose jobs are not known yet
@@ -97,15 +99,13 @@ class Announcer:
         try:
             while self._tasks and time.monotonic() < self._give_up_at:
                 await asyncio.wait(self._tasks, timeout=_CHECK_SECONDS)
-            for task in self._tasks:
-                task.cancel()
-            if self._tasks:
-                await asyncio.wait(self._tasks, timeout=_CHECK_SECONDS)
         finally:
             for queue in self._queues.values():
                 queue.abandon()
             if self._hooks.on_run:
-                report_dropped(_UNKNOWN_JOB, len(self._unsorted), "The worker is stopping")
+                self.journal.hook_calls_dropped(_UNKNOWN_JOB, len(self._unsorted), STOPPED)
+            for task in self._tasks:
+                task.cancel()
 
     def _queue(self, job: str) -> HookQueue:
         if job not in self._queues:
@@ -142,7 +142,7 @@ class Announcer:
                 for group in groups:
                     self._queue(group["job"]).add_unstarted(group["ids"])
                 lost = len(ids) - sum(len(group["ids"]) for group in groups)
-                report_dropped(_UNKNOWN_JOB, lost, "They could not be read from the history")
+                self.journal.hook_calls_dropped(_UNKNOWN_JOB, lost, UNREADABLE)
             del self._unsorted[: len(ids)]
 
     async def _read_runs(self, ids: Sequence[int]) -> list[JobRun]:
