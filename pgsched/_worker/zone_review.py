@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from tzdata import IANA_VERSION
+from tzdata import IANA_VERSION  # type: ignore[import-untyped]
 
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.zones import TENANT
@@ -64,7 +64,7 @@ class ZoneReview(Loop):
 
 
 def _replan_from(row: Mapping[str, Any]) -> datetime | None:
-    """The checkpoint to plan a schedule from again, or None if this worker's rules agree with it."""
+    """The checkpoint to plan a schedule from again, or None if it agrees with our rules."""
     checkpoint: datetime = row["checkpoint"]
     try:
         timing = Timing.from_json(row["timing"])
