@@ -10,9 +10,12 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from pgsched._calendar.other_schedulers import explain_foreign_form, without_quartz_weekdays
 from pgsched._calendar.units import DAY
-from pgsched._values.errors import DeclarationError, suggestion
+from pgsched._values.errors import DeclarationError
 from pgsched._values.quoting import quoted
+from pgsched._values.spelling import correction
+from pgsched._values.warnings import warn
 
 WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 MONTHS = (
@@ -49,6 +52,7 @@ _HOUR = _Field("hour", 0, 23)
 _DAY = _Field("day of the month", 1, 31)
 _MONTH = _Field("month", 1, 12, MONTHS)
 _WEEKDAY = _Field("weekday", 0, 7, WEEKDAYS)
+_UNITS = {_SECOND: "s", _MINUTE: "m", _HOUR: "h", _DAY: "d"}
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, which is quick: parse_cron shares them
@@ -135,10 +139,36 @@ def parse_cron(expression: str) -> Cron:
         if not any(cron.days_in(year, month) for year in _SAMPLE_YEARS for month in cron.months):
             raise ValueError("never fires: no date matches it. Check the day and month fields.")
     except ValueError as fault:
+        foreign = len(expression) <= _MAX_LENGTH and explain_foreign_form(expression, _is_valid)
         raise DeclarationError(
-            f"cron {quoted(expression)} {fault}", code="INVALID_JOB_SCHEDULE", field="cron"
+            f"cron {quoted(expression)} {foreign or fault}",
+            code="INVALID_JOB_SCHEDULE",
+            field="cron",
         ) from None
     return cron
+
+
+def warn_of_quartz_weekdays(cron: Cron) -> None:
+    """A ``?`` suggests that it came from Quartz, whose weekday numbers are one higher."""
+    fields = cron.text.split()
+    if "?" not in fields or not re.search(r"(^|,)[0-9]", fields[-1]):
+        return
+    if _is_valid(in_quartz := without_quartz_weekdays(fields)):
+        weekday = WEEKDAYS[int(re.findall(r"(?:^|,)([0-9])", fields[-1])[0]) % 7]
+        warn(
+            "QUARTZ_WEEKDAY",
+            f"cron {quoted(cron.text)} has a ? and weekday numbers, as in Quartz. Here 1 is "
+            f"Monday, so its first number is {weekday}; in Quartz 1 is Sunday. For what Quartz "
+            f'means, write cron="{in_quartz}". To keep our meaning, write * for ?.',
+        )
+
+
+def _is_valid(expression: str) -> bool:
+    try:
+        _parse(expression)
+    except ValueError:
+        return False
+    return True
 
 
 def _parse(expression: str) -> Cron:
@@ -169,14 +199,8 @@ def _fields(text: str) -> list[str]:
     """Six fields, seconds first."""
     if not text.isascii():
         raise ValueError("has a character that is not ASCII. Type it again in plain text.")
-    if text == "@reboot":
-        raise ValueError("is not a calendar schedule. Use at_startup=True.")
-    if text.startswith("@every"):
-        raise ValueError('is an interval. Use every=, as in every="5m".')
-    if text.startswith(("tz=", "cron_tz=")):
-        raise ValueError("names a zone. Give that as time_zone=.")
     if text.startswith("@") and text not in _MACROS:
-        raise ValueError(f"is not one of {', '.join(_MACROS)}.{suggestion(text, _MACROS)}")
+        raise ValueError(f"is not one of {', '.join(_MACROS)}.{correction(text, _MACROS)}")
     fields = _MACROS.get(text, text).split()
     if len(fields) not in (5, 6):
         raise ValueError(
@@ -204,7 +228,7 @@ def _read_weekdays(text: str) -> tuple[tuple[int, ...], tuple[tuple[int, int], .
     plain, nth = [], set()
     for term in text.split(","):
         if term == "l":
-            raise ValueError('has L with no weekday. Write "5L" for the last Friday.')
+            raise ValueError("has L with no weekday. Put one first: 5L is the last Friday.")
         if numbered := re.fullmatch(r"(\w+)#(.*)", term):
             if numbered[2] not in ("1", "2", "3", "4", "5"):
                 raise ValueError(f"has {quoted(term)}, but the number after # is from 1 to 5.")
@@ -231,19 +255,30 @@ def _values_of(term: str, field: _Field) -> range:
     last = _value(end, field) if end else field.high if step or not start else first
     if field is _WEEKDAY and first > last == 0:
         last = 7  # fri-sun
-    if first > last:
-        top = 6 if field is _WEEKDAY and first < 7 else field.high
-        raise ValueError(
-            f"has the backwards range {quoted(term)} in the {field.name} field. "
-            f'Write it in two parts: "{first}-{top},{field.low}-{last}".'
-        )
     size = field.high - field.low + 1
     if step and not 1 <= int(step) <= size:
+        interval = ""
+        if int(step) and field in _UNITS and not start:
+            interval = f' For an interval, use every="{int(step)}{_UNITS[field]}".'
         raise ValueError(
             f"has the step {quoted(term)}, but a step in the {field.name} field is from 1 to "
-            f'{size}. For a longer interval use every=, as in every="90m".'
+            f"{size}.{interval}"
+        )
+    if first > last:
+        raise ValueError(
+            f"has the backwards range {quoted(term)} in the {field.name} field. "
+            f'Write "{_unwrapped(first, last, int(step or 1), field)}".'
         )
     return range(first, last + 1, int(step or 1))
+
+
+def _unwrapped(first: int, last: int, step: int, field: _Field) -> str:
+    """A range that wraps round the end of its field, such as 22-2, as terms that do not."""
+    top = 6 if field is _WEEKDAY else field.high
+    parts = range(first, top + 1), range(field.low, last + 1)
+    if step > 1:
+        return ",".join(map(str, [*parts[0], *parts[1]][::step]))
+    return ",".join(f"{part[0]}-{part[-1]}" for part in parts if part)
 
 
 def _value(word: str, field: _Field) -> int:
@@ -254,8 +289,10 @@ def _value(word: str, field: _Field) -> int:
             return number
     short = [name[:3].lower() for name in field.names]
     named = f" or from {short[0]} to {short[-1]}" if short else ""
-    spread = " To spread the load, use jitter=." if word in ("h", "r") else ""
+    hint = " To spread the load, use jitter=." if word in ("h", "r") else correction(word, short)
+    if any(name.lower().startswith(word[:3]) for name in {*WEEKDAYS, *MONTHS} - {*field.names}):
+        hint = " Check the order of the fields." if len(word) >= 3 else hint
     raise ValueError(
         f"has {quoted(word)} in the {field.name} field, which goes from {field.low} to "
-        f"{field.high}{named}.{spread or suggestion(word, short)}"
+        f"{field.high}{named}.{hint}"
     )

@@ -20,6 +20,7 @@ from pgsched._cli.output import print_json
 from pgsched._model.job import Job
 from pgsched._model.settings import misspelt_variables
 from pgsched._values.errors import PgschedError
+from pgsched._values.warnings import collecting_warnings
 
 # Tenants' zones are not known here. Most are in one of these, so they make the best examples.
 _LIKELY_ZONES = ("Europe/Paris", "America/New_York", "Europe/London", "Australia/Sydney")
@@ -41,14 +42,20 @@ class Finding:
 def check(app: str, strict: bool, as_json: bool) -> None:
     """Check APP's declarations, with no database. An error exits with 2.
 
-    It checks names, settings, PGSCHED_JOB_* variables, constructors, the coming year's clock
-    changes, and forbidden-dependencies under [tool.pgsched] in pyproject.toml.
+    It checks names, settings, PGSCHED_JOB_* variables, constructors, options that may not mean
+    what they seem to, the coming year's clock changes, and
+    forbidden-dependencies under [tool.pgsched] in pyproject.toml.
     """
     jobs: list[str] = []
     try:
-        scheduler = load(app)
-        jobs = list(scheduler._registry.declared)
-        findings = list(_findings(scheduler, DependencyRule.read()))
+        with collecting_warnings() as general:
+            scheduler = load(app)
+            jobs = list(scheduler._registry.declared)
+            findings = list(_findings(scheduler, DependencyRule.read()))
+        listed = {finding.message for finding in findings}
+        for code, message in dict.fromkeys(general):
+            if message not in listed:
+                findings.append(Finding("warning", code, None, message))
     except PgschedError as error:
         findings = [Finding("error", error.code, None, str(error))]
     errors, warnings = (sum(f.level == level for f in findings) for level in ("error", "warning"))
@@ -82,6 +89,8 @@ def _findings(scheduler: Scheduler, rule: DependencyRule) -> Iterator[Finding]:
             except MissingArgument as missing:
                 yield _unbuilt(scheduler, name, missing)
                 job = registry.outline(name)
+            for code, message in job._warnings:
+                yield Finding("warning", code, name, message)
             for message in _clock_warnings(job):
                 yield Finding("warning", "CLOCK_CHANGE", name, f'Job "{name}": {message}')
         except PgschedError as error:

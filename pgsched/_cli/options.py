@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from datetime import UTC, datetime
 
 import click
@@ -38,7 +39,7 @@ def instant(text: str, zone: str) -> datetime:
     try:
         return parse_instant(text, zone)
     except InvalidRequestError:
-        length = text.lower().strip().removesuffix("ago").strip()
+        length = re.sub("(?i)ago$", "", text.strip()).strip()
         try:
             if length[-1:].isalpha():
                 return datetime.now(UTC) - parse_duration(length, "time")

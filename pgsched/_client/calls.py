@@ -13,11 +13,15 @@ from pgsched._client import dismissal, operations, readings
 from pgsched._client.operations import Key
 from pgsched._db.statements import Script
 from pgsched._model.records import JobRun, JobStatus, Request, Schedule, Submission
+from pgsched._values.warnings import WarningLog
 
 _Result = TypeVar("_Result")
 
 
 class Calls:
+    def __init__(self) -> None:
+        self._warnings = WarningLog()
+
     async def _run(self, script: Script[_Result], on: Any = None) -> _Result:
         raise NotImplementedError
 
@@ -48,7 +52,8 @@ class Calls:
         script = operations.schedule(
             job, key, tenant_id=tenant_id, args=args, on=on, **schedule_options
         )
-        return await self._run(script, on)
+        with self._warnings.about(f'A schedule of the job "{job}"'):
+            return await self._run(script, on)
 
     async def schedule_many(
         self, job: str, schedules: Iterable[Mapping[str, Any]], *, on: Any = None
@@ -65,7 +70,8 @@ class Calls:
             How many schedules are new or have changed.
         """
         script = operations.schedule_many(job, schedules, on=on)
-        return await self._run(script, on)
+        with self._warnings.about(f'A schedule of the job "{job}"'):
+            return await self._run(script, on)
 
     async def unschedule(
         self, job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None

@@ -25,6 +25,7 @@ class Client(Calls):
     """
 
     def __init__(self, url: str | None = None) -> None:
+        super().__init__()
         self._url = url
         self._pools: dict[tuple[int, asyncio.AbstractEventLoop], Pool] = {}
 
@@ -53,6 +54,7 @@ class SyncClient(SyncCalls):
     """``Client`` for code that is not asynchronous. Threads may share one."""
 
     def __init__(self, url: str | None = None) -> None:
+        super().__init__()
         self._url = url
 
     def close(self) -> None:

@@ -9,11 +9,15 @@ from pgsched._client import dismissal, operations, readings
 from pgsched._client.operations import Key
 from pgsched._db.statements import Script
 from pgsched._model.records import JobRun, JobStatus, Request, Schedule, Submission
+from pgsched._values.warnings import WarningLog
 
 _Result = TypeVar("_Result")
 
 
 class SyncCalls:
+    def __init__(self) -> None:
+        self._warnings = WarningLog()
+
     def _run(self, script: Script[_Result], on: Any = None) -> _Result:
         raise NotImplementedError
 
@@ -44,7 +48,8 @@ class SyncCalls:
         script = operations.schedule(
             job, key, tenant_id=tenant_id, args=args, on=on, **schedule_options
         )
-        return self._run(script, on)
+        with self._warnings.about(f'A schedule of the job "{job}"'):
+            return self._run(script, on)
 
     def schedule_many(
         self, job: str, schedules: Iterable[Mapping[str, Any]], *, on: Any = None
@@ -61,7 +66,8 @@ class SyncCalls:
             How many schedules are new or have changed.
         """
         script = operations.schedule_many(job, schedules, on=on)
-        return self._run(script, on)
+        with self._warnings.about(f'A schedule of the job "{job}"'):
+            return self._run(script, on)
 
     def unschedule(
         self, job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None

@@ -1,8 +1,8 @@
 """A job's declaration, checked where it is made."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from datetime import date, datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, Unpack
@@ -21,6 +21,7 @@ from pgsched._values.readers import (
     read_length,
     refuse_unknown,
 )
+from pgsched._values.warnings import DeclarationWarning, collecting_warnings
 
 MAX_NAME_LENGTH = 128
 _NAME = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+")
@@ -29,7 +30,7 @@ _TIMING = ("cron", "time_zone", "every", "offset", "starts_at", "ends_at", "excl
 
 class JobOptions(TypedDict, total=False):
     cron: str | None
-    time_zone: str
+    time_zone: tzinfo | str
     every: Duration | None
     offset: Duration
     starts_at: datetime | str | None
@@ -67,17 +68,21 @@ class Job:
         self.name = name
         self.handler = handler
         given: dict[str, Any] = dict(options)
-        if isinstance(given.get("exclude"), Iterable) and not isinstance(given["exclude"], str):
+        if isinstance(given.get("exclude"), Iterator):
             given["exclude"] = tuple(given["exclude"])  # a generator can be read only once
         self.options: Mapping[str, Any] = MappingProxyType(given)
         try:
             refuse_unknown(list(given), JOB_OPTIONS)
             self._shape = read_handler(handler)
-            self._read_timing()
-            self._read_options()
+            with collecting_warnings() as warnings:
+                self._read_timing()
+                self._read_options()
             self._check_together()
         except DeclarationError as error:
             raise error.about(f'Job "{name}"') from None
+        warnings += [DeclarationWarning("HANDLER_SIGNATURE", text) for text in self._shape.warnings]
+        # The scheduler logs them when it starts the job, by when logging has been set up.
+        self._warnings = tuple(warning.about(f'Job "{name}"') for warning in warnings)
 
     def __repr__(self) -> str:
         options = "".join(f", {key}={value!r}" for key, value in self.options.items())

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from pgsched._values.errors import DeclarationError
 from pgsched._values.quoting import quoted
+from pgsched._values.warnings import warn
 
 Duration = timedelta | float | int | str
 
@@ -20,9 +21,23 @@ _SPELLINGS = {
     "w wk wks week weeks": 604_800,
 }
 _SECONDS_IN = {word: seconds for words, seconds in _SPELLINGS.items() for word in words.split()}
-_UNEVEN = ("mo", "mon", "mons", "month", "months", "y", "yr", "yrs", "year", "years")
+_DAYS_IN_YEAR = 365.25
+_DAYS_IN_MONTH = _DAYS_IN_YEAR / 12
+# Units that vary in length, and so are refused, with their average length in days.
+_UNEVEN = {
+    **dict.fromkeys(("mo", "mon", "mons", "month", "months"), _DAYS_IN_MONTH),
+    **dict.fromkeys(("y", "yr", "yrs", "year", "years"), _DAYS_IN_YEAR),
+}
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PART = re.compile(rf"({_NUMBER}) ?([a-zµ]+),? ?(?:and )?")
+_ISO_UNITS = ("y", "mo", "w", "d", "h", "m", "s")
+_ISO = re.compile(
+    "p(?:(N)y)?(?:(N)m)?(?:(N)w)?(?:(N)d)?(?:t(?=.)(?:(N)h)?(?:(N)m)?(?:(N)s)?)?".replace(
+        "N", _NUMBER
+    )
+)
+# "6M" is six months in many programs. In "1H30M" and "6M30S" it can only be minutes.
+_CAPITAL_M = re.compile(rf"\s*({_NUMBER})\s*M(?![A-Za-z])(?!.*[0-9]\s*[Ss])")
 _FORMS = 'must be a timedelta, a number of seconds, or text such as "250ms", "15m" or "1h30m"'
 
 
@@ -37,7 +52,23 @@ def parse_duration(value: object, field: str, *, code: str = "INVALID_JOB_SETTIN
         raise DeclarationError(
             f"{field} {rule}, not {quoted(value)}.", code=code, field=field
         ) from None
+    if isinstance(value, str) and (doubtful := _CAPITAL_M.match(value)):
+        _question_capital_m(value, float(doubtful[1]), seconds, field, code)
     return value if isinstance(value, timedelta) else timedelta(seconds=seconds)
+
+
+def _question_capital_m(text: str, number: float, seconds: float, field: str, code: str) -> None:
+    as_minutes = format_duration(timedelta(seconds=seconds))
+    as_months = _whole_days(seconds + number * (_DAYS_IN_MONTH * _SECONDS_IN["d"] - 60))
+    advice = f'Write "{as_minutes}" if M is minutes, or "{as_months}" if it is months.'
+    if field == "retention":  # minutes in place of months would delete the history
+        message = f"retention {quoted(text)} may mean minutes or months. {advice}"
+        raise DeclarationError(message, code=code, field=field)
+    warn("AMBIGUOUS_DURATION", f"{field} {quoted(text)} is read as minutes. {advice}")
+
+
+def _whole_days(seconds: float) -> str:
+    return f"{seconds / _SECONDS_IN['d']:.0f}d"
 
 
 def _seconds(value: object) -> float:
@@ -54,17 +85,34 @@ def _seconds(value: object) -> float:
 def _read_text(text: str) -> float:
     if re.fullmatch(_NUMBER, text):
         return float(text)
-    seconds, position = 0.0, 0
-    while part := _PART.match(text, position):
-        if part[2] in _UNEVEN:
-            raise ValueError('must be in days, such as "30d", as months and years vary in length')
-        if part[2] not in _SECONDS_IN:
-            break
-        seconds += float(part[1]) * _SECONDS_IN[part[2]]
+    parts = _iso_parts(text) or _parts(text)
+    seconds = sum(
+        float(number) * (_SECONDS_IN.get(unit) or _UNEVEN[unit] * _SECONDS_IN["d"])
+        for number, unit in parts
+    )
+    uneven = any(unit in _UNEVEN and float(number) for number, unit in parts)
+    if uneven and seconds <= _LONGEST.total_seconds():
+        raise ValueError(
+            f'must be in days, such as "{_whole_days(seconds)}", as months and years vary in length'
+        )
+    return seconds
+
+
+def _iso_parts(text: str) -> list[tuple[str, str]]:
+    """The numbers and units of an ISO 8601 duration such as PT15M. Empty for other text."""
+    iso = _ISO.fullmatch(text.replace(",", "."))
+    numbers = zip(iso.groups(), _ISO_UNITS, strict=True) if iso else ()
+    return [(number, unit) for number, unit in numbers if number]
+
+
+def _parts(text: str) -> list[tuple[str, str]]:
+    parts, position = [], 0
+    while (part := _PART.match(text, position)) and (part[2] in _SECONDS_IN or part[2] in _UNEVEN):
+        parts.append((part[1], part[2]))
         position = part.end()
     if not text or position < len(text):
         raise ValueError(_FORMS)
-    return seconds
+    return parts
 
 
 def split_duration(length: timedelta) -> list[tuple[int, str, str]]:

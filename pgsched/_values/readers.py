@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from pgsched._values.durations import format_duration, parse_duration
-from pgsched._values.errors import DeclarationError, suggestion
+from pgsched._values.errors import DeclarationError
+from pgsched._values.spelling import correction
 
 _TRUE = ("true", "t", "1", "yes", "y", "on")
 _FALSE = ("false", "f", "0", "no", "n", "off")
@@ -35,7 +36,7 @@ def read_choice(value: object, field: str, choices: Sequence[str]) -> str:
     if word not in choices:
         listed = ", ".join(f'"{choice}"' for choice in choices)
         raise DeclarationError(
-            f"{field} must be one of {listed}, not {value!r}.{suggestion(word, choices)}",
+            f"{field} must be one of {listed}, not {value!r}.{correction(word, choices)}",
             field=field,
         )
     return word
@@ -52,4 +53,4 @@ def read_length(value: object, field: str, *, least: float = 0.001) -> timedelta
 def refuse_unknown(given: Sequence[str], known: Sequence[str]) -> None:
     for name in given:
         if name not in known:
-            raise DeclarationError(f'unknown option "{name}".{suggestion(name, known)}', field=name)
+            raise DeclarationError(f'unknown option "{name}".{correction(name, known)}', field=name)
