@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pgsched._execution.signal import AbortSignal
 from pgsched._execution.timers import Timer
 from pgsched._model.job import Job
-from pgsched._model.records import JobRun
+from pgsched._model.records import JobRun, Origin, Outcome
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -40,7 +40,7 @@ class Attempt:
     # Its ending.
     closed = False
     took: float | None = None  # seconds
-    outcome = "succeeded"
+    outcome: Outcome = "succeeded"
     error_code: str | None = None
     error: str | None = None
     traceback: str | None = None
@@ -57,7 +57,7 @@ class Attempt:
         key: str | None,
         tenant_id: str | None,
         scheduled_at: datetime,
-        origin: str,
+        origin: Origin,
         number: int,
         failures: int,
         time_zone: str,

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.signal import SHUTDOWN, AbortSignal
 from pgsched._execution.timers import Timers
+from pgsched._model.records import Origin
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import encode_json
 
@@ -93,7 +94,7 @@ class JobExecution:
         return self._attempt.key
 
     @property
-    def origin(self) -> str:
+    def origin(self) -> Origin:
         return self._attempt.origin
 
     @property

@@ -1,13 +1,22 @@
+import re
 import signal
+import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import grpc
 import httpx
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 
-from support import free_port, require_program, wait_for
+from chaos.proxy import Proxy
+from support import free_port, require_program, wait_for, with_parts
 
 APP = """
 from opentelemetry import trace
@@ -118,3 +127,134 @@ def test_the_standard_variables_export_a_span_for_each_run_and_the_metrics(worke
         assert span.status.message == (run["error"] or "")
         assert child.parent_span_id == span.span_id
     assert {"scheduled_job_runs", "scheduled_job_duration"} <= receiver.metrics
+
+
+def run_then_stop(process, db):
+    wait_for(lambda: db.value("select count(*) > 1 from pgsched.runs where started_at is not null"))
+    process.signal(signal.SIGTERM)
+    assert process.wait() == 0
+
+
+def metrics_page(port):
+    return answer.text if (answer := get(port, "/metrics")) else ""
+
+
+@pytest.mark.slow
+def test_spans_are_exported_over_grpc(worker, db):
+    names = set()
+
+    class Collector(trace_service_pb2_grpc.TraceServiceServicer):
+        def Export(self, request, context):
+            for group in request.resource_spans:
+                names.update(span.name for scope in group.scope_spans for span in scope.spans)
+            return ExportTraceServiceResponse()
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(Collector(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    env = {
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"http://127.0.0.1:{port}",
+        "no_proxy": "127.0.0.1",
+    }
+    try:
+        run_then_stop(worker("app.py", env=env), db)
+    finally:
+        server.stop(0).wait()
+    assert names == {"billing.send", "render"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("protocol", "fix"),
+    [("grpc", "pip install opentelemetry-exporter-otlp-proto-grpc"), ("smoke", '"http/protobuf"')],
+)
+def test_a_protocol_that_cannot_be_used_stops_no_job(worker, db, write, receiver, protocol, fix):
+    write("app.py", f"import sys\nsys.modules['grpc'] = None  # as if not installed\n{APP}")
+    endpoint = f"http://127.0.0.1:{receiver.server_port}"
+    env = {"OTEL_EXPORTER_OTLP_PROTOCOL": protocol, "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint}
+    run_then_stop(process := worker("app.py", env=env), db)
+    assert "No traces are exported" in process.output and fix in process.output
+
+
+@pytest.mark.slow
+def test_a_collector_that_never_answers_does_not_hold_up_the_exit(worker, db):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        env = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "OTEL_EXPORTER_OTLP_TIMEOUT": "600",
+            "no_proxy": "*",
+        }
+        run_then_stop(process := worker("app.py", env=env), db)
+    assert "collector did not answer" in process.output
+
+
+@pytest.mark.slow
+def test_disabling_the_sdk_stops_the_export_but_not_the_metrics_page(worker, db, receiver):
+    port, endpoint = free_port(), f"http://127.0.0.1:{receiver.server_port}"
+    env = {"OTEL_SDK_DISABLED": "true", "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "no_proxy": "*"}
+    process = worker("app.py", "--listen", f"127.0.0.1:{port}", env=env)
+    wait_for(lambda: all(name in metrics_page(port) for name in METRICS), 60)
+    run_then_stop(process, db)
+    assert (receiver.spans, receiver.metrics) == ([], set())
+
+
+OWN_PROVIDERS = """
+from contextlib import asynccontextmanager
+from opentelemetry import metrics, trace
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+@asynccontextmanager
+async def lifespan():
+    tracing, reader = TracerProvider(), InMemoryMetricReader()
+    exporter = ConsoleSpanExporter(formatter=lambda span: f"own span {span.name}\\n")
+    tracing.add_span_processor(SimpleSpanProcessor(exporter))
+    trace.set_tracer_provider(tracing)
+    metrics.set_meter_provider(MeterProvider([reader, MORE_READERS]))
+    yield
+    print("own metrics", "scheduled_job_runs" in reader.get_metrics_data().to_json())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("more_readers", ["", "PrometheusMetricReader()"])
+def test_providers_set_in_the_lifespan_are_used(worker, db, write, receiver, more_readers):
+    own = OWN_PROVIDERS.replace("MORE_READERS", more_readers)
+    write("app.py", own + APP.replace("Scheduler()", "Scheduler(lifespan=lifespan)"))
+    port, endpoint = free_port(), f"http://127.0.0.1:{receiver.server_port}"
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "no_proxy": "*"}
+    process = worker("app.py", "--listen", f"127.0.0.1:{port}", env=env)
+    wait_for(lambda: all(name in metrics_page(port) for name in METRICS), 60)
+    assert metrics_page(port).count("scheduled_job_backlog{") == 1
+    run_then_stop(process, db)
+    assert "own span billing.send" in process.output and "own metrics True" in process.output
+    assert receiver.spans == []
+
+
+@pytest.mark.slow
+def test_gauges_are_withdrawn_while_the_database_cannot_be_read(worker, postgres, url):
+    port = free_port()
+    with Proxy(postgres.port) as proxy:
+        proxied = with_parts(url, port=proxy.ports[0]) + "?sslmode=disable"
+        worker("app.py", "--listen", f"127.0.0.1:{port}", env={"PGSCHED_DATABASE_URL": proxied})
+        wait_for(lambda: "scheduled_job_backlog{" in metrics_page(port), 60)
+        proxy.freeze()
+        wait_for(lambda: "scheduled_job_backlog{" not in metrics_page(port))
+        assert "scheduled_job_runs_total{" in metrics_page(port)
+        proxy.thaw()
+        wait_for(lambda: "scheduled_job_backlog{" in metrics_page(port), 60)
+
+
+@pytest.mark.slow
+def test_dropped_hook_calls_are_a_metric(worker, write):
+    opening = "import asyncio\nfrom pgsched._execution import hooks\nhooks.HOOK_TIMEOUT = 0.1\n"
+    hanging = "Scheduler(on_run=lambda run: asyncio.Event().wait())"
+    write("app.py", opening + APP.replace("Scheduler()", hanging))
+    worker("app.py", "--listen", f"127.0.0.1:{(port := free_port())}")
+    counted = r'scheduled_job_hook_calls_dropped_total{job_name="billing.send".*} [1-9]'
+    wait_for(lambda: re.search(counted, metrics_page(port)), 60)
