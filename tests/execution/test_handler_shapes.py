@@ -128,8 +128,16 @@ async def test_an_unrelated_error_comes_with_no_advice(either):
 def test_a_celery_task_is_refused_with_the_fix():
     from celery import Celery
 
-    task = Celery(set_as_current=False).task(lambda days=30: days)
-    for handler in (task.delay, task.apply_async, task.s(1).delay, functools.partial(task.delay, 1)):
+    @Celery(set_as_current=False).task(shared=False)
+    def task(days=30):
+        pass
+
+    for handler in (
+        task.delay,
+        task.apply_async,
+        task.s(1).delay,
+        functools.partial(task.delay, 1),
+    ):
         with pytest.raises(DeclarationError, match=r"lambda: task\."):
             Job("a.b", handler)
     assert not Job("a.b", task)._shape.takes_execution

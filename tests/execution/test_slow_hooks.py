@@ -31,7 +31,9 @@ async def blocks_in_a_coroutine():
 
 
 def count(db, job, outcome="succeeded"):
-    return db.value("select count(*) from pgsched.runs where (job, outcome) = (%s, %s)", job, outcome)
+    return db.value(
+        "select count(*) from pgsched.runs where (job, outcome) = (%s, %s)", job, outcome
+    )
 
 
 def dropped(log):
