@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ import psycopg
 from benchmarks import report
 from benchmarks.environments import HOME, ROOT
 from benchmarks.scenarios import SCENARIOS, Scenario
-from benchmarks.trial import SETTINGS, Bench, Failed, Figures, TooLate
+from benchmarks.trial import SETTINGS, WATCH, Bench, Failed, Figures, TooLate
 from pgsched import PgschedError
 from pgsched._dev import PrivatePostgres
 
@@ -31,14 +32,33 @@ PUBLISHED = ROOT / "benchmarks" / "results.json"
 )
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
 @click.option("--scale", type=click.FloatRange(0, 10, min_open=True), default=1.0, help="Of sizes.")
-@click.option("--only", multiple=True, metavar="CONTENDER", help="Repeat it, or use commas.")
-@click.option("--results", type=click.Path(dir_okay=False, path_type=Path), help="A JSON file.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="CONTENDER",
+    help='Names or patterns, with commas: "bare,*-on-1".',
+)
+@click.option(
+    "--watch",
+    type=click.FloatRange(1, 200),
+    default=WATCH,
+    show_default=True,
+    help="Seconds for which a heavy load is followed.",
+)
+@click.option("--list", "listing", is_flag=True, help="Measure nothing; name the contenders.")
+@click.option(
+    "--results",
+    type=click.Path(dir_okay=False, resolve_path=True, path_type=Path),
+    help="A JSON file.",
+)
 @click.option("--report", "reporting", is_flag=True, help="Measure nothing; only report.")
 def main(
     names: tuple[str, ...],
     rounds: int,
     scale: float,
     only: tuple[str, ...],
+    watch: float,
+    listing: bool,
     results: Path | None,
     reporting: bool,
 ) -> None:
@@ -47,10 +67,11 @@ def main(
     The manual's figures and chart are rewritten, unless --scale, --only or --results is given.
     """
     names = names or tuple(SCENARIOS)
-    wanted = {name.strip().lower() for given in only for name in given.split(",")}
-    known = {contender for name in names for contender in SCENARIOS[name].contenders}
-    if unknown := wanted - known:
-        raise click.UsageError(f'"{min(unknown)}" is not one of: {", ".join(sorted(known))}.')
+    if listing:
+        for name in names:
+            click.echo(f"{name}: {SCENARIOS[name].title}\n  {' '.join(SCENARIOS[name].contenders)}")
+        return
+    wanted = _matching(only, {each for name in names for each in SCENARIOS[name].contenders})
     path = results or (HOME / "partial.json" if wanted or scale != 1 else PUBLISHED)
     saved = json.loads(path.read_text()) if path.exists() else {}
     if not reporting:
@@ -58,7 +79,7 @@ def main(
         path.parent.mkdir(parents=True, exist_ok=True)
         names = tuple(n for n in names if not wanted or wanted & set(SCENARIOS[n].contenders))
         with PrivatePostgres(settings=SETTINGS) as server:
-            bench = Bench(server, scale)
+            bench = Bench(server, scale, watch)
             for name in names:
                 # Replaced whole, so that no ratio compares two different runs.
                 saved[name] = _run(bench, SCENARIOS[name], rounds, wanted)
@@ -70,6 +91,15 @@ def main(
     if path == PUBLISHED:
         report.publish(saved)
     sys.exit(any(result["failures"] for result in shown.values()))
+
+
+def _matching(only: tuple[str, ...], known: set[str]) -> set[str]:
+    wanted: set[str] = set()
+    for pattern in (each.strip().lower() for given in only for each in given.split(",")):
+        if not (found := {name for name in known if fnmatchcase(name, pattern)}):
+            raise click.UsageError(f'"{pattern}" matches none of: {", ".join(sorted(known))}.')
+        wanted |= found
+    return wanted
 
 
 def _run(bench: Bench, scenario: Scenario, rounds: int, wanted: set[str]) -> dict[str, Any]:
@@ -89,8 +119,8 @@ def _run(bench: Bench, scenario: Scenario, rounds: int, wanted: set[str]) -> dic
                 click.echo(f"  {name} FAILED: {e}", err=True)
                 continue
             samples[name].append({key: round(value, 3) for key, value in figures.items()})
-            said = " ".join(f"{k}={figures[k]:,.1f}" for k in scenario.columns if k in figures)
-            click.echo(f"  {number + 1} {name} ({time.monotonic() - began:.0f} s): {said}")
+            shown = " ".join(f"{k}={figures[k]:,.1f}" for k in scenario.columns if k in figures)
+            click.echo(f"  {number + 1} {name} ({time.monotonic() - began:.0f} s): {shown}")
     version = (bench.server.data / "PG_VERSION").read_text().strip()
     return {
         "date": f"{datetime.now(UTC):%Y-%m-%d}",

@@ -45,6 +45,6 @@ elif MODE == "declared":
 elif MODE == "stored":
     scheduler.register(Job("bench.stored", for_key))
 if "ticker" in ORDER:
-    scheduler.register(Job("bench.ticker", ticking, cron="* * * * * *", **ORDER["ticker"]))
+    scheduler.register(Job("bench.ticker", ticking, **{"cron": "* * * * * *", **ORDER["ticker"]}))
 for name in ORDER.get("resting", []):
     scheduler.register(Job(name, ticking, cron="0 0 29 2 *"))

@@ -61,7 +61,7 @@ def with_history(bench: Bench, rows: int, count: int, *, retention: bool = False
     queries = documented_queries()
     named = re.findall(r"'([a-z0-9-]+\.[a-z0-9-]+)'", " ".join(queries.values()))
     resting = sorted({*named, "bench.other"})
-    with bench.trial(_history(bench, rows, resting)) as trial:
+    with bench.trial(history(bench, rows, resting)) as trial:
         figures = {
             f"query: {name}": _milliseconds(partial(trial.db.execute, sql, prepare=False))
             for name, sql in queries.items()
@@ -86,8 +86,9 @@ def documented_queries() -> dict[str, str]:
     return queries
 
 
-def _history(bench: Bench, rows: int, resting: list[str]) -> str:
-    name = f"history_{rows}"
+def history(bench: Bench, rows: int, resting: list[str]) -> str:
+    """The name of a template with so many runs."""
+    name = f"{ours.migrated(bench)}_history_{rows}"
     if name in bench.templates:
         return name
     with bench.trial(ours.migrated(bench), keep_as=name) as trial:

@@ -1,34 +1,59 @@
 """Measuring pgsched, always through ``pgsched worker``."""
 
 import re
-import sys
+import subprocess
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from benchmarks import usage
 from benchmarks.others import idle_lag
 from benchmarks.trial import Bench, Failed, Figures, Trial
-from pgsched import SyncClient
-from pgsched._db.dsn import Dsn
-from pgsched._db.schema import migrate
 
 TUNED = ("--concurrency", "1000")
+_STORE_SCHEDULES = """
+import sys
+from pgsched import SyncClient
+
+url, cron, count = sys.argv[1:]
+with SyncClient(url) as client:
+    client.schedule_many("bench.stored", ({"key": str(n), "cron": cron} for n in range(int(count))))
+"""
+
+
+def on_release(contender: Callable[[Bench], Figures]) -> Callable[[Bench], Figures]:
+    """The same measurement of the last release, on its own schema."""
+
+    def measure(bench: Bench) -> Figures:
+        bench.on_release = True
+        try:
+            return contender(bench)
+        finally:
+            bench.on_release = False
+
+    return measure
 
 
 def migrated(bench: Bench) -> str:
     """The name of a template. Its tables are empty, and the statistics say so."""
-    if "migrated" not in bench.templates:
-        with bench.trial(keep_as="migrated") as trial:
-            migrate(Dsn.parse(trial.url))
+    name = "released" if bench.on_release else "migrated"
+    if name not in bench.templates:
+        with bench.trial(keep_as=name) as trial:
+            _run(trial, bench.pgsched, "migrate", "--database-url", trial.url)
             trial.db.execute("vacuum analyze")
-    return "migrated"
+    return name
 
 
-def spawn(trial: Trial, *flags: str, env: Mapping[str, str] = {}, **order: Any) -> None:
-    command = sys.executable, "-m", "pgsched", "worker", "benchmarks.app"
-    trial.spawn(*command, *flags, env=env, **order)
+def spawn(
+    trial: Trial,
+    *flags: str,
+    app: str = "benchmarks.app",
+    env: Mapping[str, str] = {},
+    **order: Any,
+) -> None:
+    trial.spawn(trial.bench.pgsched, "worker", app, *flags, env=env, **order)
 
 
 def await_workers(trial: Trial, count: int = 1) -> None:
@@ -119,11 +144,11 @@ def declared(bench: Bench, count: int) -> Figures:
 
 def stored(bench: Bench, count: int, template: str = "") -> Figures:
     count = bench.sized(count)
-    with bench.trial(template or migrated(bench)) as trial, SyncClient(trial.url) as client:
+    with bench.trial(template or migrated(bench)) as trial:
         start(trial, *TUNED, mode="stored")
-        due = trial.instant(1.5 + count / 5000)
+        due = trial.instant(2 + count / 5000)
         cron = datetime.fromtimestamp(due, UTC).strftime("%S %M %H * * *")
-        client.schedule_many("bench.stored", ({"key": str(n), "cron": cron} for n in range(count)))
+        _run(trial, bench.python, "-c", _STORE_SCHEDULES, trial.url, cron, str(count))
         return _measure(trial, count, due, "job = 'bench.stored'")
 
 
@@ -184,6 +209,12 @@ def outage(bench: Bench, seconds: int) -> Figures:
         if not seconds - 1 <= missed <= seconds + 120:
             raise Failed(f"After {seconds:,} seconds, {missed:,} instants were recorded missed.")
         return {"caught_up_ms": (trial.read("ticks")[1][0] - began) * 1000, "missed": missed}
+
+
+def _run(trial: Trial, *argv: str | Path) -> None:
+    done = subprocess.run(argv, cwd=trial.folder, capture_output=True, text=True)
+    if done.returncode:
+        raise Failed(f"{Path(argv[0]).name} {argv[1]} failed:\n{done.stderr}")
 
 
 def _measure(

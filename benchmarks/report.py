@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,13 +12,48 @@ from benchmarks.environments import ROOT
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.targets import TARGETS, Result
 
-PAGE = ROOT / "docs" / "explanation" / "performance.md"
+SUMMARY = ROOT / "docs" / "explanation" / "performance.md"
+PAGE = ROOT / "docs" / "reference" / "benchmark.md"
 CHART = ROOT / "docs" / "benchmark.svg"
 _BEGIN, _END = "<!-- figures: begin -->", "<!-- figures: end -->"
+# What a user needs first: the words, the unit, and the scenario, contender and figure.
+_HEADLINES = (
+    ("An idle schedule starts late by", "ms", "idle", "pgsched", "median_lag_ms"),
+    (
+        "10,000 schedules due at once: 99% start within",
+        "ms",
+        "burst",
+        "pgsched-stored",
+        "p99_lag_ms",
+    ),
+    ("One worker, default settings", "runs/s", "drain", "pgsched-default", "runs_per_s"),
+    ("One worker, `--concurrency 1000`", "runs/s", "drain", "pgsched", "runs_per_s"),
+    ("The same with `def` handlers", "runs/s", "surroundings", "plain-def", "runs_per_s"),
+    ("1,000,000 tenants: the first starts after", "ms", "first-start", "million", "first_lag_ms"),
+    ("Another job's worst lag meanwhile", "ms", "fan-out", "million", "other_job_worst_lag_ms"),
+    ("The worker's memory meanwhile", "MB", "fan-out", "million", "memory_mb"),
+    ("Database CPU for each run", "µs", "drain", "pgsched-default", "database_cpu_us"),
+    ("An idle worker holds", "connections", "idle-workers", "pgsched", "connections_each"),
+    (
+        "Migrating 10,000,000 runs delays a start by",
+        "ms",
+        "migration",
+        "ten-million",
+        "other_job_worst_lag_ms",
+    ),
+)
 _HEADINGS = {
     "runs": "Runs",
     "runs_per_s": "Runs/s",
     "with_planning_per_s": "Runs/s with planning",
+    "first_lag_ms": "First start, ms",
+    "last_job_lag_ms": "Last job's first start, ms",
+    "all_done_ms": "All done in, ms",
+    "rows_read": "Directory rows read",
+    "call_ms": "The call takes, ms",
+    "starts_stop_ms": "Starts stop in, ms",
+    "migration_ms": "Migration, ms",
+    "other_job_lost": "Another job's lost instants",
     "median_lag_ms": "Median lag, ms",
     "p99_lag_ms": "p99 lag, ms",
     "last_lag_ms": "Last start, ms",
@@ -42,14 +78,27 @@ def show(saved: dict[str, Any]) -> None:
 
 
 def publish(saved: dict[str, Any]) -> None:
-    before, _, rest = PAGE.read_text().partition(_BEGIN)
-    _, found, after = rest.partition(_END)
-    if not found:
-        raise click.ClickException(f"{PAGE} needs the lines {_BEGIN} and {_END}. Put them back.")
     CHART.write_text(chart.draw({name: Result(one) for name, one in saved.items()}))
     picture = "![Drain rate and start lag of pgsched and its peers](../benchmark.svg)"
-    parts = [picture, "### Targets", _targets(saved), *_figures(saved)]
-    PAGE.write_text("\n\n".join([before + _BEGIN, *parts, _END + after]))
+    _rewrite(SUMMARY, _headlines(saved), picture)
+    _rewrite(PAGE, *_figures(saved), "### Targets", _targets(saved))
+
+
+def _rewrite(page: Path, *parts: str) -> None:
+    before, _, rest = page.read_text().partition(_BEGIN)
+    _, found, after = rest.partition(_END)
+    if not found:
+        raise click.ClickException(f"{page} needs the lines {_BEGIN} and {_END}. Put them back.")
+    page.write_text("\n\n".join([before + _BEGIN, *parts, _END + after]))
+
+
+def _headlines(saved: dict[str, Any]) -> str:
+    rows = []
+    for what, unit, scenario, contender, figure in _HEADLINES:
+        value = Result(saved[scenario]).median(contender, figure) if scenario in saved else math.nan
+        if not math.isnan(value):
+            rows.append([what, f"{_number(value)} {unit}", f"`{scenario}`"])
+    return _table(["What", "Measured", "Scenario"], rows)
 
 
 def _targets(saved: dict[str, Any]) -> str:

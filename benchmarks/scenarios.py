@@ -1,16 +1,26 @@
 """What is measured, by whom, and at what size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import large, others, ours, surroundings
-from benchmarks.ours import TUNED
+from benchmarks import large, midnight, others, ours, surroundings, upgrade
+from benchmarks.ours import TUNED, on_release
 from benchmarks.trial import Bench, Figures
 
+Contender = Callable[[Bench], Figures]
 WORKERS = (1, 2, 4, 8, 16)
 PROCESSES = (4, 16)
 _DRAIN, _BURST, _ALSO = 100_000, 10_000, 50_000
+FAN_OUTS = {"thousand": 1000, "hundred-thousand": 100_000, "million": 1_000_000}
+MANY_JOBS = ("fifty-jobs", "ten-jobs")
+NEIGHBOURS = {
+    f"{name}-on-{workers}": partial(midnight.watch, load=load, workers=workers)
+    for name, load in midnight.LOADS.items()
+    for workers in (1, 4)
+}
+_BARE_LOOP = {"bare": partial(others.burst, name="bare", count=_BURST)}
+_NEIGHBOUR = ("other_job_lost", "other_job_worst_lag_ms")
 _COSTS = ("database_cpu_us", "worker_cpu_us", "memory_mb")
 
 
@@ -18,13 +28,21 @@ _COSTS = ("database_cpu_us", "worker_cpu_us", "memory_mb")
 class Scenario:
     title: str
     columns: tuple[str, ...]
-    contenders: dict[str, Callable[[Bench], Figures]]
+    contenders: Mapping[str, Contender]
     once: tuple[str, ...] = ()  # too slow to take part after the first round
 
 
-def _scaling(workers: int, processes: int) -> Callable[[Bench], Figures]:
+def _scaling(workers: int, processes: int) -> Contender:
     count = 3000 * workers * processes
     return lambda b: ours.drain(b, count, workers=workers, processes=processes, handler="waiting")
+
+
+def _paired(contenders: Mapping[str, Contender]) -> dict[str, Contender]:
+    """Each contender, and straight after it the same on the last release."""
+    pairs: dict[str, Contender] = {}
+    for name, contender in contenders.items():
+        pairs |= {name: contender, f"released-{name}": on_release(contender)}
+    return pairs
 
 
 SCENARIOS = {
@@ -80,6 +98,59 @@ SCENARIOS = {
             "million": lambda b: ours.drain_beside_ticker(b, 1_000_000),
         },
         once=("million",),
+    ),
+    "release": Scenario(
+        "This code beside the last release",
+        ("runs_per_s", "with_planning_per_s", "p99_lag_ms", *_COSTS),
+        _paired(
+            {
+                "drain": lambda b: ours.drain(b, _DRAIN, *TUNED),
+                "drain-default": lambda b: ours.drain(b, _DRAIN),
+                "burst-declared": lambda b: ours.declared(b, _BURST),
+                "burst-stored": lambda b: ours.stored(b, _BURST),
+            }
+        ),
+    ),
+    "migration": Scenario(
+        "Migrating under a worker of the last release",
+        ("migration_ms", *_NEIGHBOUR),
+        {
+            "hundred-thousand": on_release(lambda b: upgrade.migration(b, 100_000)),
+            "ten-million": on_release(lambda b: upgrade.migration(b, 10_000_000)),
+        },
+    ),
+    "first-start": Scenario(
+        "A fan-out's first start, and its drain from the instant",
+        ("runs", "first_lag_ms", "last_lag_ms", "with_planning_per_s", "memory_mb"),
+        _BARE_LOOP | _paired({name: partial(ours.drain, count=n) for name, n in FAN_OUTS.items()}),
+        once=("million", "released-million"),
+    ),
+    "many-jobs": Scenario(
+        "50 jobs for 100,000 tenants, and 10 for 1,000,000, on one minute",
+        ("last_lag_ms", "last_job_lag_ms", "missed", "memory_mb"),
+        _BARE_LOOP
+        | {name: partial(midnight.watch, load=midnight.LOADS[name]) for name in MANY_JOBS},
+    ),
+    "zones": Scenario(
+        "50 jobs in tenants' zones, with 100 tenants due",
+        ("runs", "last_job_lag_ms", "all_done_ms", "rows_read"),
+        _paired(
+            {
+                f"among-{name}": partial(midnight.zone_planning, load=midnight.in_zones(count, 100))
+                for name, count in (("thousand", 1000), ("hundred-thousand", 100_000))
+            }
+        ),
+    ),
+    "interruptions": Scenario(
+        "Pausing and cancelling while 1,000,000 tenants are planned",
+        ("call_ms", "starts_stop_ms", "all_done_ms"),
+        {by: partial(midnight.watch, load=midnight.interrupted(by)) for by in ("pause", "cancel")},
+    ),
+    "neighbours": Scenario(
+        "A job that fires every second, beside each heavy load, on 1 and 4 workers",
+        (*_NEIGHBOUR, "memory_mb"),
+        NEIGHBOURS,
+        once=tuple(NEIGHBOURS),
     ),
     "history": Scenario(
         "A history of 10,000,000 runs",

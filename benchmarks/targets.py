@@ -1,5 +1,6 @@
 """The targets. Each compares medians from one run of one scenario."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,9 +8,12 @@ from typing import Any
 
 from benchmarks.environments import PINS
 from benchmarks.others import PEERS
-from benchmarks.scenarios import PROCESSES, WORKERS
+from benchmarks.scenarios import FAN_OUTS, MANY_JOBS, NEIGHBOURS, PROCESSES, WORKERS
 
 _CPU_FULL = 85
+_AT_ONCE_MS = 100
+_SMALL_LAG_MS = 500
+_MEMORY_MB = 100
 
 
 class Result:
@@ -29,6 +33,11 @@ class Result:
 
     def ratio(self, name: str, other: str, figure: str) -> float:
         return self.median(name, figure) / (self.median(other, figure) or float("nan"))
+
+    def worst(self, name: str, figure: str) -> float:
+        """The highest of its rounds, for what must hold every time."""
+        median = self.median(name, figure)
+        return median if math.isnan(median) else max(self.values(name, figure))
 
     def lowest(self, names: list[str], figure: str) -> str:
         measured = [name for name in names if self.values(name, figure)]
@@ -56,7 +65,7 @@ class Target:
 
     @property
     def verdict(self) -> str:
-        if self.measured != self.measured:
+        if math.isnan(self.measured):
             return "not measured"
         low = self.least is not None and self.measured < self.least
         high = self.most is not None and self.measured > self.most
@@ -101,11 +110,64 @@ def _fan_out(r: Result) -> Iterator[Target]:
     cost = r.ratio("hundred-thousand", "million", "with_planning_per_s")
     yield Target("Time for each run, fan-out of 1,000,000 / 100,000", cost, most=1.3)
     for what, figure, most in (
-        ("worker memory, MB", "memory_mb", 100),
+        ("worker memory, MB", "memory_mb", _MEMORY_MB),
         ("another job's worst lag, ms", "other_job_worst_lag_ms", 1000),
         ("leases lost", "leases_lost", 0),
     ):
         yield Target(f"Fan-out of 1,000,000: {what}", r.median("million", figure), most=most)
+
+
+def _release(r: Result) -> Iterator[Target]:
+    for name in ("drain", "drain-default"):
+        ratio = r.ratio(name, f"released-{name}", "with_planning_per_s")
+        yield Target(f"Rate from the instant, {name} / the last release", ratio, 1)
+    for name in ("burst-declared", "burst-stored"):
+        ratio = r.ratio(name, f"released-{name}", "p99_lag_ms")
+        yield Target(f"p99 lag, {name} / the last release", ratio, most=1)
+
+
+def _migration(r: Result) -> Iterator[Target]:
+    what = "Migrating 10,000,000 runs"
+    stop = r.worst("ten-million", "other_job_worst_lag_ms")
+    yield Target(f"{what}: workers stop for, ms", stop, most=_SMALL_LAG_MS)
+    yield Target(f"{what}: instants lost", r.worst("ten-million", "other_job_lost"), most=0)
+
+
+def _first_start(r: Result) -> Iterator[Target]:
+    bare = r.median("bare", "last_lag_ms")
+    for name, count in FAN_OUTS.items():
+        what, first = f"Fan-out of {count:,}", r.median(name, "first_lag_ms")
+        yield Target(f"{what}: first start / the bare loop's time", first / bare, most=1)
+        rate = r.ratio(name, f"released-{name}", "with_planning_per_s")
+        yield Target(f"{what}: rate from the instant / the last release", rate, 1)
+
+
+def _many_jobs(r: Result) -> Iterator[Target]:
+    bare = r.median("bare", "last_lag_ms")
+    for name in MANY_JOBS:
+        last = r.median(name, "last_job_lag_ms")
+        yield Target(f"{name}: missed", r.worst(name, "missed"), most=0)
+        yield Target(f"{name}: last job's first start / the bare loop's time", last / bare, most=10)
+        yield Target(f"{name}: worker memory, MB", r.worst(name, "memory_mb"), most=_MEMORY_MB)
+
+
+def _zones(r: Result) -> Iterator[Target]:
+    for what, figure in (("Time", "all_done_ms"), ("Directory rows read", "rows_read")):
+        ratio = r.ratio("among-hundred-thousand", "among-thousand", figure)
+        yield Target(f"{what}, 100 tenants due among 100,000 / among 1,000", ratio, most=1.5)
+
+
+def _interruptions(r: Result) -> Iterator[Target]:
+    for name in ("pause", "cancel"):
+        yield Target(f"{name} returns in, ms", r.worst(name, "call_ms"), most=_AT_ONCE_MS)
+    yield Target("Starts stop after a cancel, ms", r.worst("cancel", "starts_stop_ms"), most=1000)
+
+
+def _neighbours(r: Result) -> Iterator[Target]:
+    for name in NEIGHBOURS:
+        yield Target(f"Beside {name}: instants lost", r.worst(name, "other_job_lost"), most=0)
+        lag = r.worst(name, "other_job_worst_lag_ms")
+        yield Target(f"Beside {name}: worst lag, ms", lag, most=_SMALL_LAG_MS)
 
 
 def _history(r: Result) -> Iterator[Target]:
@@ -146,6 +208,13 @@ TARGETS: dict[str, Callable[[Result], Iterator[Target]]] = {
     "idle": _idle,
     "stored": _stored,
     "fan-out": _fan_out,
+    "release": _release,
+    "migration": _migration,
+    "first-start": _first_start,
+    "many-jobs": _many_jobs,
+    "zones": _zones,
+    "interruptions": _interruptions,
+    "neighbours": _neighbours,
     "history": _history,
     "scaling": _scaling,
     "idle-workers": _idle_workers,

@@ -7,6 +7,7 @@ import os
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from array import array
@@ -20,6 +21,7 @@ import psycopg
 from benchmarks import usage
 from benchmarks.environments import ROOT
 from pgsched._dev import PrivatePostgres
+from tools.released import install_release
 
 Figures = dict[str, float]
 SETTINGS = {
@@ -29,6 +31,7 @@ SETTINGS = {
     "maintenance_work_mem": "512MB",
     "max_connections": "500",
 }
+WATCH = 12.0  # seconds for which a heavy load is followed
 _numbers = itertools.count(1)
 
 
@@ -41,12 +44,21 @@ class TooLate(Failed):
 
 
 class Bench:
-    """The server, and how large the work is."""
+    """The server, how large the work is, and which version of pgsched does it."""
 
-    def __init__(self, server: PrivatePostgres, scale: float) -> None:
-        self.server, self.scale = server, scale
+    def __init__(self, server: PrivatePostgres, scale: float, watch: float = WATCH) -> None:
+        self.server, self.scale, self.watch = server, scale, watch
+        self.on_release = False  # measure the last release, in place of this clone
         self.slack = 1.0  # stretches the time that contenders get to start
         self.templates: set[str] = set()
+
+    @property
+    def python(self) -> Path:
+        return install_release().python if self.on_release else Path(sys.executable)
+
+    @property
+    def pgsched(self) -> Path:
+        return self.python.with_name("pgsched")
 
     def sized(self, count: int) -> int:
         return max(10, round(count * self.scale))
@@ -115,9 +127,9 @@ class Trial:
         while not holds():
             died = any(process.poll() is not None for process in self.processes)
             if died or time.monotonic() > give_up:
-                said = (self.folder / "log").read_text(errors="replace")[-1500:]
+                log = (self.folder / "log").read_text(errors="replace")[-1500:]
                 why = "A process ended" if died else f"{patience:.0f} s passed"
-                raise Failed(f"{why} before {what}. Its log ends:\n{said}")
+                raise Failed(f"{why} before {what}. Its log ends:\n{log}")
             time.sleep(0.01)
 
     def await_ready(self) -> None:
@@ -191,6 +203,7 @@ class Trial:
             "runs": count,
             "runs_per_s": count / (end - due - lags[0]),
             "with_planning_per_s": count / (end - due),
+            "first_lag_ms": lags[0] * 1000,
             "median_lag_ms": statistics.median(lags) * 1000,
             "p99_lag_ms": lags[math.ceil(count * 0.99) - 1] * 1000,
             "last_lag_ms": lags[-1] * 1000,
