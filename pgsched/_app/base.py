@@ -1,7 +1,6 @@
 """What the schedulers share: declaring jobs, and the order of starting and stopping."""
 
 import asyncio
-import inspect
 import logging
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
@@ -21,7 +20,7 @@ from pgsched._app.shared import Shared
 from pgsched._calendar.words import describe
 from pgsched._execution.execution import current_execution
 from pgsched._execution.hooks import Hooks
-from pgsched._model.handler import Handler
+from pgsched._model.handler import Handler, signature_of
 from pgsched._model.job import Job, JobOptions, check_name
 from pgsched._model.policy import expression
 from pgsched._model.records import JobRun, JobStatus
@@ -191,7 +190,7 @@ class BaseScheduler:
                 stack.callback(self._registry.forget_instances)
                 # What @asynccontextmanager makes is callable too, as a decorator.
                 if isinstance(lifespan, type) or not hasattr(lifespan, "__aenter__"):
-                    takes_scheduler = inspect.signature(lifespan).parameters
+                    takes_scheduler = signature_of(lifespan).parameters
                     lifespan = lifespan(self) if takes_scheduler else lifespan()
                 opened = await stack.enter_async_context(lifespan)
                 self._registry.injector.from_lifespan = (

@@ -4,9 +4,10 @@ import inspect
 import logging
 import typing
 from collections.abc import Callable, Mapping
-from types import NoneType, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import Any
 
+from pgsched._model.handler import signature_of
 from pgsched._values.errors import DeclarationError
 
 _MISSING: Any = object()
@@ -19,16 +20,27 @@ class MissingArgument(DeclarationError):
 def dependencies(cls: type) -> list[tuple[inspect.Parameter, Any]]:
     """Each constructor argument, with its type hint or None."""
     constructor = cls.__init__  # type: ignore[misc]
+    parameters = list(signature_of(constructor).parameters.values())[1:]
+    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    return [(parameter, _without_none(_hint_of(cls, parameter))) for parameter in named]
+
+
+def _hint_of(cls: type, parameter: inspect.Parameter) -> Any:
+    """Each hint is read by itself, so that one which nothing needs may be unreadable."""
+    constructor = inspect.unwrap(cls.__init__)  # type: ignore[misc]
+    if parameter.annotation is parameter.empty or not inspect.isfunction(constructor):
+        return None
+    holder = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
+    type_parameters = {each.__name__: each for each in getattr(constructor, "__type_params__", ())}
     try:
-        hints = typing.get_type_hints(constructor) if inspect.isfunction(constructor) else {}
+        hints = typing.get_type_hints(holder, constructor.__globals__, type_parameters)
     except NameError as error:
         raise DeclarationError(
-            f"{cls.__name__}: a type hint of its constructor cannot be read: {error}. "
-            "Import that type at the top of the module, outside TYPE_CHECKING."
+            f'{cls.__name__}: the type hint of its argument "{parameter.name}" cannot be read: '
+            f"{error}. Import that type at the top of the module, outside TYPE_CHECKING.",
+            field=parameter.name,
         ) from None
-    parameters = list(inspect.signature(constructor).parameters.values())[1:]
-    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-    return [(parameter, _without_none(hints.get(parameter.name))) for parameter in named]
+    return hints[parameter.name]
 
 
 class Injector:
@@ -61,8 +73,8 @@ class Injector:
         try:
             return cls(*args, **keywords)
         except Exception as error:
-            said = f"{type(error).__name__}: {error}"
-            raise DeclarationError(f"{cls.__name__}: its constructor raised {said}") from error
+            cause = f"{type(error).__name__}: {error}"
+            raise DeclarationError(f"{cls.__name__}: its constructor raised {cause}") from error
 
 
 def _without_none(hint: Any) -> Any:

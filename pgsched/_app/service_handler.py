@@ -22,7 +22,8 @@ async def call_method(method: Callable[[], Awaitable[object] | object]) -> None:
 def with_start_and_stop(service: BackgroundService, job: Job) -> Job:
     """The job of a service that is not running: each run starts the service, and stops it."""
     handler = _StartRunStop(service, job)
-    return Job(job.name, handler.call_async if job._shape.is_async else handler.call, **job.options)
+    is_async = job._shape.is_async or job._shape.wraps_async
+    return Job(job.name, handler.call_async if is_async else handler.call, **job.options)
 
 
 class _StartRunStop:
@@ -34,7 +35,8 @@ class _StartRunStop:
     async def call_async(self, execution: JobExecution) -> Any:
         await call_method(self._service.start)
         try:
-            return await self._run(execution)
+            answer = self._run(execution)
+            return await answer if inspect.isawaitable(answer) else answer
         finally:
             await call_method(self._service.stop)
 
@@ -42,15 +44,13 @@ class _StartRunStop:
         asyncio.run(call_method(self._service.start))
         try:
             answer = self._run(execution)
-            # An async run() behind an ordinary decorator must end before stop() begins.
+            # An async run() behind a decorator that hides it must end before stop() begins.
             return asyncio.run(_awaited(answer)) if inspect.isawaitable(answer) else answer
         finally:
             asyncio.run(call_method(self._service.stop))
 
     def _run(self, execution: JobExecution) -> Any:
-        if self._job._shape.takes_execution:
-            return self._job.handler(execution)
-        return self._job.handler()
+        return self._job._shape.call(self._job.handler, execution)
 
 
 async def _awaited(answer: Awaitable[Any]) -> Any:

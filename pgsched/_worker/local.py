@@ -1,7 +1,7 @@
 """Runs that this process makes for itself: run_now, at_startup and single_instance=False."""
 
 import asyncio
-from collections import Counter
+import contextvars
 from collections.abc import Coroutine, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -10,8 +10,12 @@ from pgsched._db.pool import Pool
 from pgsched._db.statements import sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
+from pgsched._execution.nested_runs import calling_attempt
+from pgsched._model import reasons
 from pgsched._model.job import Job
-from pgsched._model.policy import Policy, jitter_share
+from pgsched._model.records import Origin, Outcome
+from pgsched._model.lane_rules import first_moment_to_start, has_expired, last_moment_to_start
+from pgsched._model.policy import Policy
 from pgsched._model.records import JobRun, from_row, sum_of
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Directory, Listing, Target
@@ -20,14 +24,21 @@ from pgsched._values.errors import JobAborted
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.faults import FaultLog
+from pgsched._worker.local_queue import LocalQueue, LocalRun
 from pgsched._worker.loop import FOR_EVER, Loop
 from pgsched._worker.membership import Membership
 
-_ASK_AGAIN = 0.05
+# In seconds.
+_ASK_AGAIN = 0.05  # while the database says that a lane is busy, or a job at its concurrency
+_LOOK_AGAIN = 0.1  # whether a run that waits in this worker has expired, or must give up
+_DIRECTORY_DEADLINE = 60
 
 
 class LocalRuns(Loop):
-    """Its step fires the instants of the jobs that every worker runs."""
+    """Starts local runs. Its step fires the instants of the jobs that every worker runs.
+
+    A local run takes a slot like any other, but waits for it in this process, not in the database.
+    """
 
     name = "Running local jobs"
 
@@ -48,9 +59,9 @@ class LocalRuns(Loop):
         self._claimer, self._announcer = claimer, announcer
         self._jobs: list[Job] = []
         self._checkpoints: dict[str, datetime] = {}
-        # The lanes of those jobs are this worker's own: how many are running or waiting in each.
-        self._lanes: Counter[tuple[str, str | None]] = Counter()
-        self._turns: dict[tuple[str, str | None], asyncio.Lock] = {}
+        self._queue = LocalQueue(
+            settings.concurrency, executor.running, lambda: len(membership.jobs)
+        )
         self._tasks: set[asyncio.Task[None]] = set()
 
     def schedule(self, declared: Iterable[Job]) -> None:
@@ -58,7 +69,7 @@ class LocalRuns(Loop):
         self._jobs = [j for j in declared if not j.single_instance and j._timing and j.enabled]
 
     async def step(self, now: datetime | None = None) -> float:
-        now = now or datetime.fromtimestamp(self._executor.now(), UTC)
+        now = now or self._now()
         delay, checkpoints = FOR_EVER, {}
         for job in self._jobs:
             assert job._timing is not None
@@ -72,7 +83,7 @@ class LocalRuns(Loop):
         self._checkpoints = checkpoints
         return delay
 
-    def in_background(self, job: Job, origin: str, instant: datetime | None = None) -> None:
+    def in_background(self, job: Job, origin: Origin, instant: datetime | None = None) -> None:
         task = asyncio.create_task(self._logged(job, self.run(job, origin, None, instant)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -90,90 +101,126 @@ class LocalRuns(Loop):
             self._faults.report(f"Starting {job.name}", error)
 
     async def run(
-        self, job: Job, origin: str, tenant_id: str | None, instant: datetime | None = None
+        self, job: Job, origin: Origin, tenant_id: str | None, instant: datetime | None = None
     ) -> JobRun:
+        """Run the job in each of its lanes, or in one tenant's, and wait for the end."""
         if instant is None:
             instant = (await self._pool.fetch(sql("connection/read_clock")()))[0]["now"]
             assert instant is not None
             self._claimer.set_clock(instant)
-        targets = [Target(tenant_id, None, job.time_zone)]
-        if job.tenancy == "per-tenant":
-            listing, zone = await Listing.read(self._directory), job.time_zone
-            script = listing.named([tenant_id], zone) if tenant_id else listing.each(zone)
-            async with self._pool.transaction() as connection:
-                targets = await connection.run(script, 60)
-        runs: dict[int, JobRun | None] = {}
-
-        async def work(queue: Iterator[tuple[int, Target]]) -> None:
-            for place, target in queue:
-                runs[place] = await self._in_turn(job, origin, target, instant)
-
-        queue = enumerate(targets)
-        hands = min(len(targets), job.concurrency or len(targets), self._settings.concurrency)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(hands):
-                    group.create_task(work(queue))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        made = [run for _, run in sorted(runs.items()) if run is not None]
+        policy = Policy.of(job, self._settings)
+        caller = calling_attempt() if origin == "manual" else None
+        expires_at = last_moment_to_start(policy, origin, instant)
+        runs = []
+        for target in await self._targets(job, tenant_id):
+            run_at = first_moment_to_start(job, target.tenant, origin, instant)
+            runs.append(LocalRun(job, policy, target, origin, instant, run_at, expires_at, caller))
+        rows = await self._run_all(job, runs)
+        made = [row for run in runs if (row := rows[run]) is not None]
         if made and (tenant_id or job.tenancy == "global"):
             return made[0]
         return sum_of(job.name, instant, origin, made)
 
-    async def _in_turn(self, job: Job, origin: str, target: Target, at: datetime) -> JobRun | None:
-        if target.problem is not None:
-            return await self._record_unstarted(job, origin, target, at)
-        if job.single_instance or job.overlap == "allow":
-            return await self._run_one(job, origin, target, at)
-        lane = job.name, target.tenant
-        may_wait = origin == "startup" or (origin == "schedule" and job.overlap == "queue")
-        if self._lanes[lane] > may_wait:
-            return await self._record_unstarted(job, origin, target, at)
-        self._lanes[lane] += 1
-        try:
-            async with self._turns.setdefault(lane, asyncio.Lock()):
-                return await self._run_one(job, origin, target, at)
-        finally:
-            self._lanes[lane] -= 1
-            if not self._lanes[lane]:
-                del self._lanes[lane], self._turns[lane]
+    def attempt_ended(self, attempt: Attempt) -> None:
+        self._queue.ended(attempt)
 
-    async def _run_one(self, job: Job, origin: str, target: Target, at: datetime) -> JobRun | None:
+    def _now(self) -> datetime:
+        return datetime.fromtimestamp(self._executor.now(), UTC)
+
+    async def _targets(self, job: Job, tenant_id: str | None) -> list[Target]:
+        if job.tenancy == "global":
+            return [Target(tenant_id, None, job.time_zone)]
+        listing, zone = await Listing.read(self._directory), job.time_zone
+        script = listing.named([tenant_id], zone) if tenant_id else listing.each(zone)
+        async with self._pool.transaction() as connection:
+            return await connection.run(script, _DIRECTORY_DEADLINE)
+
+    async def _run_all(self, job: Job, runs: list[LocalRun]) -> dict[LocalRun, JobRun | None]:
+        """They all enter their lanes at once. A few tasks then take them one by one."""
+        queue, now = self._queue, self._now()
+        in_the_way = {run: queue.enter(run, now) for run in runs if run.target.problem is None}
+        rows: dict[LocalRun, JobRun | None] = {}
+
+        def order(run: LocalRun) -> tuple[bool, datetime, int]:
+            return in_the_way.get(run) is None, run.run_at, -queue.times_left_out[run.lane]
+
+        async def work(remaining: Iterator[LocalRun]) -> None:
+            for run in remaining:
+                if (problem := run.target.problem) is not None:
+                    rows[run] = await self._record(run, "failed", problem, code="INVALID_TENANT")
+                elif (head := in_the_way[run]) is not None:
+                    rows[run] = await self._record(run, "skipped-overlap", head=head.occurrence_id)
+                else:
+                    rows[run] = await self._run_one(run)
+
+        remaining = iter(sorted(runs, key=order))
+        tasks = min(len(runs), job.concurrency or len(runs), self._settings.concurrency)
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(tasks):
+                    group.create_task(work(remaining))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            for run in runs:
+                if run.occurrence_id is None:
+                    queue.leave(run)
+        return rows
+
+    async def _run_one(self, run: LocalRun) -> JobRun | None:
         """None if its schedule is paused."""
-        if origin == "schedule" and job.jitter:
-            delay = job.jitter.total_seconds() * jitter_share(job.name, None, target.tenant)
-            await asyncio.sleep(at.timestamp() + delay - self._executor.now())
+        queue, has_looked = self._queue, False
+        if run.origin == "schedule" and run.job.jitter:
+            await asyncio.sleep((run.run_at - self._now()).total_seconds())
         while True:
-            if self._executor.host.draining or (
-                origin == "schedule" and job.name not in self._membership.jobs
-            ):
-                raise JobAborted(f'The scheduler is stopping, so "{job.name}" did not start.')
-            row, attempt = await self._start(job, origin, target, at)
+            self._refuse_if_stopping(run)
+            if has_expired(run.expires_at, self._now()):
+                queue.times_left_out[run.lane] += 1
+                return await self._record(run, "missed", reasons.EXPIRED)
+            # Even with no slot it asks the database once, as its lane may be busy or paused.
+            if not queue.is_first_in_lane(run) or (has_looked and not queue.has_slot(run)):
+                await queue.wait_for_change(at_most=_LOOK_AGAIN)
+                continue
+            row, attempt = await self._start(run, look_anyway=not has_looked)
+            has_looked = True
             if attempt is not None:
                 assert attempt.waiter is not None
                 return await attempt.waiter
+            if row is None:  # another run took the slot first
+                continue
             if row["paused"]:
+                queue.leave(run)
                 return None
-            if not row["crowded"] and origin != "startup":
-                return await self._record_unstarted(job, origin, target, at)
-            await asyncio.sleep(_ASK_AGAIN)
+            gives_way = row["lane_busy"] and run.origin != "startup"
+            if gives_way or (row["at_limit"] and queue.counts_against_its_caller(run)):
+                return await self._record(run, "skipped-overlap")
+            if row["lane_busy"] or row["at_limit"]:
+                await asyncio.sleep(_ASK_AGAIN)
 
-    async def _start(
-        self, job: Job, origin: str, target: Target, at: datetime
-    ) -> tuple[Any, Attempt | None]:
-        start = sql("claiming/start_occurrence")(
-            job=job.name,
-            tenant=target.tenant,
-            scheduled_at=at,
-            origin=origin,
-            time_zone=target.zone,
-            exclusive=job.single_instance and Policy.of(job, self._settings).takes_lane(origin),
-            recoverable=False,
-            most=job.concurrency,
-            worker=self._membership.id,
-        )
+    def _refuse_if_stopping(self, run: LocalRun) -> None:
+        withdrawn = run.origin == "schedule" and run.job.name not in self._membership.jobs
+        if withdrawn or self._executor.host.draining:
+            raise JobAborted(f'The scheduler is stopping, so "{run.job.name}" did not start.')
+
+    async def _start(self, run: LocalRun, *, look_anyway: bool) -> tuple[Any, Attempt | None]:
+        """The row of start_occurrence, unless it was not asked; and the attempt, if it started."""
+        job, target = run.job, run.target
+        # Slots are given out only under this lock, so one that is free now stays free.
         async with self._claimer.claiming:
+            has_slot = self._queue.has_slot(run)
+            if not (has_slot or look_anyway):
+                return None, None
+            start = sql("claiming/start_occurrence")(
+                job=job.name,
+                tenant=target.tenant,
+                scheduled_at=run.instant,
+                origin=run.origin,
+                time_zone=target.zone,
+                exclusive=job.single_instance and run.policy.takes_lane(run.origin),
+                most=job.concurrency,
+                has_slot=has_slot,
+                worker=self._membership.id,
+            )
             try:
                 async with self._pool.transaction() as connection:
                     if job.concurrency is not None:
@@ -182,29 +229,51 @@ class LocalRuns(Loop):
                 if row["id"] is None:
                     return row, None
                 attempt = Attempt(
-                    row["id"], 1, job, None, target.tenant, at, origin, 1, 0, target.zone
+                    row["id"],
+                    1,
+                    job,
+                    None,
+                    target.tenant,
+                    run.instant,
+                    run.origin,
+                    1,
+                    0,
+                    target.zone,
                 )
                 attempt.waiter = asyncio.get_running_loop().create_future()
+                attempt.caller_context = contextvars.copy_context()
                 await self._claimer.launch([attempt])
+                self._queue.started(run, attempt)
                 return row, attempt
             except BaseException:
                 self._claimer.reconcile_soon()
                 raise
 
-    async def _record_unstarted(
-        self, job: Job, origin: str, target: Target, at: datetime
+    async def _record(
+        self,
+        run: LocalRun,
+        outcome: Outcome,
+        error: str | None = None,
+        *,
+        code: str | None = None,
+        head: int | None = None,
     ) -> JobRun:
+        """Write the row of a run that will not start."""
+        self._queue.leave(run)
         (row,) = await self._pool.fetch(
             sql("recording/record_unstarted")(
-                job=job.name,
-                tenant=target.tenant,
-                scheduled_at=at,
-                origin=origin,
-                time_zone=target.zone,
+                job=run.job.name,
+                tenant=run.target.tenant,
+                scheduled_at=run.instant,
+                origin=run.origin,
+                time_zone=run.target.zone,
                 worker=self._membership.id,
-                problem=target.problem,
+                outcome=outcome,
+                error_code=code,
+                error=error,
+                blocked_by=head,
             )
         )
-        run = from_row(JobRun, row)
-        await self._announcer.not_started(run)
-        return run
+        recorded = from_row(JobRun, row)
+        await self._announcer.not_started(recorded)
+        return recorded

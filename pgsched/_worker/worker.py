@@ -19,7 +19,7 @@ from pgsched._execution.fence import DatabaseFence
 from pgsched._execution.hooks import Hooks
 from pgsched._execution.signal import SHUTDOWN
 from pgsched._model.job import Job
-from pgsched._model.records import Health, JobRun
+from pgsched._model.records import Health, JobRun, Origin
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Directory, Listing, TenantTable
 from pgsched._planning.lanes import Written
@@ -144,7 +144,7 @@ class Worker:
             if job.at_startup and job.enabled:
                 self._local.in_background(job, "startup")
 
-    async def run_here(self, job: Job, origin: str, tenant_id: str | None = None) -> JobRun:
+    async def run_here(self, job: Job, origin: Origin, tenant_id: str | None = None) -> JobRun:
         if job.name not in self.jobs:
             await self.membership.introduce(job)
         return await self._local.run(job, origin, tenant_id)
@@ -202,6 +202,7 @@ class Worker:
 
     def _ended(self, attempt: Attempt) -> None:
         self.completer.add(attempt)
+        self._local.attempt_ended(attempt)
         if self._flow.waits_for_slots:
             self.claimer.wake()
 

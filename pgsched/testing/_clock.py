@@ -12,9 +12,15 @@ from pgsched._calendar.instants import require_aware
 from pgsched._values.durations import Duration, parse_duration
 from pgsched._values.errors import InvalidRequestError
 
+_LONGEST_DELAY = 1e10  # seconds; a sleep of infinity must still fit in a datetime
+
 
 class FixedClock:
-    """Moving it yourself is a jump: schedulers then find instants that they have missed."""
+    """A clock that stands still until it is moved.
+
+    A scheduler's ``advance`` moves it from event to event. If you move it yourself, that is a jump:
+    schedulers then find that they have missed instants.
+    """
 
     def __init__(self, now: datetime | None = None) -> None:
         self._now = datetime(2026, 1, 1, tzinfo=UTC) if now is None else require_aware(now, "now")
@@ -60,7 +66,10 @@ class ClockTimers:
     def call_later(
         self, delay: float, callback: Callable[..., object], /, *args: Any
     ) -> ClockTimer:
-        at = self._clock.now() + timedelta(seconds=min(delay, 1e10))
+        at = self._clock.now() + timedelta(seconds=min(delay, _LONGEST_DELAY))
+        return self.call_at(at, callback, *args)
+
+    def call_at(self, at: datetime, callback: Callable[..., object], /, *args: Any) -> ClockTimer:
         timer = ClockTimer(at, next(self._serials), lambda: callback(*args))
         with self._lock:
             heapq.heappush(self._heap, timer)

@@ -1,193 +1,158 @@
-"""The worker's counterpart in memory. It shares the planning rules and the executor."""
+"""The worker's counterpart in memory. It moves the clock from one event to the next."""
 
 import asyncio
+import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
 
-from pgsched._calendar.zones import TENANT
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.signal import SHUTDOWN, TIMEOUT
 from pgsched._model.job import Job
+from pgsched._model.records import Origin, Outcome
 from pgsched._model.policy import Policy
-from pgsched._model.records import JobRun, Tenant, sum_of
-from pgsched._planning.directory import Target, pick, read_tenants
-from pgsched._planning.due import find_due, localised, next_instant, owed_spans
-from pgsched.testing._clock import ClockTimer
+from pgsched._model.records import JobRun, sum_of
+from pgsched._model.settings import Settings
+from pgsched._values.errors import JobAborted
+from pgsched.testing._clock import ClockTimer, FixedClock
+from pgsched.testing._directory import Tenants, targets_of
 from pgsched.testing._lanes import Lanes
-from pgsched.testing._settling import Settler
+from pgsched.testing._occurrence import Occurrence
+from pgsched.testing._planner import Planner
+from pgsched.testing._settling import REAL_PAUSE, Settler
 
-if TYPE_CHECKING:
-    from pgsched.testing._manual import ManualJobScheduler
-
-_BRIEF = 0.1
+# At the end of an advance, sleeps this short are ended early, so that a run which started at the
+# last moment and only yields to the event loop can finish. One that polls does so this many times.
+_SHORT_SLEEP, _MOST_SHORT_SLEEPS = 0.1, 100
 
 
 class MemoryEngine:
-    def __init__(self, scheduler: "ManualJobScheduler") -> None:
-        self._scheduler, self._clock = scheduler, scheduler.clock
-        self._lanes = Lanes(scheduler)
-        self.executor = self._lanes.executor
-        self._settler = Settler(self.executor, self._lanes.timers, scheduler._patience)
-        self.jobs: dict[str, tuple[Job, Policy]] = {}
-        self.next_instants: dict[str, datetime | None] = {}
+    def __init__(
+        self,
+        clock: FixedClock,
+        settings: Settings,
+        tenants: Callable[[], Tenants],
+        planner: Planner,
+        lanes: Lanes,
+        settler: Settler,
+    ) -> None:
+        self.jobs: dict[str, Job] = {}
+        self.planner, self.lanes = planner, lanes
+        self._clock, self._settings, self._tenants = clock, settings, tenants
+        self._executor, self._settler = lanes.executor, settler
 
     async def open(self) -> None:
         pass
 
     async def declare(self, jobs: Sequence[Job]) -> None:
+        self._executor.adopt_context()
         new = [job for job in jobs if job.name not in self.jobs]
-        self.jobs = {job.name: (job, Policy.of(job, self._scheduler._settings)) for job in jobs}
-        self.next_instants = {n: at for n, at in self.next_instants.items() if n in self.jobs}
+        self.jobs = {job.name: job for job in jobs}
+        self.lanes.declare(self.jobs)
+        self.planner.declare(self.jobs, self._clock.now())
         for job in new:
-            if not job.enabled:
-                self._scheduler.checkpoints.pop(job.name, None)  # so that it will not catch up
-                continue
-            if not job.single_instance or job.name not in self._scheduler.checkpoints:
-                self._checkpoints(job)[job.name] = self._clock.now()
-            if job.at_startup:
-                await self._submit(job, "startup", None)
+            if job.at_startup and job.enabled:
+                await self._submit(job, "startup", None, answered=False)
+        self.lanes.start_ready()
 
-    async def run_here(self, job: Job, origin: str, tenant_id: str | None = None) -> JobRun:
-        now, attempts = self._clock.now(), await self._submit(job, origin, tenant_id)
-        runs = [await self._outcome(attempt) for attempt in attempts]
+    async def run_here(self, job: Job, origin: Origin, tenant_id: str | None = None) -> JobRun:
+        now = self._clock.now()
+        occurrences = await self._submit(job, origin, tenant_id, answered=True)
+        self.lanes.start_ready()
+        try:
+            runs = [await self._answer(occurrence) for occurrence in occurrences]
+        except asyncio.CancelledError:
+            self.lanes.call_off(occurrences)
+            raise
         if tenant_id or job.tenancy == "global":
             return runs[0]
         return sum_of(job.name, now, origin, runs)
 
     async def settled(self, name: str) -> None:
-        while any(attempt.job.name == name for attempt in self.executor.running):
-            self._settler.wake_sleepers(float("inf"))
-            await asyncio.sleep(0.001)
+        while any(attempt.job.name == name for attempt in self._executor.running):
+            self._settler.wake_sleepers(math.inf)
+            await asyncio.sleep(REAL_PAUSE)
             await self.settle()
 
     async def drain(self) -> None:
-        """The clock stays where it is. What only time could end is aborted at once."""
-        executor, settler = self.executor, self._settler
-        executor.host.draining = True
+        """The clock stays where it is, so a run that only time could end is aborted at once."""
+        executor, settler = self._executor, self._settler
+        self.lanes.stop_starting()
         give_up = time.monotonic() + settler.patience
         while executor.running and time.monotonic() < give_up:
             await self.settle()
-            if not settler.wake_sleepers(self._scheduler._settings.shutdown_grace):
+            if not settler.wake_sleepers(self._settings.shutdown_grace):
                 if all(map(settler.waits_for_time, executor.running)):
                     break
-                await asyncio.sleep(0.001)
+                await asyncio.sleep(REAL_PAUSE)
         for attempt in list(executor.running):
             executor.abort(attempt, SHUTDOWN)
         while executor.running:
             await self.settle()
             for attempt in list(executor.running):
-                _hasten(attempt)
+                _end_grace(attempt)
 
     async def close(self) -> None:
         await self.settle()
-        self._lanes.drop_unstarted()
-        self.executor.threads.close()
+        self._executor.threads.close()
 
     async def settle(self) -> None:
-        await self._settler.settle(lambda: bool(self._lanes.announcing))
+        await self._settler.settle()
 
     async def advance_to(self, target: datetime) -> None:
-        timers, clock = self._lanes.timers, self._clock
-        await self._plan(everything=True)
+        clock = self._clock
+        self.lanes.declare(self.jobs)  # a scheduler that shares the lock may have left work
+        await self.planner.plan(clock.now(), only_due=False)
         while True:
             await self.settle()
-            timer = timers.first()
-            instant = min(filter(None, self.next_instants.values()), default=None)
+            timer, instant = self.lanes.timers.first(), self.planner.next_instant()
             # At one moment, a run ends before the next instant asks for its lane.
             if timer is not None and timer.at <= min(target, instant or target):
                 clock.set(max(timer.at, clock.now()))
                 timer.fire()
             elif instant is not None and instant <= target:
                 clock.set(max(instant, clock.now()))
-                await self._plan(everything=False)
+                await self.planner.plan(clock.now(), only_due=True)
             else:
                 break
         clock.set(max(target, clock.now()))
-        for _ in range(100):  # a run that starts at the last moment may still take a breath
-            if not self._settler.wake_sleepers(_BRIEF):
+        for _ in range(_MOST_SHORT_SLEEPS):
+            if not self._settler.wake_sleepers(_SHORT_SLEEP):
                 break
             await self.settle()
 
-    async def _plan(self, *, everything: bool) -> None:
-        now = self._clock.now()
-        for name, (job, policy) in list(self.jobs.items()):
-            due = self.next_instants.get(name)
-            if job._timing and job.enabled and (everything or (due is not None and due <= now)):
-                await self._plan_job(job, policy, now)
+    async def _submit(
+        self, job: Job, origin: Origin, tenant_id: str | None, *, answered: bool
+    ) -> list[Occurrence]:
+        policy, now = Policy.of(job, self._settings), self._clock.now()
+        return [
+            self.lanes.submit(job, policy, target, now, origin, answered=answered)
+            for target in await targets_of(job, self._tenants(), tenant_id)
+        ]
 
-    async def _plan_job(self, job: Job, policy: Policy, now: datetime) -> None:
-        assert job._timing is not None
-        scheduler, checkpoints = self._scheduler, self._checkpoints(job)
-        by_zone: dict[str, list[Target]] = {}
-        for target in await self._targets(job, None):
-            by_zone.setdefault(target.zone, []).append(target)
-        by_zone = by_zone or {"UTC" if job.time_zone == TENANT else job.time_zone: []}
-        spans = owed_spans([(job._timing, now)], checkpoints.setdefault(job.name, now))
-        checkpoints[job.name] = max(now, checkpoints[job.name])
-        taken: dict[datetime, bool] = {}
-        for zone, targets in by_zone.items():
-            due = find_due(spans, policy.missed if targets else None, policy.late_after, now, zone)
-            if due.gap is not None:
-                first, last, count = due.gap
-                self._note(
-                    job, last, "missed", missed_from=first, missed_count=count, time_zone=zone
-                )
-            for instant, origin in due.runs:
-                if instant not in taken:
-                    taken[instant] = not job.single_instance or scheduler.lock.acquire(
-                        job.name, instant
-                    )
-                    if not taken[instant]:
-                        self._note(job, instant, "skipped-locked")
-                for target in targets if taken[instant] else ():
-                    self._lanes.submit(job, policy, target, instant, origin)
-        following = (next_instant(localised(job._timing, zone), now) for zone in by_zone)
-        self.next_instants[job.name] = min(filter(None, following), default=None)
+    async def _answer(self, occurrence: Occurrence) -> JobRun:
+        assert occurrence.answer is not None
+        if occurrence.job.timeout is not None:
+            await self._enforce_timeout(occurrence, occurrence.job.timeout.total_seconds())
+        if (run := await occurrence.answer) is None:
+            name = occurrence.job.name
+            raise JobAborted(f'The scheduler is stopping, so "{name}" did not start.')
+        return run
 
-    def _checkpoints(self, job: Job) -> Any:
-        return (
-            self._scheduler.checkpoints if job.single_instance else self._scheduler._own_checkpoints
-        )
-
-    def _note(self, job: Job, instant: datetime, outcome: str, **fields: Any) -> None:
-        place, now = len(self._scheduler.runs) + 1, self._clock.now()
-        fields |= {"id": place, "scheduled_at": instant, "finished_at": now, "origin": "schedule"}
-        self._lanes.record(JobRun(job=job.name, outcome=outcome, **fields))
-
-    async def _submit(self, job: Job, origin: str, tenant_id: str | None) -> list[Attempt]:
-        policy, now = Policy.of(job, self._scheduler._settings), self._clock.now()
-        targets = await self._targets(job, tenant_id)
-        return [self._lanes.submit(job, policy, target, now, origin) for target in targets]
-
-    async def _outcome(self, attempt: Attempt) -> JobRun:
-        """No clock moves while run_now is awaited, so its timeout also counts real seconds."""
-        assert attempt.waiter is not None
-        timeout = attempt.job.timeout and attempt.job.timeout.total_seconds()
-        await asyncio.wait([attempt.waiter], timeout=timeout or None)
-        while not attempt.waiter.done():
-            if attempt in self.executor.running:
-                self.executor.abort(attempt, TIMEOUT)
-                await self.settle()
-                _hasten(attempt)
-            await asyncio.sleep(0.001)
-        return attempt.waiter.result()
-
-    async def _targets(self, job: Job, tenant_id: str | None) -> list[Target]:
-        if job.tenancy == "global":
-            return [Target(tenant_id or "", None, job.time_zone)]
-        given = self._scheduler.tenants
-        if isinstance(given, Iterable):
-            tenants = [each if isinstance(each, Tenant) else Tenant(each) for each in given]
-            pairs = [(tenant.id, tenant.time_zone) for tenant in tenants]
-        else:
-            pairs = await read_tenants(given)
-        spellings = {str(id): zone or "" for id, zone in pairs}
-        return pick(spellings, [tenant_id] if tenant_id else list(spellings), job.time_zone)
+    async def _enforce_timeout(self, occurrence: Occurrence, seconds: float) -> None:
+        """Nobody moves the clock while run_now is awaited, so its timeout counts real time too."""
+        assert occurrence.answer is not None
+        while not (occurrence.attempts or occurrence.answer.done()):  # it is waiting for a slot
+            await asyncio.sleep(REAL_PAUSE)
+        await asyncio.wait([occurrence.answer], timeout=seconds)
+        while (attempt := occurrence.attempt) is not None:
+            self._executor.abort(attempt, TIMEOUT)
+            await self.settle()
+            _end_grace(attempt)
+            await asyncio.sleep(REAL_PAUSE)
 
 
-def _hasten(attempt: Attempt) -> None:
+def _end_grace(attempt: Attempt) -> None:
     """Skip what is left of an aborted run's grace."""
     if isinstance(attempt.timer, ClockTimer):
         attempt.timer.fire()

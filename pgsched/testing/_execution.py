@@ -50,8 +50,18 @@ def execution(
     """A ``JobExecution`` with these fields. ``complete`` and ``save_progress`` need no database."""
     instant = require_aware(scheduled_at or FixedClock().now(), "scheduled_at")
     made = Attempt(
-        *(occurrence_id, 1, Job(job, lambda: None), schedule_key, tenant_id, instant, origin),
-        *(attempt, 0, time_zone, encode_json(args, "args"), encode_json(progress, "progress")),
+        id=occurrence_id,
+        token=1,
+        job=Job(job, lambda: None),
+        key=schedule_key,
+        tenant_id=tenant_id,
+        scheduled_at=instant,
+        origin=origin,
+        number=attempt,
+        failures=0,
+        time_zone=time_zone,
+        args=encode_json(args, "args"),
+        progress=encode_json(progress, "progress"),
     )
     made.start = require_aware(started_at or instant, "started_at").timestamp()
     made.correlation_id = correlation_id or str(uuid.uuid4())

@@ -1,200 +1,258 @@
-"""Lanes in memory: from a planned instant to its rows in the history."""
+"""Lanes in memory: the way of an occurrence from its instant to its rows in the history."""
 
 import asyncio
-import itertools
-import json
-from collections import Counter, deque
+import contextvars
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import Host
 from pgsched._execution.executor import Executor
-from pgsched._execution.journal import Journal
+from pgsched._execution.hooks import Hooks
+from pgsched._execution.nested_runs import calling_attempt
+from pgsched._model import reasons
 from pgsched._model.job import Job
-from pgsched._model.policy import LIVE_ORIGINS, Policy, jitter_share, period_of
+from pgsched._model.records import Origin, Outcome
+from pgsched._model.lane_rules import (
+    first_moment_to_start,
+    is_local,
+    last_moment_to_start,
+    on_busy_lane,
+    starts_again,
+)
+from pgsched._model.policy import LIVE_ORIGINS, Policy, period_of
 from pgsched._model.records import JobRun
+from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
-from pgsched.testing._clock import ClockTimers
-from pgsched.testing._memory import MemoryFence
-
-if TYPE_CHECKING:
-    from pgsched.testing._manual import ManualJobScheduler
-
-_ids = itertools.count(1)
+from pgsched.testing._clock import ClockTimers, FixedClock
+from pgsched.testing._history import History
+from pgsched.testing._memory import MemoryFence, SharedState
+from pgsched.testing._occurrence import Lane, Occurrence
+from pgsched.testing._slots import Slots
 
 
 class Lanes:
-    def __init__(self, scheduler: "ManualJobScheduler") -> None:
-        self._scheduler, self._clock = scheduler, scheduler.clock
+    """``submit`` only queues, so that all the jobs of an instant share the slots.
+
+    Call ``start_ready`` after it.
+    """
+
+    def __init__(
+        self,
+        clock: FixedClock,
+        settings: Settings,
+        hooks: Hooks,
+        runs: Callable[[], list[JobRun]],
+        shared: SharedState,
+    ) -> None:
+        self._clock, self._shared = clock, shared
         self._fence = MemoryFence()
-        self.timers = ClockTimers(self._clock)
+        self.timers = ClockTimers(clock)
+        host = Host(self._fence, self.timers, simulated=True)
         self.executor = Executor(
-            Host(self._fence, self.timers, simulated=True),
-            self.timers,
-            scheduler._settings.abort_grace,
-            scheduler._hooks.around_run,
-            self._ended,
+            host, self.timers, settings.abort_grace, hooks.around_run, self._ended
         )
         self.executor.clock_offset = self.timers.origin.timestamp()
-        self.journal = Journal()
-        self.announcing: set[asyncio.Task[None]] = set()
-        self._lanes: dict[tuple[str, str | None], list[Attempt]] = {}  # the head, then waiters
-        self._ready: deque[Attempt] = deque()
+        self.history = History(runs, clock, hooks, self.executor.context_for)
+        self._slots = Slots(settings.concurrency)
+        self._declared: Collection[str] = ()
+        self._live: dict[Occurrence, None] = {}  # oldest first
+        self._lanes: dict[Lane, list[Occurrence]] = {}  # the head, and then those that wait
+
+    def unfinished(self, job: str) -> Iterator[Occurrence]:
+        return (occurrence for occurrence in self._live if occurrence.job.name == job)
+
+    def declare(self, jobs: Mapping[str, Job]) -> None:
+        """Give up the work of other jobs, and take what schedulers have left of these."""
+        self._declared = jobs
+        self._slots.declared_jobs = len(jobs)
+        self._give_up_unwanted()
+        for occurrence in self._shared.take_unfinished(jobs):
+            occurrence.job = jobs[occurrence.job.name]
+            self._enter(occurrence)
+
+    def stop_starting(self) -> None:
+        self.executor.host.draining = True
+        self._give_up_unwanted()
 
     def submit(
-        self, job: Job, policy: Policy, target: Target, at: datetime, origin: str
-    ) -> Attempt:
-        attempt = Attempt(
-            next(_ids), 1, job, None, target.tenant or None, at, origin, 1, 0, target.zone
+        self,
+        job: Job,
+        policy: Policy,
+        target: Target,
+        instant: datetime,
+        origin: Origin,
+        *,
+        answered: bool = False,
+    ) -> Occurrence:
+        """With ``answered``, the occurrence's ``answer`` will give its run."""
+        occurrence = Occurrence(
+            job=job,
+            tenant_id=target.tenant,
+            scheduled_at=instant,
+            origin=origin,
+            time_zone=target.zone,
+            is_local=is_local(policy, origin),
+            takes_lane=policy.takes_lane(origin),
+            run_at=first_moment_to_start(job, target.tenant, origin, instant),
+            expires_at=last_moment_to_start(policy, origin, instant),
+            caller=calling_attempt() if origin == "manual" else None,
+            caller_context=contextvars.copy_context() if answered else None,
+            answer=asyncio.get_running_loop().create_future() if answered else None,
         )
-        if origin not in LIVE_ORIGINS:
-            attempt.waiter = asyncio.get_running_loop().create_future()
         if target.problem is not None:
-            self._unstarted(attempt, "failed", error_code="INVALID_TENANT", error=target.problem)
-        elif not policy.takes_lane(origin):
-            self._head(attempt)
-        elif lane := self._lanes.setdefault((job.name, attempt.tenant_id), []):
-            self._join(lane, attempt, "skip" if origin == "manual" else policy.when_busy(origin))
-        else:
-            lane.append(attempt)
-            self._head(attempt)
-        return attempt
-
-    def record(self, run: JobRun, attempt: Attempt | None = None) -> None:
-        self._scheduler.runs.append(run)
-        if run.outcome != "succeeded":
-            self.journal.ended(run)
-        if self._scheduler._hooks.on_run or (attempt and (attempt.exception or attempt.waiter)):
-            task = asyncio.create_task(self._announce(run, attempt))
-            self.announcing.add(task)
-            task.add_done_callback(self.announcing.discard)
-
-    def drop_unstarted(self) -> None:
-        for attempt in itertools.chain(self._ready, *self._lanes.values()):
-            if attempt.waiter is not None and attempt.start is None:
-                attempt.waiter.cancel()
-
-    async def _announce(self, run: JobRun, attempt: Attempt | None) -> None:
-        await self._scheduler._hooks.announce(run, attempt.exception if attempt else None)
-        if attempt is not None and attempt.waiter is not None and not attempt.waiter.done():
-            attempt.waiter.set_result(run)
-
-    def _join(self, lane: list[Attempt], attempt: Attempt, when_busy: str) -> None:
-        if when_busy == "skip" or (when_busy == "queue" and len(lane) > 1):
-            self._unstarted(attempt, "skipped-overlap", blocked_by=lane[0].id)
-            return
-        for old in [a for a in lane[1:] if when_busy == "replace" and a.origin == "catch-up"]:
-            lane.remove(old)
-            self._missed(old, "A newer catch-up took its place.")
-        lane.append(attempt)
-
-    def _head(self, attempt: Attempt) -> None:
-        job, delay = attempt.job, 0.0
-        if job.jitter and attempt.origin in LIVE_ORIGINS:
-            due = attempt.scheduled_at + job.jitter * jitter_share(
-                job.name, None, attempt.tenant_id
+            self.history.refused(
+                occurrence, "failed", error_code="INVALID_TENANT", error=target.problem
             )
-            delay = (due - self._clock.now()).total_seconds()
-        self._start_in(delay, attempt)
+        elif not self._is_wanted(occurrence):
+            self._give_up(occurrence)
+        elif self._may_enter(occurrence, policy):
+            self._enter(occurrence)
+        return occurrence
 
-    def _start_in(self, delay: float, attempt: Attempt) -> None:
-        if delay > 0:
-            self.timers.call_later(delay, self._start_in, 0, attempt)
-        else:
-            self._ready.append(attempt)
-            self._start_ready()
+    def call_off(self, occurrences: Iterable[Occurrence]) -> None:
+        """Drop those that have not started, because nobody waits for them any more."""
+        for occurrence in occurrences:
+            if occurrence in self._live and occurrence.attempt is None:
+                self._leave(occurrence)
+        self.start_ready()
 
-    def _start_ready(self) -> None:
-        executor, limit = self.executor, self._scheduler._settings.concurrency
-        while self._ready and len(executor.running) < limit and not executor.host.draining:
-            running = Counter(attempt.job.name for attempt in executor.running)
-            with_room = (
-                a for a in self._ready if running[a.job.name] < (a.job.concurrency or limit)
-            )
-            if (attempt := next(with_room, None)) is None:
-                return
-            self._ready.remove(attempt)
-            job, late = attempt.job, self._clock.now() - attempt.scheduled_at
-            if job.once_per is not None:
-                attempt.period = period_of(job.once_per, attempt.scheduled_at, attempt.time_zone)
-            if job.expires_after is not None and attempt.number == 1 and late > job.expires_after:
-                self._missed(attempt, "It could not start within expires_after.")
-            elif _period(attempt) in self._scheduler.lock._periods:
-                self._unstarted(attempt, "skipped-done")
+    def start_ready(self) -> None:
+        while (occurrence := self._slots.next_to_start()) is not None:
+            if occurrence.has_expired(self._clock.now()):
+                self._expire(occurrence)
             else:
-                executor.start([attempt])
-                continue
-            self._free_lane(attempt)
+                self._start(occurrence)
+
+    def _may_enter(self, occurrence: Occurrence, policy: Policy) -> bool:
+        """Apply the rule for a busy lane. One that may not enter gets its row."""
+        now = self._clock.now()
+        for earlier in list(self._lanes.get(occurrence.lane, ())):
+            if earlier.has_expired(now):  # after a jump, its timer has yet to fire
+                self._expire(earlier)
+        if not occurrence.takes_lane or occurrence.lane not in self._lanes:
+            if blocked := self._slots.is_blocked_by_its_caller(occurrence):
+                self.history.refused(occurrence, "skipped-overlap")
+            return not blocked
+        head, *waiters = self._lanes[occurrence.lane]
+        verdict = on_busy_lane(
+            policy,
+            occurrence.origin,
+            has_waiter=bool(waiters),
+            head_was_lost=head.crashes > 0 and head.attempt is None,
+        )
+        if verdict == "skip":
+            self.history.refused(occurrence, "skipped-overlap", blocked_by=head.id)
+        elif verdict == "replace":
+            for waiter in (each for each in waiters if each.origin == "catch-up"):
+                self.history.missed(waiter, reasons.REPLACED)
+                self._leave(waiter)
+        return verdict != "skip"
+
+    def _enter(self, occurrence: Occurrence) -> None:
+        self._live[occurrence] = None
+        lane = self._lanes.setdefault(occurrence.lane, []) if occurrence.takes_lane else []
+        lane.append(occurrence)
+        if occurrence.expires_at is not None:
+            expiry = self.timers.call_at(occurrence.expires_at, self._expire_now, occurrence)
+            occurrence.timers.append(expiry)
+        if lane[0] is occurrence:
+            self._ask_for_slot(occurrence)
+
+    def _leave(self, occurrence: Occurrence) -> None:
+        del self._live[occurrence]
+        occurrence.cancel_timers()
+        self._slots.withdraw(occurrence)
+        if not occurrence.takes_lane:
+            return
+        lane = self._lanes[occurrence.lane]
+        was_head = lane[0] is occurrence
+        lane.remove(occurrence)
+        if not lane:
+            del self._lanes[occurrence.lane]
+        elif was_head:
+            self._ask_for_slot(lane[0])
+
+    def _ask_for_slot(self, occurrence: Occurrence) -> None:
+        if occurrence.run_at > self._clock.now():
+            occurrence.timers.append(self.timers.call_at(occurrence.run_at, self._due, occurrence))
+        else:
+            self._slots.ask(occurrence, self._shared.times_left_out[occurrence.lane])
+
+    def _due(self, occurrence: Occurrence) -> None:
+        self._ask_for_slot(occurrence)
+        self.start_ready()
+
+    def _expire(self, occurrence: Occurrence) -> None:
+        self._shared.times_left_out[occurrence.lane] += 1
+        self.history.missed(occurrence, reasons.EXPIRED)
+        self._leave(occurrence)
+
+    def _expire_now(self, occurrence: Occurrence) -> None:
+        self._expire(occurrence)
+        self.start_ready()
+
+    def _start(self, occurrence: Occurrence) -> None:
+        occurrence.cancel_timers()
+        del self._shared.times_left_out[occurrence.lane]
+        attempt = occurrence.next_attempt()
+        if (once_per := occurrence.job.once_per) is not None:
+            attempt.period = period_of(once_per, occurrence.scheduled_at, occurrence.time_zone)
+        if (occurrence.lane, attempt.period) in self._shared.done_periods:
+            attempt.outcome, attempt.error = "skipped-done", reasons.period_done(attempt.period)
+            self.history.ended(occurrence, attempt, will_retry=False)
+            self._leave(occurrence)
+            return
+        occurrence.attempt = attempt
+        self._slots.occupy(attempt, occurrence)
+        self.executor.start([attempt])
 
     def _ended(self, attempt: Attempt) -> None:
+        occurrence = self._slots.release(attempt)
+        occurrence.attempt = None
+        occurrence.progress = self._fence.progress.pop(attempt.id, occurrence.progress)
         committed = attempt in self._fence.completed
-        again = attempt.retry_in is not None and not committed and attempt.waiter is None
-        ending: dict[str, Any] = {"outcome": "succeeded", "in_transaction": True}
-        if not committed:
-            ending = {
-                n: getattr(attempt, n) for n in ("outcome", "error_code", "error", "traceback")
-            }
-        if ending["outcome"] == "succeeded" and attempt.period is not None:
-            self._scheduler.lock._periods.add(_period(attempt))
-        took = timedelta(seconds=attempt.took or 0)
-        self._record(
-            attempt,
-            started_at=self._clock.now() - took,
-            duration=took,
-            attempt=attempt.number,
-            will_retry=again,
-            result=attempt.result and json.loads(attempt.result),
-            correlation_id=attempt.correlation_id,
-            trace_id=attempt.trace_id,
-            **ending,
+        again = not (committed or occurrence.is_local) and starts_again(
+            attempt.retry_in, attempt.charge, occurrence.crashes
         )
-        if again:
-            self._requeue(attempt)
+        if attempt.period is not None and (committed or attempt.outcome == "succeeded"):
+            self._shared.done_periods.add((occurrence.lane, attempt.period))
+        if committed:
+            self.history.committed(occurrence, attempt)
         else:
-            self._free_lane(attempt)
-        self._start_ready()
+            self.history.ended(occurrence, attempt, will_retry=again)
+        if again:
+            self._requeue(occurrence, attempt)
+        else:
+            self._leave(occurrence)
+        self.start_ready()
 
-    def _requeue(self, old: Attempt) -> None:
-        failures = old.failures + (old.charge == "failure")
-        new = Attempt(
-            *(old.id, 1, old.job, None, old.tenant_id, old.scheduled_at, old.origin),
-            *(old.number + 1, failures, old.time_zone, None, self._fence.progress.get(old.id)),
-        )
-        lane = self._lanes.get((old.job.name, old.tenant_id), [])
-        lane[:] = [new if attempt is old else attempt for attempt in lane]
-        # A run that loses itself each time would otherwise spin at one instant for ever.
-        self._start_in(old.retry_in or (old.charge == "crash"), new)
+    def _requeue(self, occurrence: Occurrence, attempt: Attempt) -> None:
+        occurrence.failures += attempt.charge == "failure"
+        occurrence.crashes += attempt.charge == "crash"
+        if attempt.retry_in:
+            occurrence.run_at = self._clock.now() + timedelta(seconds=attempt.retry_in)
+        if self._is_wanted(occurrence):
+            self._ask_for_slot(occurrence)
+        else:
+            self._leave(occurrence)
+            self._give_up(occurrence)
 
-    def _free_lane(self, attempt: Attempt) -> None:
-        lane = self._lanes.get((attempt.job.name, attempt.tenant_id), [])
-        if lane and lane[0] is attempt:
-            del lane[0]
-            if lane:
-                self.timers.call_later(0, self._head, lane[0])
+    def _is_wanted(self, occurrence: Occurrence) -> bool:
+        """Whether this scheduler may still start it."""
+        scheduled = occurrence.origin in LIVE_ORIGINS
+        withdrawn = scheduled and occurrence.job.name not in self._declared
+        return not (withdrawn or self.executor.host.draining)
 
-    def _missed(self, attempt: Attempt, why: str) -> None:
-        self._unstarted(
-            attempt, "missed", error=why, missed_from=attempt.scheduled_at, missed_count=1
-        )
+    def _give_up_unwanted(self) -> None:
+        for occurrence in list(self._live):
+            if occurrence.attempt is None and not self._is_wanted(occurrence):
+                self._leave(occurrence)
+                self._give_up(occurrence)
 
-    def _unstarted(self, attempt: Attempt, outcome: str, **fields: Any) -> None:
-        self._record(attempt, outcome=outcome, **fields)
-
-    def _record(self, ended: Attempt, **fields: Any) -> None:
-        run = JobRun(
-            id=len(self._scheduler.runs) + 1,
-            occurrence_id=ended.id,
-            job=ended.job.name,
-            tenant_id=ended.tenant_id,
-            scheduled_at=ended.scheduled_at,
-            finished_at=self._clock.now(),
-            origin=ended.origin,
-            time_zone=ended.time_zone,
-            **fields,
-        )
-        self.record(run, ended)
-
-
-def _period(attempt: Attempt) -> tuple[str, str | None, str | None]:
-    return attempt.job.name, attempt.tenant_id, attempt.period
+    def _give_up(self, occurrence: Occurrence) -> None:
+        """A planned occurrence is kept for the next scheduler that declares its job."""
+        if occurrence.is_local:
+            occurrence.give_answer(None)
+        else:
+            self._shared.unfinished.append(occurrence)

@@ -2,31 +2,33 @@
 
 import asyncio
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, MutableMapping
-from dataclasses import replace
+from collections.abc import Iterator, MutableMapping
 from datetime import datetime
 from typing import Any, Self, Unpack
 
 from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._app.scheduler import Scheduler
-from pgsched._model.records import JobRun, JobStatus, Tenant, TenantDirectory
+from pgsched._model.records import JobRun, JobStatus
 from pgsched._planning.directory import TenantTable
 from pgsched._values.durations import Duration, parse_duration
 from pgsched._values.errors import InvalidRequestError
 from pgsched.testing._clock import FixedClock
+from pgsched.testing._directory import Tenants
 from pgsched.testing._engine import MemoryEngine
+from pgsched.testing._lanes import Lanes
 from pgsched.testing._memory import InMemoryLock
-
-Tenants = Iterable[Tenant | str] | TenantDirectory
+from pgsched.testing._planner import Planner
+from pgsched.testing._settling import REAL_PAUSE, Settler
+from pgsched.testing._status import status_of
 
 
 class ManualJobScheduler(BaseScheduler):
     """A ``JobScheduler`` in memory, whose time passes only in ``advance``. ``runs`` is its history.
 
-    Schedulers that share a ``lock`` are instances side by side. One that is given another's
-    ``checkpoints`` is that instance restarted. ``patience`` is how long, in real time, a handler
-    may work before the clock moves on without it.
+    Schedulers that share a ``lock`` act as workers side by side. To restart one, give its
+    ``checkpoints`` and its ``lock`` to a new scheduler. ``patience`` is how long, in real time, a
+    handler may work before the clock moves on without it.
     """
 
     def __init__(
@@ -47,7 +49,7 @@ class ManualJobScheduler(BaseScheduler):
             self.tenants = tenants  # even an empty one, which the test may yet fill
         self.checkpoints = {} if checkpoints is None else checkpoints
         self.runs: list[JobRun] = []
-        self._own_checkpoints: dict[str, datetime] = {}
+        self._latest_engine: MemoryEngine | None = None  # which may have closed
         self._patience = parse_duration(patience, "patience").total_seconds()
 
     @classmethod
@@ -62,7 +64,16 @@ class ManualJobScheduler(BaseScheduler):
         return manual
 
     def _new_engine(self) -> MemoryEngine:
-        return MemoryEngine(self)
+        clock, settings = self.clock, self._settings
+
+        def tenants() -> Tenants:  # a test may replace them at any time
+            return self.tenants
+
+        lanes = Lanes(clock, settings, self._hooks, lambda: self.runs, self.lock._state)
+        planner = Planner(lanes, settings, self.lock, self.checkpoints, tenants)
+        settler = Settler(lanes.executor, lanes.timers, self._patience, lanes.history.is_announcing)
+        self._latest_engine = MemoryEngine(clock, settings, tenants, planner, lanes, settler)
+        return self._latest_engine
 
     async def start(self) -> None:
         """Start, and run what is due: ``at_startup`` jobs, and what a restart has missed."""
@@ -74,6 +85,7 @@ class ManualJobScheduler(BaseScheduler):
         await self.advance_to(self.clock.now() + parse_duration(duration, "duration"))
 
     async def advance_to(self, instant: datetime) -> None:
+        """Like ``advance``, up to and including that instant."""
         if instant.tzinfo is None or instant < self.clock.now():
             raise InvalidRequestError(f"advance_to needs an aware time from {self.clock.now()} on.")
         if self._late_jobs is not None:
@@ -92,31 +104,28 @@ class ManualJobScheduler(BaseScheduler):
         await self.advance(0)
 
     async def describe(self) -> list[JobStatus]:
-        return [self._status(name) for name in sorted(self._registry.declared)]
+        """What ``pgsched.job_status`` would say of each job, from this scheduler's ``runs``."""
+        return [await self._status(name) for name in sorted(self._registry.declared)]
 
     async def _settle_services(self, engine: MemoryEngine) -> None:
-        """Let each run-once service live its life, unless its run is waiting for time."""
-        for name, life in self.services._single_runs.items():
+        """Let each service with no schedule run and stop, unless its run is waiting for time."""
+        for name, life in list(self.services._single_runs.items()):
             while not life.done():
-                await asyncio.sleep(0.001)
+                await asyncio.sleep(REAL_PAUSE)
                 await engine.settle()
-                if any(attempt.job.name == name for attempt in engine.executor.running):
+                if any(engine.lanes.unfinished(name)):
                     break
 
-    def _status(self, name: str) -> JobStatus:
-        runs = [run for run in self.runs if run.job == name]
-        successes = [run.finished_at for run in runs if run.outcome == "succeeded"]
-        ran = ("succeeded", "skipped-done", "failed")
-        last_words = {run.tenant_id: run.outcome for run in runs if run.outcome in ran}
-        status = replace(
+    async def _status(self, name: str) -> JobStatus:
+        engine = self._latest_engine
+        unfinished = [each for each in self.lock._state.unfinished if each.job.name == name]
+        return await status_of(
             self._status_in_code(name),
-            last_outcome=runs[-1].outcome if runs else None,
-            last_success_at=successes[-1] if successes else None,
-            failing=list(last_words.values()).count("failed"),
-        )
-        if not isinstance(engine := self._engine, MemoryEngine) or name not in engine.jobs:
-            return status
-        running = sum(attempt.job.name == name for attempt in engine.executor.running)
-        return replace(
-            status, workers=1, running=running, next_run_at=engine.next_instants.get(name)
+            self._registry.outline(name),
+            runs=[run for run in self.runs if run.job == name],
+            unfinished=[*unfinished, *(engine.lanes.unfinished(name) if engine else ())],
+            schedule=engine.planner.schedules.get(name) if engine else None,
+            is_declared=engine is not None and engine is self._engine and name in engine.jobs,
+            tenants=self.tenants,
+            now=self.clock.now(),
         )

@@ -1,6 +1,7 @@
 """What stands in for the database: who took an instant, and what handlers wrote."""
 
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Container
 from datetime import datetime
 from typing import Any
 from weakref import WeakSet
@@ -8,16 +9,36 @@ from weakref import WeakSet
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import NO_TOKEN
 from pgsched._values.errors import RunLost
+from pgsched.testing._occurrence import Lane, Occurrence
 
 _ENDED = "This run has ended. Roll back the transaction."
 
 
+class SharedState:
+    """What outlives a scheduler's stop, as it would in the database."""
+
+    def __init__(self) -> None:
+        self.done_periods: set[tuple[Lane, str | None]] = set()  # of once_per
+        self.times_left_out: Counter[Lane] = Counter()  # instants in a row that have expired
+        self.unfinished: list[Occurrence] = []  # that no scheduler holds now
+
+    def take_unfinished(self, jobs: Container[str]) -> list[Occurrence]:
+        """Those of the given jobs, oldest first."""
+        taken = [each for each in self.unfinished if each.job.name in jobs]
+        self.unfinished = [each for each in self.unfinished if each.job.name not in jobs]
+        return sorted(taken, key=lambda occurrence: occurrence.id)
+
+
 class InMemoryLock:
-    """Schedulers that share one run each instant once; the others record ``skipped-locked``."""
+    """Makes schedulers act as workers on one database.
+
+    The first to reach an instant runs it, and the others record ``skipped-locked``. They also share
+    their ``once_per`` periods, and the work that one of them leaves unfinished when it stops.
+    """
 
     def __init__(self) -> None:
         self._taken: set[tuple[str, datetime]] = set()
-        self._periods: set[Hashable] = set()  # of once_per, for which a lane has succeeded
+        self._state = SharedState()
 
     def acquire(self, job: str, instant: datetime) -> bool:
         """True the first time that it is asked for a job's instant."""
@@ -27,7 +48,7 @@ class InMemoryLock:
 
 
 class MemoryFence:
-    """``on`` is not used, so every completion counts as committed."""
+    """Takes a handler's writes. It ignores ``on``, so every completion counts as committed."""
 
     def __init__(self) -> None:
         self.completed: WeakSet[Attempt] = WeakSet()
@@ -48,14 +69,3 @@ class MemoryFence:
         if token == NO_TOKEN:
             raise RunLost(_ENDED)
         self.progress[attempt.id] = progress
-
-    async def write(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None:
-        self.write_sync(attempt, token, progress, on)
-
-    def write_sync(self, attempt: Attempt, token: int, progress: str | None, on: Any) -> None:
-        if token == NO_TOKEN or (progress is None and attempt in self.completed):
-            raise RunLost("This run has ended. Roll back the transaction.")
-        if progress is None:
-            self.completed.add(attempt)
-        else:
-            self.progress[attempt.id] = progress

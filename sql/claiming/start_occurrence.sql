@@ -1,26 +1,39 @@
--- Makes an occurrence that this worker already holds, if its job has room and its lane is free.
+-- Makes an occurrence that this worker already holds, or says what stands in its way. Without
+-- $has_slot it only looks, so that a busy lane is found at once even when every slot is taken.
 -- Locks: the row it writes. Keeps true: the unique index decides who heads the lane.
-with checks as (
+with lane as not materialized (
+    select $job::text as job, coalesce($tenant::text, '') as tenant
+), checks as (
     select coalesce((select count(*) from pgsched._occurrences
-                     where state = 'running' and job = $job::text) >= $most::integer, false) as crowded,
+                     where state = 'running' and job = lane.job) >= $most::integer, false) as at_limit,
         $origin::text = 'schedule' and (
             exists (select from pgsched._schedules
-                    where job = $job::text and tenant_id is null and key is null and paused)
+                    where job = lane.job and tenant_id is null and key is null and paused)
             or exists (select from pgsched._paused_tenants
-                       where job = $job::text and key = '' and tenant = coalesce($tenant::text, '')
+                       where job = lane.job and key = '' and tenant = lane.tenant
                            and resumed_at is null)) as paused,
-        $exclusive::boolean and exists (
-            select from pgsched._occurrences
-            where job = $job::text and key = '' and tenant = coalesce($tenant::text, '') and state = 'waiting') as queued
+        -- The head and the waiters are in two different indexes.
+        $exclusive::boolean and (
+            exists (select from pgsched._occurrences
+                    where job = lane.job and key = '' and tenant = lane.tenant
+                        and state <> 'waiting' and exclusive)
+            or exists (select from pgsched._occurrences
+                       where job = lane.job and key = '' and tenant = lane.tenant
+                           and state = 'waiting')) as lane_busy
+    from lane
+), allowed as (
+    select from checks where $has_slot::boolean and not (at_limit or paused or lane_busy)
 ), started as (
     insert into pgsched._occurrences (
         job, key, tenant, scheduled_at, run_at, origin, time_zone, exclusive, recoverable,
         state, worker, started_at, token, attempt)
-    select $job::text, '', coalesce($tenant::text, ''), $scheduled_at::timestamptz, clock_timestamp(), $origin::text,
-        $time_zone::text, $exclusive::boolean, $recoverable::boolean,
+    select job, '', tenant, $scheduled_at::timestamptz, clock_timestamp(), $origin::text,
+        $time_zone::text, $exclusive::boolean, false,
         'running', $worker::text, clock_timestamp(), 1, 1
-    from checks where not (crowded or paused or queued)
+    from lane, allowed
     on conflict (job, key, tenant) where state <> 'waiting' and exclusive do nothing
     returning id
 )
-select crowded, paused, (select id from started) as id from checks
+select (select id from started) as id, paused, at_limit,
+    lane_busy or (exists (select from allowed) and not exists (select from started)) as lane_busy
+from checks

@@ -1,0 +1,33 @@
+"""The tenants that a test gives, as the targets of a job."""
+
+from collections.abc import Iterable
+
+from pgsched._model.job import Job
+from pgsched._model.records import Tenant, TenantDirectory
+from pgsched._planning.directory import Target, pick, read_tenants
+
+Tenants = Iterable[Tenant | str] | TenantDirectory
+
+# sql/directory/list_tenants.sql holds the same rule for the database.
+_MAX_ID_BYTES, _BAD_ID_SHOWN = 512, 100
+_BAD_ID = f"A tenant id must be text of 1 to {_MAX_ID_BYTES} bytes."
+
+
+async def targets_of(job: Job, tenants: Tenants, tenant_id: str | None = None) -> list[Target]:
+    """One target for each lane of the job, or only that of one tenant."""
+    if job.tenancy == "global":
+        return [Target(tenant_id, None, job.time_zone)]
+    if isinstance(tenants, Iterable):
+        given = [each if isinstance(each, Tenant) else Tenant(each) for each in tenants]
+        pairs = [(tenant.id, tenant.time_zone) for tenant in given]
+    else:
+        pairs = await read_tenants(tenants)
+    zones = {"" if id is None else str(id): str(zone or "") for id, zone in pairs}
+    return list(map(_checked, pick(zones, [tenant_id] if tenant_id else zones, job.time_zone)))
+
+
+def _checked(target: Target) -> Target:
+    id = target.tenant or ""
+    if 1 <= len(id.encode(errors="replace")) <= _MAX_ID_BYTES:
+        return target
+    return target._replace(tenant=id[:_BAD_ID_SHOWN] or None, problem=_BAD_ID)

@@ -1,0 +1,78 @@
+"""An occurrence in memory: what the database keeps in a row of pgsched.occurrences."""
+
+import asyncio
+import contextvars
+import itertools
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pgsched._execution.attempt import Attempt
+from pgsched._model.job import Job
+from pgsched._model.records import Origin, Outcome
+from pgsched._model.lane_rules import has_expired
+from pgsched._model.records import JobRun
+from pgsched.testing._clock import ClockTimer
+
+Lane = tuple[str, str | None]  # a job's name, and a tenant
+
+_ids = itertools.count(1)
+
+
+@dataclass(eq=False, kw_only=True)
+class Occurrence:
+    id: int = field(default_factory=_ids.__next__)
+    job: Job
+    tenant_id: str | None
+    scheduled_at: datetime
+    origin: Origin
+    time_zone: str
+    is_local: bool
+    takes_lane: bool
+    run_at: datetime  # it does not start before this; jitter and retries move it
+    expires_at: datetime | None  # None once it has started, because a retry does not expire
+
+    attempts: int = 0
+    failures: int = 0
+    crashes: int = 0
+    progress: str | None = None
+    attempt: Attempt | None = None  # while it runs
+    timers: list[ClockTimer] = field(default_factory=list)
+
+    # For run_now: the run that called it, and its answer, which is None if the scheduler stopped.
+    caller: Attempt | None = None
+    caller_context: contextvars.Context | None = None
+    answer: "asyncio.Future[JobRun | None] | None" = None
+
+    @property
+    def lane(self) -> Lane:
+        return self.job.name, self.tenant_id
+
+    def has_expired(self, now: datetime) -> bool:
+        return has_expired(self.expires_at, now)
+
+    def next_attempt(self) -> Attempt:
+        self.attempts += 1
+        self.expires_at = None
+        attempt = Attempt(
+            id=self.id,
+            token=self.attempts,
+            job=self.job,
+            key=None,
+            tenant_id=self.tenant_id,
+            scheduled_at=self.scheduled_at,
+            origin=self.origin,
+            number=self.attempts,
+            failures=self.failures,
+            time_zone=self.time_zone,
+            progress=self.progress,
+        )
+        attempt.caller_context = self.caller_context
+        return attempt
+
+    def cancel_timers(self) -> None:
+        while self.timers:
+            self.timers.pop().cancel()
+
+    def give_answer(self, run: JobRun | None) -> None:
+        if self.answer is not None and not self.answer.done():
+            self.answer.set_result(run)

@@ -1,0 +1,72 @@
+"""A job's status in memory, by the rules of the view pgsched.job_status."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from pgsched._model.job import Job
+from pgsched._model.lane_outcomes import failing_tenants, state_of
+from pgsched._model.records import JobRun, JobStatus
+from pgsched._planning.due import localised, next_two
+from pgsched._values.errors import ConfigurationError
+from pgsched.testing._directory import Tenants, targets_of
+from pgsched.testing._occurrence import Occurrence
+from pgsched.testing._planner import Schedule
+
+
+async def status_of(
+    in_code: JobStatus,
+    job: Job,
+    *,
+    runs: Sequence[JobRun],
+    unfinished: Sequence[Occurrence],
+    schedule: Schedule | None,
+    is_declared: bool,
+    tenants: Tenants,
+    now: datetime,
+) -> JobStatus:
+    """``is_declared`` says that a running scheduler schedules the job."""
+    successes = [run.finished_at for run in runs if run.outcome == "succeeded"]
+    overdue = _has_late_lane(job, unfinished, now) or (
+        schedule is not None and _lacks_a_success(schedule, runs, now)
+    )
+    status = replace(
+        in_code,
+        workers=int(is_declared),
+        running=sum(occurrence.attempt is not None for occurrence in unfinished),
+        next_run_at=schedule.next_at if schedule else None,
+        last_outcome=runs[-1].outcome if runs else None,
+        last_success_at=successes[-1] if successes else None,
+        failing=await _count_failing(job, runs, tenants),
+        overdue=job.enabled and overdue,
+        error=schedule.error if schedule else None,
+    )
+    return replace(status, state=state_of(status))
+
+
+async def _count_failing(job: Job, runs: Sequence[JobRun], tenants: Tenants) -> int:
+    """A tenant that has left the directory is not failing."""
+    failing = failing_tenants(runs)
+    if failing and job.tenancy == "per-tenant":
+        with suppress(ConfigurationError):  # nobody is known to have left
+            failing &= {target.tenant for target in await targets_of(job, tenants)}
+    return len(failing)
+
+
+def _has_late_lane(job: Job, unfinished: Sequence[Occurrence], now: datetime) -> bool:
+    limit = job.alert_after
+    return limit is not None and any(each.scheduled_at + limit <= now for each in unfinished)
+
+
+def _lacks_a_success(schedule: Schedule, runs: Sequence[JobRun], now: datetime) -> bool:
+    """Whether two instants, or ``alert_after``, have passed since the last success."""
+    job = schedule.job
+    if job._timing is None or not job.single_instance:
+        return False
+    satisfied = (run.finished_at for run in runs if run.outcome in ("succeeded", "skipped-done"))
+    since = max([schedule.began, *filter(None, satisfied)])
+    pairs = [next_two(localised(job._timing, zone), since) for zone in schedule.zones]
+    if job.alert_after is None:
+        return any(second is not None and second <= now for _, second in pairs)
+    return any(first is not None and first + job.alert_after <= now for first, _ in pairs)
