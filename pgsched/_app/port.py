@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from pgsched._model.job import Job
-from pgsched._model.records import Origin, Outcome
-from pgsched._model.records import JobRun, JobStatus
+from pgsched._model.records import JobRun, JobStatus, Origin
 
 
 @runtime_checkable

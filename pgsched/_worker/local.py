@@ -13,13 +13,13 @@ from pgsched._execution.executor import Executor
 from pgsched._execution.nested_runs import calling_attempt
 from pgsched._model import reasons
 from pgsched._model.job import Job
-from pgsched._model.records import Origin, Outcome
 from pgsched._model.lane_rules import first_moment_to_start, has_expired, last_moment_to_start
 from pgsched._model.policy import Policy
-from pgsched._model.records import JobRun, from_row, sum_of
+from pgsched._model.records import JobRun, Origin, Outcome, from_row, sum_of
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Directory, Listing, Target
 from pgsched._planning.due import Span, find_due, next_instant
+from pgsched._planning.early_runs import LocalCheckpoint
 from pgsched._values.errors import JobAborted
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.claimer import Claimer
@@ -58,7 +58,7 @@ class LocalRuns(Loop):
         self._membership, self._executor = membership, executor
         self._claimer, self._announcer = claimer, announcer
         self._jobs: list[Job] = []
-        self._checkpoints: dict[str, datetime] = {}
+        self._checkpoints: dict[str, LocalCheckpoint] = {}
         self._queue = LocalQueue(
             settings.concurrency, executor.running, lambda: len(membership.jobs)
         )
@@ -73,12 +73,14 @@ class LocalRuns(Loop):
         delay, checkpoints = FOR_EVER, {}
         for job in self._jobs:
             assert job._timing is not None
-            span = Span(job._timing, self._checkpoints.get(job.name, now), now)
+            checkpoint = self._checkpoints.get(job.name) or LocalCheckpoint(now)
             late_after = Policy.of(job, self._settings).late_after
+            span = Span(job._timing, checkpoint.advance(now, late_after), now)
             for instant, _ in find_due([span], "skip", late_after, now).runs:
-                self.in_background(job, "schedule", instant)
-            checkpoints[job.name] = max(span.after, now)
-            if following := next_instant(job._timing, checkpoints[job.name]):
+                if not checkpoint.ran_early(instant):
+                    self.in_background(job, "schedule", instant)
+            checkpoints[job.name] = checkpoint
+            if following := next_instant(job._timing, checkpoint.at):
                 delay = min(delay, 1, (following - now).total_seconds())
         self._checkpoints = checkpoints
         return delay

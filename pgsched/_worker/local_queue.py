@@ -10,9 +10,9 @@ from datetime import datetime
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.nested_runs import NestedRuns
 from pgsched._model.job import Job
-from pgsched._model.records import Origin, Outcome
 from pgsched._model.lane_rules import has_expired, has_free_slot, on_busy_lane
 from pgsched._model.policy import Policy
+from pgsched._model.records import Origin
 from pgsched._planning.directory import Target
 
 _CLAIMERS_HEAD_START = 0.002  # seconds; enough for the event loop to turn once

@@ -9,9 +9,8 @@ from datetime import datetime
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.signal import SHUTDOWN, TIMEOUT
 from pgsched._model.job import Job
-from pgsched._model.records import Origin, Outcome
 from pgsched._model.policy import Policy
-from pgsched._model.records import JobRun, sum_of
+from pgsched._model.records import JobRun, Origin, sum_of
 from pgsched._model.settings import Settings
 from pgsched._values.errors import JobAborted
 from pgsched.testing._clock import ClockTimer, FixedClock

@@ -12,7 +12,6 @@ from pgsched._execution.hooks import Hooks
 from pgsched._execution.nested_runs import calling_attempt
 from pgsched._model import reasons
 from pgsched._model.job import Job
-from pgsched._model.records import Origin, Outcome
 from pgsched._model.lane_rules import (
     first_moment_to_start,
     is_local,
@@ -21,7 +20,7 @@ from pgsched._model.lane_rules import (
     starts_again,
 )
 from pgsched._model.policy import LIVE_ORIGINS, Policy, period_of
-from pgsched._model.records import JobRun
+from pgsched._model.records import JobRun, Origin
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
 from pgsched.testing._clock import ClockTimers, FixedClock

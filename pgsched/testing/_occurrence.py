@@ -8,9 +8,8 @@ from datetime import datetime
 
 from pgsched._execution.attempt import Attempt
 from pgsched._model.job import Job
-from pgsched._model.records import Origin, Outcome
 from pgsched._model.lane_rules import has_expired
-from pgsched._model.records import JobRun
+from pgsched._model.records import JobRun, Origin
 from pgsched.testing._clock import ClockTimer
 
 Lane = tuple[str, str | None]  # a job's name, and a tenant

@@ -16,10 +16,20 @@ async def lost():
 async def test_a_success_has_a_full_row(world):
     await world.start(world.daily("a.job", lambda: {"sent": 0}), owed=1)
     (run,) = await world.has_runs(1)
-    assert (run.outcome, run.origin, run.attempt, run.result) == ("succeeded", "schedule", 1, {"sent": 0})
+    assert (run.outcome, run.origin, run.attempt, run.result) == (
+        "succeeded",
+        "schedule",
+        1,
+        {"sent": 0},
+    )
     assert (run.scheduled_at, run.time_zone) == (world.began - timedelta(hours=12), "UTC")
     assert run.occurrence_id and run.correlation_id and run.started_at <= run.finished_at
-    assert (run.error, run.tenant_id, run.will_retry, run.in_transaction) == (None, None, False, False)
+    assert (run.error, run.tenant_id, run.will_retry, run.in_transaction) == (
+        None,
+        None,
+        False,
+        False,
+    )
 
 
 async def test_a_failure_is_retried_until_its_attempts_are_used_up(world):
@@ -52,7 +62,10 @@ async def test_a_timeout_is_retried(world):
 
     job = world.daily("a.job", handler, timeout="100ms", retry=Retry(2, backoff=0))
     await world.start(job, owed=1)
-    assert attempts(await world.has_runs(2)) == [(1, "JOB_TIMEOUT", True), (2, "JOB_TIMEOUT", False)]
+    assert attempts(await world.has_runs(2)) == [
+        (1, "JOB_TIMEOUT", True),
+        (2, "JOB_TIMEOUT", False),
+    ]
 
 
 async def test_a_lost_run_starts_again_three_times_and_then_stays_failed(world):

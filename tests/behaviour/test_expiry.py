@@ -79,6 +79,8 @@ async def test_tenants_that_were_left_out_go_first_next_time(world, single_insta
 
     started, world.directory = [], list("abcdef")
     options = {"every": "800ms", "expires_after": "500ms", "single_instance": single_instance}
-    await world.start(Job("a.job", outlasts_the_expiry, tenancy="per-tenant", **options), concurrency=2)
+    await world.start(
+        Job("a.job", outlasts_the_expiry, tenancy="per-tenant", **options), concurrency=2
+    )
     await world.until(lambda: len(started) >= 6)
     assert Counter(started[:6]) == Counter("abcdef")

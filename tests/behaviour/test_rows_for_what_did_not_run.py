@@ -21,7 +21,9 @@ async def test_an_outage_follows_the_missed_policy(world, missed, left_out, caug
     instants = [world.began - DAY / 2 - n * DAY for n in (2, 1, 0)]
     ran = [(run.scheduled_at, run.origin) for run in world.of(outcome="succeeded")]
     assert ran == [(instant, "catch-up") for instant in instants[left_out:]]
-    gaps = [(r.missed_from, r.scheduled_at, r.missed_count, r.error) for r in world.of(None, "missed")]
+    gaps = [
+        (r.missed_from, r.scheduled_at, r.missed_count, r.error) for r in world.of(None, "missed")
+    ]
     reason = f'{NO_WORKER} The policy is missed="{missed}".'
     assert gaps == [(instants[0], instants[left_out - 1], left_out, reason)] * bool(left_out)
 

@@ -10,7 +10,12 @@ async def nothing():
 async def test_a_job_is_healthy_while_a_worker_runs_it(world):
     scheduler = await world.start(world.daily("a.job", nothing))
     status = await world.status()
-    assert (status.state, status.workers, status.failing, status.overdue) == ("healthy", 1, 0, False)
+    assert (status.state, status.workers, status.failing, status.overdue) == (
+        "healthy",
+        1,
+        0,
+        False,
+    )
     assert (status.next_run_at - world.began).total_seconds() == 12 * 3600
     await scheduler.stop()
     status = await world.status()
