@@ -47,7 +47,13 @@ class Scheduler(BaseScheduler):
     def _new_engine(self) -> "Worker":
         from pgsched._worker.worker import Worker
 
-        self._worker = Worker(Dsn.resolve(self._url), self._settings, self._directory, self._hooks)
+        self._worker = Worker(
+            Dsn.resolve(self._url),
+            self._settings,
+            self._directory,
+            self._hooks,
+            self._registry.declared,
+        )
         return self._worker
 
     async def describe(self) -> list[JobStatus]:

@@ -19,6 +19,7 @@ from pgsched._planning.due import (
     next_two,
     owed_spans,
 )
+from pgsched._planning.early_runs import without_early_runs
 from pgsched._planning.lanes import Entry, Written, insert, lanes_of, make_entry
 from pgsched._values.errors import DeclarationError
 from pgsched._values.text import storable
@@ -125,6 +126,7 @@ class Plan:
         self._advances: list[Advance] = []
         self._backfilling: list[tuple[str, str, str | None]] = []
         self._fanned: Locked | None = None
+        self._rewound_jobs: set[str] = set()  # some of their instants may have run early
 
     @property
     def full(self) -> bool:
@@ -182,6 +184,8 @@ class Plan:
             if due.gap:
                 reason = _why_missed(schedule, targets[0].lanes == 0)
                 self._missed.append(Missed(job, key, tenant_id, zone, *due.gap, reason))
+        if row["rewound"]:
+            self._rewound_jobs.add(job)
         if row["backfilling"] and any(due.runs for due in dues.values()):
             self._backfilling.append(
                 (job, key or "", None if schedule.fans_out else tenant_id or "")
@@ -229,7 +233,8 @@ class Plan:
             yield sql("planning/demote_backfills")(jobs=jobs, keys=keys, tenants=tenants)
         fanned = self._fanned
         for lanes in lanes_of(self._entries, self.listing, bool(fanned and fanned.local)):
-            yield from insert(lanes, self.now, written)
+            due = yield from without_early_runs(lanes, self._rewound_jobs, written)
+            yield from insert(due, self.now, written)
         if fanned and self.listing and self._entries:
             yield self.listing.inside(sql("directory/forget_departed_tenants"))(
                 **self.listing.parameters, job=fanned.row["job"], key=fanned.row["key"], local=False

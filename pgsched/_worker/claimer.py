@@ -15,6 +15,7 @@ from pgsched._db.statements import Query, Rows, call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
 from pgsched._model.policy import period_of
+from pgsched._model.records import Outcome
 from pgsched._model.settings import Settings
 from pgsched._model.slots import reserved_slots
 from pgsched._worker.announcer import Announcer
@@ -171,7 +172,8 @@ class Claimer(Loop):
 
     def _next_claim(self) -> Claim:
         membership, running = self._membership, self._executor.running
-        concurrency = self._settings.concurrency
+        limit = membership.heartbeat.pooler_limit
+        concurrency = limit.allowed(self._settings.concurrency, len(running))
         able = membership.jobs and membership.heartbeat.may_claim and not self._flow.stopped
         free = max(0, concurrency - len(running)) if able and not self._completer.is_behind else 0
         reserved = min(free, reserved_slots(concurrency, len(membership.jobs)))
@@ -212,6 +214,6 @@ class Claimer(Loop):
         await self.launch(attempts)
         return len(attempts)
 
-    def _skip(self, attempt: Attempt, outcome: str, why: str) -> None:
+    def _skip(self, attempt: Attempt, outcome: Outcome, why: str) -> None:
         attempt.closed, attempt.outcome, attempt.error = True, outcome, why
         self._completer.add(attempt)

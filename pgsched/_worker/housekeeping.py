@@ -54,15 +54,10 @@ class Gauges(Loop):
         self._pool, self._membership = pool, membership
 
     async def step(self, now: datetime | None = None) -> float:
+        pause = _GAUGES_EVERY if len(self._membership.jobs) < _MANY_JOBS else _LONGEST_PAUSE
         if telemetry.measuring():
             read = sql("maintenance/read_gauges")(manifest=self._membership.manifest)
             async with self._pool.transaction() as connection:
                 rows = await connection.fetch(read)
-            for row in rows:
-                job = row["job"]
-                if job not in telemetry.backlogs:  # so that the first failure shows as an increase
-                    telemetry.count_runs(job, "failed", 0)
-                telemetry.backlogs[job] = row["backlog"]
-                if row["success"] is not None:
-                    telemetry.last_successes[job] = row["success"]
-        return _GAUGES_EVERY if len(self._membership.jobs) < _MANY_JOBS else _LONGEST_PAUSE
+            telemetry.set_gauges(rows, valid_for=3 * pause)
+        return pause

@@ -10,7 +10,7 @@ from pgsched._calendar.zones import TENANT, all_zones, zone_info
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import StatementError, is_outage
 from pgsched._db.pool import Pool
-from pgsched._db.schema import check_schema, migrate
+from pgsched._db.schema import check_database, migrate
 from pgsched._db.statements import sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import Host
@@ -26,6 +26,7 @@ from pgsched._planning.lanes import Written
 from pgsched._values.errors import ConfigurationError, DatabaseError, JobAborted
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.claimer import Claimer
+from pgsched._worker.clock_watch import ClockWatch
 from pgsched._worker.completer import Completer
 from pgsched._worker.fan_out import FanOut
 from pgsched._worker.faults import FaultLog
@@ -38,7 +39,10 @@ from pgsched._worker.local import LocalRuns
 from pgsched._worker.loop import Loop, Wakeups
 from pgsched._worker.maintenance import Maintenance
 from pgsched._worker.membership import Membership
+from pgsched._worker.peers import Peers
 from pgsched._worker.planner import Planner
+from pgsched._worker.sequence_watch import SequenceWatch
+from pgsched._worker.zone_review import ZoneReview
 
 _LOCK_TIMEOUT = "55P03"
 
@@ -52,7 +56,14 @@ class Worker:
     given the parts that it needs here, and none of them knows the worker.
     """
 
-    def __init__(self, dsn: Dsn, settings: Settings, directory: Directory, hooks: Hooks) -> None:
+    def __init__(
+        self,
+        dsn: Dsn,
+        settings: Settings,
+        directory: Directory,
+        hooks: Hooks,
+        declared: Mapping[str, Job | type],
+    ) -> None:
         self.dsn, self._settings, self._directory = dsn, settings, directory
         self.pool = pool = Pool(dsn, settings.pool_size, "pgsched")
         self._flow = flow = Flow()
@@ -67,11 +78,15 @@ class Worker:
         self.executor = executor = Executor(
             host, event_loop, settings.abort_grace, hooks.around_run, self._ended
         )
-        self._announcer = announcer = Announcer(pool, hooks, faults, wakeups.claimer)
+        self._announcer = announcer = Announcer(
+            pool, hooks, faults, wakeups.claimer, executor.context_for
+        )
         self.completer = completer = Completer(pool, flow, announcer, faults, wakeups.claimer)
 
         # Claiming.
-        heartbeat = Heartbeat(dsn, settings.lease, executor, wakeups, faults)
+        heartbeat = Heartbeat(
+            dsn, settings.lease, executor, wakeups, faults, settings.heartbeat_url
+        )
         self.membership = membership = Membership(pool, settings, directory, heartbeat)
         self.claimer = claimer = Claimer(
             pool,
@@ -112,7 +127,11 @@ class Worker:
             self._local,
             self.retention,
             Listener(dsn, wakeups, faults),
+            SequenceWatch(pool, faults),
             Gauges(pool, membership, faults),
+            ClockWatch(pool, settings, faults),
+            Peers(pool, settings, membership, declared, faults),
+            ZoneReview(pool, settings, membership, faults),
         ]
 
     @property
@@ -124,11 +143,13 @@ class Worker:
 
     async def open(self) -> None:
         await self._patiently(self._join)
+        await self._patiently(self.membership.heartbeat.verify)
         for loop in (*self._always, self.claimer):
             loop.start()
 
     async def declare(self, jobs: Sequence[Job], *, start_loops: bool = True) -> None:
         """Schedule these jobs and no others. Tests that call step() leave the loops unstarted."""
+        self.executor.adopt_context()
         if any(job.tenancy == "per-tenant" and job.enabled for job in jobs):
             await self._patiently(self._probe_directory)
         new = [job for job in jobs if job.name not in self.jobs]
@@ -159,6 +180,7 @@ class Worker:
     def hurry(self) -> None:
         """End the grace: a drain, under way or still to come, aborts the runs at once."""
         self._drain_until = 0
+        self._announcer.give_up_in(0)
 
     async def drain(self) -> None:
         """Take no more work, let the runs end, and abort those that outlast the grace."""
@@ -210,7 +232,7 @@ class Worker:
         if self._settings.migrate:
             await self.executor.threads.run(migrate, self.dsn)
         async with self.pool.transaction() as connection:
-            await connection.run(check_schema())
+            await connection.run(check_database())
             self.claimer.set_clock(
                 (await connection.fetch(sql("connection/read_clock")()))[0]["now"]
             )

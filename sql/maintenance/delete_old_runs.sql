@@ -3,7 +3,7 @@
 with deleted as (
     delete from pgsched.runs where ctid = any (array(
         select old.ctid
-        from (select name, coalesce($now::timestamptz, statement_timestamp()) - make_interval(
+        from (select name, coalesce($now::timestamptz, (select pgsched._retention_time())) - make_interval(
                   secs => (definition #>> '{policy,retention}')::float8) as cutoff
               from pgsched._jobs offset 0) j,
         lateral (

@@ -3,7 +3,7 @@
 -- Run under lock_housekeeping. Locks: the rows it deletes; never waits.
 -- Keeps true: job_status reads the same before and after.
 with cutoffs as not materialized (
-    select name, coalesce($now::timestamptz, statement_timestamp()) - make_interval(
+    select name, coalesce($now::timestamptz, (select pgsched._retention_time())) - make_interval(
         secs => (definition #>> '{policy,retention}')::float8) as cutoff
     from pgsched._jobs
 ), folded as (

@@ -7,6 +7,7 @@
 select s.id, s.job, s.key, s.tenant_id, s.timing::text, s.args::text, s.paused, s.checkpoint,
     s.earlier::text, s.error, j.policy, j.disabled_from, j.disabled_until,
     exists (select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting') as backfilling,
+    s.rewound_from > s.checkpoint as rewound,
     coalesce($now::timestamptz, statement_timestamp()) as now
 from (
     select * from pgsched._schedules s
