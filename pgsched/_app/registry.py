@@ -10,6 +10,7 @@ from pgsched._app.injection import Injector
 from pgsched._model.job import Job, overridden
 from pgsched._model.settings import find_stale, job_overrides, job_variable
 from pgsched._values.errors import DeclarationError, UnknownJobError, suggestion
+from pgsched._values.warnings import WarningLog
 
 
 class Registry:
@@ -28,6 +29,7 @@ class Registry:
         self.instances: dict[str, Any] = {}
         self._jobs: dict[str, Job] = {}
         self._by_variable: dict[str, str] = {}
+        self._warnings = WarningLog()
 
     def add(self, declared: Job | type) -> str:
         if not isinstance(declared, Job | type):
@@ -67,6 +69,7 @@ class Registry:
             instance = self.injector.build(cls, name, own)
             self._jobs[name] = self._overridden(job_of(instance))
             self.instances[name] = instance
+        self._warnings.report(*self._jobs[name]._warnings)
         return self._jobs[name]
 
     def outline(self, name: str) -> Job:

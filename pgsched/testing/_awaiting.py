@@ -8,7 +8,6 @@ import asyncio
 import sys
 from collections.abc import Container
 from dataclasses import dataclass
-from functools import cache
 from types import FrameType
 from typing import Any
 
@@ -68,7 +67,6 @@ def _frames(task: "asyncio.Task[Any]") -> list[FrameType]:
     return frames
 
 
-@cache
 def _installation_folders() -> tuple[str, ...]:
     """site-packages, and Debian's dist-packages."""
     return tuple(folder for folder in sys.path if folder.endswith("-packages"))

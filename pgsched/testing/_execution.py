@@ -3,13 +3,14 @@
 import json
 import uuid
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from pgsched._calendar.instants import require_aware
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import Host, JobExecution
 from pgsched._execution.signal import CANCELLED
 from pgsched._model.job import Job
+from pgsched._model.records import Origin
 from pgsched._values.text import encode_json
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._memory import MemoryFence
@@ -56,7 +57,7 @@ def execution(
         key=schedule_key,
         tenant_id=tenant_id,
         scheduled_at=instant,
-        origin=origin,
+        origin=cast(Origin, origin),
         number=attempt,
         failures=0,
         time_zone=time_zone,

@@ -20,7 +20,10 @@ class ReadyQueue:
         self._heaps: dict[str, list[_Entry]] = {}  # the job whose turn is next comes first
         self._members: set[Occurrence] = set()  # a heap may still hold some that were removed
 
-    def add(self, occurrence: Occurrence, times_left_out: int) -> None:
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def add(self, occurrence: Occurrence, times_left_out: int = 0) -> None:
         self._members.add(occurrence)
         entry = (-times_left_out, occurrence.run_at, occurrence.id, occurrence)
         heapq.heappush(self._heaps.setdefault(occurrence.job.name, []), entry)

@@ -18,42 +18,38 @@ class Slots:
         self._running_by_job: Counter[str] = Counter()
         self._nested = NestedRuns(self.running)
         self._ready = ReadyQueue()
-        self._asked_by_handlers: list[Occurrence] = []
-        self._last_starts: list[Occurrence] = []  # after lost runs; they go one at a time
+        self._by_caller: dict[Attempt, ReadyQueue] = {}  # what handlers ask for with run_now
+        self._last_starts = ReadyQueue()  # after lost runs; they go one at a time
 
     def ask(self, occurrence: Occurrence, times_left_out: int) -> None:
         if occurrence.caller is not None:
-            self._asked_by_handlers.append(occurrence)
+            self._by_caller.setdefault(occurrence.caller, ReadyQueue()).add(occurrence)
         elif occurrence.crashes >= MAX_CRASHES:
-            self._last_starts.append(occurrence)
+            self._last_starts.add(occurrence)
         else:
             self._ready.add(occurrence, times_left_out)
 
     def withdraw(self, occurrence: Occurrence) -> None:
-        self._ready.remove(occurrence)
-        for waiting in (self._asked_by_handlers, self._last_starts):
-            if occurrence in waiting:
-                waiting.remove(occurrence)
+        for queue in (self._ready, self._last_starts, *self._by_caller.values()):
+            queue.remove(occurrence)
 
     def is_blocked_by_its_caller(self, occurrence: Occurrence) -> bool:
         """Its job is at its concurrency, and one of those runs is waiting for this one."""
         job = occurrence.job
-        return self._is_at_limit(job) and self._nested.is_inside(job.name, occurrence.caller)
+        return not self._is_below_limit(job) and self._nested.is_inside(job.name, occurrence.caller)
 
     def next_to_start(self) -> Occurrence | None:
-        for occurrence in self._asked_by_handlers:
-            borrows = self._nested.can_lend(occurrence.caller)
-            if self._has_room(occurrence.job) or (
-                borrows and not self._is_at_limit(occurrence.job)
-            ):
-                self._asked_by_handlers.remove(occurrence)
+        for caller, queue in list(self._by_caller.items()):
+            lends = self._nested.can_lend(caller)
+            if occurrence := queue.take(self._is_below_limit if lends else self._has_room):
                 return occurrence
-        if self._last_starts and all(o.crashes < MAX_CRASHES for o in self.running.values()):
-            for occurrence in self._last_starts:
-                if self._has_room(occurrence.job):
-                    self._last_starts.remove(occurrence)
-                    return occurrence
-        return self._ready.take(self._has_room) if len(self.running) < self._concurrency else None
+            if not queue:
+                del self._by_caller[caller]
+        if len(self.running) >= self._concurrency:
+            return None
+        if self._last_starts and all(each.crashes < MAX_CRASHES for each in self.running.values()):
+            return self._last_starts.take(self._has_room) or self._ready.take(self._has_room)
+        return self._ready.take(self._has_room)
 
     def occupy(self, attempt: Attempt, occurrence: Occurrence) -> None:
         self._nested.started(attempt, occurrence.caller)
@@ -65,11 +61,11 @@ class Slots:
         self._running_by_job[attempt.job.name] -= 1
         return self.running.pop(attempt)
 
-    def _is_at_limit(self, job: Job) -> bool:
-        return job.concurrency is not None and self._running_by_job[job.name] >= job.concurrency
+    def _is_below_limit(self, job: Job) -> bool:
+        return job.concurrency is None or self._running_by_job[job.name] < job.concurrency
 
     def _has_room(self, job: Job) -> bool:
-        return not self._is_at_limit(job) and has_free_slot(
+        return self._is_below_limit(job) and has_free_slot(
             self._concurrency,
             self.declared_jobs,
             len(self.running),
