@@ -14,7 +14,7 @@ _LANES_NAMED = 5
 # Which kind of check a finding fails: every one, only a strict one, or none.
 Fails = Literal["always", "strict", "never"]
 _FAILS_BY_STATE: dict[str | None, Fails] = {"error": "always", "missed": "strict", None: "never"}
-_PHRASE_BY_STATE = {"error": "in error", "missed": "missing runs", None: "under a warning"}
+_PHRASE_BY_STATE = {"error": "in error", "missed": "missing runs", None: "marked with a warning"}
 
 
 class Finding(NamedTuple):

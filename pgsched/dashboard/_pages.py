@@ -29,7 +29,11 @@ async def job(request: Request) -> Response:
     query, name = request.query_params, search(request.path_params, "name").lower()
     at, before, text = instant(query, "at"), instant(query, "before"), search(query, "tenant")
     found = await ask(request, _reading.job(name, at, before, text, number(query, "request")))
-    return render(request, "job", at=at, before=before, text=text, **found)
+    count = None
+    if found["large"]:
+        count = request.app.state.large_instants.last_count(request, name, found["chosen"])
+        found["tally"] = count and count.tally
+    return render(request, "job", count=count, at=at, before=before, text=text, **found)
 
 
 async def run(request: Request) -> Response:

@@ -22,6 +22,7 @@ from pgsched.dashboard._charts import chart
 
 PAGE = 50
 MOST_FAILURES = 2_000
+LARGE_INSTANT = 150_000  # runs and occurrences; from here on, a page does not wait for the count
 _STRIP, _TIMELINE = 20, 30  # instants of a job, on the overview and on its own page
 _RUNS = 20
 _PAGE_TIMEOUT = 20
@@ -88,7 +89,10 @@ def job(
     timeline = yield from _timeline(name, before, {row["scheduled_at"] for row in unfinished})
     instants = list(timeline)
     chosen = at or (instants[-1] if instants else None)
-    tally = yield sql("dashboard/read_instant")(job=name, at=chosen)
+    (size,) = yield sql("dashboard/size_instant")(job=name, at=chosen, most=LARGE_INSTANT)
+    to_come = sum(row["lanes"] for row in unfinished if row["scheduled_at"] == chosen)
+    large = size["runs"] + to_come >= LARGE_INSTANT
+    tally = [] if large else (yield sql("dashboard/read_instant")(job=name, at=chosen))
     timings = yield sql("dashboard/time_instants")(job=name, instants=instants, sample=100)
     failures = yield from _failures(name, at, text)
 
@@ -114,6 +118,7 @@ def job(
         "older": instants[0] if len(instants) == _TIMELINE else None,
         "tally": tally[0] if tally else None,
         "chosen": chosen,
+        "large": large,
         "charts": {kind: chart(instants, timings, kind) for kind in ("duration", "lag")},
         "groups": _grouped(failures),
         "failures": len(failures),

@@ -23,6 +23,7 @@ from pgsched._values.errors import (
 )
 from pgsched.dashboard import _actions, _pages
 from pgsched.dashboard._guard import Authorize, Guard
+from pgsched.dashboard._large_instants import LargeInstants
 from pgsched.dashboard._rendering import problem
 
 
@@ -41,11 +42,13 @@ def create_app(
     which browsers reach it, besides localhost and IP addresses.
     """
     guard, client = Guard(token, authorize, allowed_hosts), Client(url)
+    large_instants = LargeInstants()
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
         async with client:
             yield
+            large_instants.stop()
 
     app = Starlette(
         routes=[
@@ -65,6 +68,7 @@ def create_app(
         lifespan=lifespan,
     )
     app.state.client, app.state.read_only = client, read_only
+    app.state.large_instants = large_instants
     return app
 
 

@@ -9,7 +9,8 @@ with unfinished as materialized (
 ), recorded as not materialized (
     select schedule_key, tenant_id, scheduled_at, outcome from pgsched.runs
     where job = $job::text and schedule_key is not null
-        and ($tenant_id::text is null or tenant_id = $tenant_id::text)
+        -- A fan-out's missed row has no tenant, and stands for them all.
+        and ($tenant_id::text is null or tenant_id = $tenant_id::text or ($per_tenant::boolean and tenant_id is null))
         and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz
         -- Spares a job that has no keys from reading its history.
         and (select min(schedule_key) from pgsched.runs where job = $job::text) is not null
