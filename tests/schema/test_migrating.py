@@ -1,4 +1,3 @@
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -30,26 +29,12 @@ def empty(empty_url):
         yield database
 
 
-@pytest.fixture
-def guest(postgres):
-    """A role whose name needs quoting. Ask for it before a database, which must go first."""
-    with Database(postgres.url) as admin:
-        admin.execute("""create role "Shop-app" login password 'guest'""")
-        yield {"user": "Shop-app", "password": "guest"}
-        admin.execute('drop role "Shop-app"')
-
-
 def check(url):
     connection = BlockingConnection(Dsn.parse(url), "test")
     try:
         connection.run(check_schema())
     finally:
         connection.close()
-
-
-def dump(postgres, url):
-    text = subprocess.check_output([postgres.bin / "pg_dump", "--schema=pgsched", url], text=True)
-    return [line for line in text.splitlines() if not line.startswith("\\")]
 
 
 def test_a_second_migration_has_nothing_to_do(empty):
@@ -70,11 +55,10 @@ def test_of_ten_processes_at_once_one_migrates_and_all_succeed(empty, spawn):
     assert sorted(process.output for process in processes) == ["False\n"] * 9 + ["True\n"]
 
 
-def test_the_printed_sql_makes_the_same_schema(guest, postgres, url, empty_url):
-    psql = [postgres.bin / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", empty_url]
-    subprocess.run(psql, input=migration_sql(grant=guest["user"]), text=True, check=True)
+def test_the_printed_sql_makes_the_same_schema(guest, url, empty_url, psql, dump):
+    assert psql(empty_url, migration_sql(grant=guest["user"])).returncode == 0
     migrate(Dsn.parse(url), grant=guest["user"])
-    assert dump(postgres, empty_url) == dump(postgres, url)
+    assert dump(empty_url) == dump(url)
     assert migrate(Dsn.parse(empty_url)) is False
 
 
