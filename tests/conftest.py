@@ -18,6 +18,7 @@ from pgsched._dev import PrivatePostgres
 from support import Database, Process, with_parts
 from support.processes import environment
 from support.releases import Version
+from support.slow import is_slow
 from tools.released import install_release
 
 pytest_plugins = [
@@ -161,6 +162,12 @@ def released_url(released, empty_url):
     done = released.cli(empty_url, "migrate")
     assert done.returncode == 0, done.stderr
     return empty_url
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in filter(is_slow, items):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)
