@@ -30,8 +30,14 @@ _HEADLINES = (
     ("One worker, `--concurrency 1000`", "runs/s", "drain", "pgsched", "runs_per_s"),
     ("The same with `def` handlers", "runs/s", "surroundings", "plain-def", "runs_per_s"),
     ("1,000,000 tenants: the first starts after", "ms", "first-start", "million", "first_lag_ms"),
-    ("Another job's worst lag meanwhile", "ms", "fan-out", "million", "other_job_worst_lag_ms"),
-    ("The worker's memory meanwhile", "MB", "fan-out", "million", "memory_mb"),
+    (
+        "1,000,000 tenants: another job's worst lag",
+        "ms",
+        "fan-out",
+        "million",
+        "other_job_worst_lag_ms",
+    ),
+    ("1,000,000 tenants: the worker's memory", "MB", "fan-out", "million", "memory_mb"),
     ("Database CPU for each run", "µs", "drain", "pgsched-default", "database_cpu_us"),
     ("An idle worker holds", "connections", "idle-workers", "pgsched", "connections_each"),
     (
