@@ -4,6 +4,7 @@ from pgsched._app.classes import BackgroundService, scheduled
 from pgsched._app.port import JobScheduler
 from pgsched._app.scheduler import Scheduler
 from pgsched._app.services import BackgroundServiceManager, ServiceError
+from pgsched._calendar.business_days import Calendar
 from pgsched._calendar.preview import in_words, upcoming
 from pgsched._calendar.timing_options import ScheduleOptions
 from pgsched._client.client import Client, SyncClient
@@ -41,6 +42,7 @@ __all__ = [
     "AbortSignal",
     "BackgroundService",
     "BackgroundServiceManager",
+    "Calendar",
     "Client",
     "ConfigurationError",
     "DatabaseError",

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from calendar import monthrange
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, lru_cache
@@ -116,6 +116,18 @@ class Cron:
         matching = by_date | by_weekday if self.either_day else by_date & by_weekday
         return [eve + day for day in sorted(matching)]
 
+    def matches(self, first: int, stop: int) -> Iterator[tuple[int, "Cron"]]:
+        """As a pattern. Every day has the same times, for which the expression itself answers."""
+        if first >= stop:
+            return
+        opening, closing = date.fromordinal(first), date.fromordinal(stop - 1)
+        for month in range(
+            opening.year * 12 + opening.month, closing.year * 12 + closing.month + 1
+        ):
+            for day in _days_of_month(self, month - 1):
+                if first <= day < stop:
+                    yield day, self
+
     @cached_property
     def shortest_gap(self) -> int:
         """The fewest seconds between two matches, on a clock that never changes."""
@@ -130,6 +142,12 @@ class Cron:
             gaps += [(later - earlier) * unit - width for earlier, later in pairwise(values)]
             width += (values[-1] - values[0]) * unit
         return min([*gaps, fewest_days * DAY - width])
+
+
+@lru_cache(maxsize=8192)
+def _days_of_month(cron: Cron, months_since_year_0: int) -> list[int]:
+    year, month = divmod(months_since_year_0, 12)
+    return cron.days_in(year, month + 1)
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """Where a zone's offset from UTC changes. Moments are whole seconds since the Unix epoch."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -38,6 +39,11 @@ def changes_in(zone: str, block: int) -> tuple[Change, ...]:
             changes.append(Change(moment, old, new))
         old = new
     return tuple(changes)
+
+
+def changes_between(zone: str, after: float, until: float) -> Iterator[Change]:
+    for block in range(int(after // BLOCK), int(until // BLOCK) + 1):
+        yield from (change for change in changes_in(zone, block) if after < change.moment <= until)
 
 
 def _has_offset(zone: str, offset: int, moment: int) -> bool:

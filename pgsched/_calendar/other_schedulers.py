@@ -59,13 +59,10 @@ def explain_foreign_form(expression: str, is_valid: IsValid) -> str | None:
         return "has H, as Jenkins writes it. Choose a value, and spread the load with jitter=."
     if translation := _from_systemd(text.removeprefix("OnCalendar=")):
         return f"is in the form of a systemd timer.{_write(translation, is_valid)}"
-    if (
-        len(fields) > 5
-        and re.match(r"[./~]|[a-z]{4}", fields[5])
-        and not is_valid(f"* * * * {fields[5]}")
-    ):
-        if translated := _write(" ".join(fields[:5]), is_valid):
-            return f"ends with a command, as a line of a crontab does.{translated}"
+    ends_in_command = len(fields) > 5 and re.match(r"[./~]|[a-z]{2}", fields[5])
+    is_weekday = ends_in_command and fields[5][:3].upper() in _QUARTZ_DAYS
+    if ends_in_command and not is_weekday and (cron := _write(" ".join(fields[:5]), is_valid)):
+        return f"ends with a command, as a line of a crontab does.{cron}"
     return None
 
 

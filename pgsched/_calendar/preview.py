@@ -22,7 +22,12 @@ def upcoming(
 
     There are fewer if the schedule ends first.
     """
-    timing = Timing.parse(**schedule_options)
+    timing = Timing.preview(schedule_options)
+    if timing.measured_from == "end":
+        raise InvalidRequestError(
+            'With measured_from="end", each instant depends on when the last run ended, so none '
+            "can be listed ahead."
+        )
     start = datetime.now(UTC) if after is None else require_aware(after, "after")
     if type(count) is not int or not 0 <= count <= _MAX_COUNT:
         raise InvalidRequestError(
@@ -33,4 +38,4 @@ def upcoming(
 
 def in_words(**schedule_options: Unpack[ScheduleOptions]) -> str:
     """A schedule as an English sentence, such as ``At 07:00 every day, Europe/Paris time``."""
-    return describe(Timing.parse(**schedule_options))
+    return describe(Timing.preview(schedule_options))

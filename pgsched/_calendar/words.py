@@ -1,51 +1,127 @@
-"""A schedule as an English sentence."""
+"""A schedule as an English sentence, and why its calendar moved a date."""
 
-from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
-from itertools import groupby, pairwise
+from collections.abc import Iterator
+from datetime import date, datetime, time
 
-from pgsched._calendar.cron import LAST, MONTHS, WEEKDAYS, Cron, parse_cron
+from pgsched._calendar.business_days import why_closed
+from pgsched._calendar.cron import parse_cron
+from pgsched._calendar.cron_words import cron_in_words
+from pgsched._calendar.phrases import (
+    counted,
+    date_and_time,
+    dates_in_words,
+    interval_in_words,
+    length_in_words,
+    listed,
+)
+from pgsched._calendar.rule_text import parse_rule
+from pgsched._calendar.rule_words import extent_in_words, recurrence_in_words
 from pgsched._calendar.timing import Timing
-from pgsched._calendar.zones import TENANT
-from pgsched._values.durations import split_duration
+from pgsched._calendar.units import LATEST_INSTANT, TICK
+from pgsched._calendar.zones import TENANT, zone_info
 
-_MOST_LISTED = 6
-_NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", LAST: "last"}
+__all__ = ["describe", "describe_move", "length_in_words"]
+
+_ROLLED_TO = {
+    "following": "the next working day",
+    "preceding": "the previous working day",
+    "modified-following": "the next working day (or the previous one, to stay in the month)",
+}
 
 
 def describe(timing: Timing) -> str:
     """For example ``At 07:00 every day, Europe/Paris time``."""
-    clauses = []
-    if timing.cron is not None:
-        clauses += [_cron(parse_cron(timing.cron)), _zone(timing.time_zone)]
-    if timing.every is not None:
-        clauses.append(f"every {_every(timing.every)}")
-    if timing.offset:
-        clauses.append(f"offset by {length_in_words(timing.offset)}")
-    if timing.at is not None:
-        clauses.append(f"once, at {_instant(timing.at)}")
-    if timing.starts_at is not None:
-        clauses.append(f"from {_instant(timing.starts_at)}")
-    if timing.ends_at is not None:
-        clauses.append(f"until {_instant(timing.ends_at)}")
+    clauses = [*_repetition(timing), *_bounds(timing), *_calendar(timing)]
     if timing.exclude:
-        dates = [day.isoformat() for day in sorted(timing.exclude)]
-        if len(dates) > _MOST_LISTED:
-            dates = [f"{len(dates)} dates from {dates[0]} to {dates[-1]}"]
-        clauses.append(f"except on {_listed(dates)}")
-    if timing.dst_gap == "shift" and timing.cron and parse_cron(timing.cron).fixed_hour:
+        clauses.append(f"except on {dates_in_words(list(map(str, sorted(timing.exclude))))}")
+    if timing.dst_gap == "shift" and (timing.cron is None or parse_cron(timing.cron).fixed_hour):
         clauses.append("or just after a clock change that skips that time")
     sentence = ", ".join(clauses)
     return sentence[0].upper() + sentence[1:]
 
 
-def length_in_words(length: timedelta) -> str:
-    return _listed([f"{n} {unit}{'s' * (n != 1)}" for n, _, unit in split_duration(length)])
+def describe_move(timing: Timing, instant: datetime) -> str | None:
+    """For example ``moved from Sun 2026-05-31 (a weekend day)``. None if it was not moved."""
+    calendar = timing.working_days
+    own = instant.astimezone(zone_info(timing.time_zone)).date()
+    dates = timing.original_dates(instant)
+    if calendar is None or dates == (own,):
+        return None
+
+    def with_reason(day: date) -> str:
+        reason = why_closed(calendar, day)
+        return f"{day:%a %Y-%m-%d}" + (f" ({reason})" if reason else "")
+
+    moved = listed([with_reason(day) for day in dates if day != own])
+    offset = f", then {_offset(timing)}" if timing.offset_business_days else ""
+    if offset and all(map(calendar.is_working_day, dates)):
+        return f"{_offset(timing)} than {moved}"
+    return f"{'also stands for' if own in dates else 'moved from'} {moved}{offset}"
 
 
-def _every(length: timedelta) -> str:
-    words = length_in_words(length)
-    return words if " and " in words else words.removeprefix("1 ")
+def _repetition(timing: Timing) -> Iterator[str]:
+    if timing.cron is not None:
+        yield from (cron_in_words(parse_cron(timing.cron)), _zone(timing.time_zone))
+    if timing.rrule is not None:
+        rule = parse_rule(timing.rrule)
+        yield from (recurrence_in_words(rule.recurrence), _zone(timing.time_zone))
+        yield from extent_in_words(rule)
+    if timing.every is not None and timing.measured_from == "end":
+        yield f"{length_in_words(timing.every)} after each run ends"
+    elif timing.every is not None:
+        yield f"every {interval_in_words(timing.every)}"
+    if timing.offset:
+        yield f"offset by {length_in_words(timing.offset)}"
+    if timing.at is not None:
+        yield f"once, at {_instant(timing.at)}"
+    if timing.wall_at is not None:
+        yield f"once, at {date_and_time(timing.wall_at)} {_zone(timing.time_zone)}"
+
+
+def _bounds(timing: Timing) -> Iterator[str]:
+    if timing.starts_at is not None:
+        yield _start(timing, timing.starts_at)
+    if timing.wall_starts_at is not None:
+        yield f"from {date_and_time(timing.wall_starts_at)}"
+    if timing.ends_at is not None:
+        local = min(timing.ends_at, LATEST_INSTANT).astimezone(zone_info(timing.time_zone))
+        yield _end_of_day(local) or f"until {_instant(timing.ends_at)}"
+    if timing.wall_ends_at is not None:
+        yield _end_of_day(timing.wall_ends_at) or f"until {date_and_time(timing.wall_ends_at)}"
+
+
+def _start(timing: Timing, start: datetime) -> str:
+    """An interval's start reads like its first instant. Where it is not, name that instant."""
+    if timing.every is not None and timing.measured_from == "start":
+        first = Timing(every=timing.every, offset=timing.offset).next_after(start - TICK)
+        if first is not None and first != start:
+            return (
+                f"{'from' if timing.exclude or _calendar(timing) else 'first at'} {_instant(first)}"
+            )
+    return f"from {_instant(start)}"
+
+
+def _end_of_day(local: datetime) -> str | None:
+    return f"until the end of {local.date()}" if local.time() == time.max else None
+
+
+def _calendar(timing: Timing) -> list[str]:
+    if timing.calendar is None and timing.working_days is None:
+        return []
+    whose = f' in the calendar "{timing.calendar}"' if timing.calendar else ""
+    if timing.calendar == TENANT:
+        whose = " in each tenant's calendar"
+    clauses = [f"only on working days{whose}"]
+    if timing.roll != "skip":
+        clauses = [f"moved to {_ROLLED_TO[timing.roll]} if that is a day off{whose}"]
+    if timing.offset_business_days:
+        clauses.append(f"then {_offset(timing)}")
+    return clauses
+
+
+def _offset(timing: Timing) -> str:
+    days = timing.offset_business_days
+    return f"{counted(abs(days), 'working day')} {'later' if days > 0 else 'earlier'}"
 
 
 def _zone(name: str) -> str:
@@ -53,104 +129,4 @@ def _zone(name: str) -> str:
 
 
 def _instant(instant: datetime) -> str:
-    precision = "auto" if instant.second or instant.microsecond else "minutes"
-    return f"{instant.replace(tzinfo=None).isoformat(' ', precision)} UTC"
-
-
-def _cron(cron: Cron) -> str:
-    times = len(cron.hours) * len(cron.minutes) * len(cron.seconds)
-    days = _days(cron)
-    if times > _MOST_LISTED and (len(cron.hours) == 24 or times > len(cron.hours)):
-        return f"{_rhythm(cron)} {days}".strip()
-    clock = [_clock(cron.time_at(index), cron) for index in range(times)]
-    steps = {later - earlier for earlier, later in pairwise(cron.hours)}
-    if times > _MOST_LISTED and len(steps) == 1:
-        every = _every(timedelta(hours=steps.pop()))
-        return f"every {every} from {clock[0]} to {clock[-1]} {days}".strip()
-    return f"at {_listed(clock)} {days or 'every day'}"
-
-
-def _clock(second_of_day: int, cron: Cron) -> str:
-    minutes, second = divmod(second_of_day, 60)
-    clock = f"{minutes // 60:02}:{minutes % 60:02}"
-    return clock if cron.seconds == (0,) else f"{clock}:{second:02}"
-
-
-def _rhythm(cron: Cron) -> str:
-    """Times of day too many to list."""
-    all_day = len(cron.hours) == 24
-    if cron.seconds == (0,) and cron.minutes == (0,):
-        return "every hour"
-    words = _within(cron.minutes, "minute")
-    if words.startswith("at "):
-        words += " of every hour" if all_day else " of each hour"
-    if cron.seconds != (0,):
-        seconds = _within(cron.seconds, "second")
-        if len(cron.minutes) < 60:
-            words = f"{seconds} of {_numbered(cron.minutes, 'minute')} of each hour"
-        else:
-            words = f"{seconds} of every minute" if seconds.startswith("at ") else seconds
-    if all_day:
-        return words
-    spans = [f"from {run[0]:02}:00 to {run[-1]:02}:59" for run in _runs(cron.hours)]
-    return f"{words} {_listed(spans) if len(spans) <= 3 else 'in ' + _numbered(cron.hours, 'hour')}"
-
-
-def _within(values: Sequence[int], unit: str) -> str:
-    # "Every 7 minutes" would be untrue of */7, which starts again on the hour.
-    step = 60 // len(values)
-    if step < 60 and tuple(values) == tuple(range(0, 60, step)) and 60 % step == 0:
-        return f"every {unit}" if step == 1 else f"every {step} {unit}s"
-    return f"at {_numbered(values, unit)}"
-
-
-def _numbered(values: Sequence[int], unit: str) -> str:
-    return f"{unit}{'s' * (len(values) > 1)} {_listed(_ranges(values, str))}"
-
-
-def _days(cron: Cron) -> str:
-    """Empty for every day."""
-    dates = _ranges([day for day in cron.days if day != LAST], lambda day: f"the {_ordinal(day)}")
-    dates += ["the last day"] * (LAST in cron.days)
-    dates += [
-        "the last weekday" if day == LAST else f"the weekday nearest the {_ordinal(day)}"
-        for day in cron.nearest_weekdays
-    ]
-    weekdays = _ranges(sorted(day or 7 for day in cron.weekdays), lambda day: WEEKDAYS[day % 7])
-    weekdays += [f"the {_NTH[nth]} {WEEKDAYS[day]}" for day, nth in cron.nth_weekdays]
-    months = _listed(_ranges(cron.months, lambda month: MONTHS[month - 1]))
-    of_months, in_months = f" of {months}", f" in {months}"
-    if len(cron.months) == 12:
-        of_months, in_months = " of the month", ""
-
-    any_date, any_weekday = len(set(cron.days) - {LAST}) == 31, len(cron.weekdays) == 7
-    if (any_date or any_weekday) if cron.either_day else (any_date and any_weekday):
-        return in_months and f"every day{in_months}"
-    on_dates = f"on {_listed(dates)}{of_months}"
-    on_weekdays = f"on {_listed(weekdays)}{of_months if cron.nth_weekdays else in_months}"
-    if any_date or any_weekday:
-        return on_weekdays if any_date else on_dates
-    if cron.either_day:
-        return f"{on_dates} and {on_weekdays}"
-    return f"{on_dates} if it is {_listed(weekdays, 'or')}"
-
-
-def _ordinal(day: int) -> str:
-    suffix = "th" if 11 <= day <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
-    return f"{day}{suffix}"
-
-
-def _runs(values: Sequence[int]) -> list[list[int]]:
-    grouped = groupby(enumerate(values), lambda pair: pair[1] - pair[0])
-    return [[value for _, value in run] for _, run in grouped]
-
-
-def _ranges(values: Sequence[int], name: Callable[[int], str]) -> list[str]:
-    words = []
-    for run in _runs(values):
-        words += [f"{name(run[0])} to {name(run[-1])}"] if len(run) > 2 else list(map(name, run))
-    return words
-
-
-def _listed(words: Sequence[str], joint: str = "and") -> str:
-    return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
+    return f"{date_and_time(instant)} UTC"

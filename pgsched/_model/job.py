@@ -1,13 +1,14 @@
 """A job's declaration, checked where it is made."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, Unpack
 
-from pgsched._calendar.timing import Timing
+from pgsched._calendar.dates import answers_for_itself
+from pgsched._calendar.timing import TIMING_OPTIONS, Timing
 from pgsched._calendar.zones import TENANT
 from pgsched._model.handler import Handler, read_handler
 from pgsched._model.retry import Retry
@@ -25,7 +26,12 @@ from pgsched._values.warnings import DeclarationWarning, collecting_warnings
 
 MAX_NAME_LENGTH = 128
 _NAME = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+")
-_TIMING = ("cron", "time_zone", "every", "offset", "starts_at", "ends_at", "exclude", "dst_gap")
+# For each kind of schedule, the options that it replaces when a setting gives it to a job.
+_DISPLACED = {
+    "cron": ("rrule", "every", "offset"),
+    "rrule": ("cron", "every", "offset"),
+    "every": ("cron", "rrule", "time_zone", "dst_gap"),
+}
 
 
 class JobOptions(TypedDict, total=False):
@@ -33,8 +39,8 @@ class JobOptions(TypedDict, total=False):
     time_zone: tzinfo | str
     every: Duration | None
     offset: Duration
-    starts_at: datetime | str | None
-    ends_at: datetime | str | None
+    starts_at: datetime | date | str | None
+    ends_at: datetime | date | str | None
     exclude: Iterable[date | str] | None
     dst_gap: Literal["skip", "shift"]
     tenancy: Literal["global", "per-tenant"]
@@ -55,6 +61,7 @@ class JobOptions(TypedDict, total=False):
     min_interval: Duration | None
     retention: Duration | None
     late_after: Duration | None
+    rrule: str | list[str] | None
 
 
 JOB_OPTIONS = tuple(JobOptions.__annotations__)
@@ -68,8 +75,11 @@ class Job:
         self.name = name
         self.handler = handler
         given: dict[str, Any] = dict(options)
-        if isinstance(given.get("exclude"), Iterator):
-            given["exclude"] = tuple(given["exclude"])  # a generator can be read only once
+        exclude = given.get("exclude")
+        if isinstance(exclude, Iterable) and not (
+            isinstance(exclude, str) or answers_for_itself(exclude)
+        ):
+            given["exclude"] = tuple(exclude)  # a generator can be read only once
         self.options: Mapping[str, Any] = MappingProxyType(given)
         try:
             refuse_unknown(list(given), JOB_OPTIONS)
@@ -92,13 +102,13 @@ class Job:
         return partial(Job, self.name, self.handler, **self.options), ()
 
     def _read_timing(self) -> None:
-        given = {k: v for k, v in self.options.items() if k in _TIMING and not is_none(v)}
+        given = {k: v for k, v in self.options.items() if k in TIMING_OPTIONS and not is_none(v)}
         self._timing: Timing | None = None
-        if "cron" in given or "every" in given:
+        if given.keys() & _DISPLACED.keys():
             self._timing = Timing.parse(**given)
         elif idle := sorted(given.keys() - {"time_zone"}):
             raise DeclarationError(
-                f"{idle[0]} needs a schedule. Add cron= or every=.",
+                f"{idle[0]} needs a schedule. Add cron=, rrule= or every=.",
                 code="INVALID_JOB_SCHEDULE",
                 field=idle[0],
             )
@@ -171,14 +181,11 @@ class Job:
 
 
 def overridden(job: Job, overrides: Mapping[str, Any]) -> Job:
-    """The job with other options. A cron replaces an interval, and an interval a cron."""
+    """The job with other options. One kind of schedule replaces another."""
     if not overrides:
         return job
     options = dict(job.options)
-    for kind, displaced in (
-        ("cron", ("every", "offset")),
-        ("every", ("cron", "time_zone", "dst_gap")),
-    ):
+    for kind, displaced in _DISPLACED.items():
         if not is_none(overrides.get(kind)):
             options = {key: value for key, value in options.items() if key not in displaced}
     return Job(job.name, job.handler, **{**options, **overrides})

@@ -32,7 +32,7 @@ def read_count(value: object, field: str, *, least: int = 1, most: int) -> int:
 
 
 def read_choice(value: object, field: str, choices: Sequence[str]) -> str:
-    word = str(value).strip().lower().replace("_", "-")
+    word = "-".join(str(value).lower().replace("_", " ").split())
     if word not in choices:
         listed = ", ".join(f'"{choice}"' for choice in choices)
         raise DeclarationError(

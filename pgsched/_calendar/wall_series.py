@@ -1,4 +1,4 @@
-"""The instants of a cron expression in a zone.
+"""The instants of a pattern, such as a cron expression, in a zone.
 
 Time is cut into windows in which the wall clock is UTC plus a constant. Inside one, matching is
 arithmetic; what a clock change does to a schedule is settled once, in how the windows are cut.
@@ -6,17 +6,24 @@ arithmetic; what a clock change does to a schedule is settled once, in how the w
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from pgsched._calendar.cron import Cron
 from pgsched._calendar.offsets import BLOCK, changes_in, offset_at
-from pgsched._calendar.units import DAY, EPOCH_DAY, FIRST_SECOND, LAST_SECOND, MICROSECONDS
+from pgsched._calendar.patterns import Pattern, Times
+from pgsched._calendar.units import (
+    DAY,
+    FIRST_SECOND,
+    LAST_DAY,
+    LAST_SECOND,
+    MICROSECONDS,
+    day_of,
+    midnight_of,
+)
 
 # A search gives up after this many blocks in a row whose matches all fall in gaps. Zones' rules
 # repeat with the calendar, so by then they always will.
-_PATIENCE = 128
+_MOST_EMPTY_BLOCKS = 128
 
 
 class _Window(NamedTuple):
@@ -27,68 +34,68 @@ class _Window(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True, eq=False)  # hashed by identity, which is quick: cron_series shares them
-class CronSeries:
+@dataclass(frozen=True, eq=False)  # hashed by identity, which is quick: wall_series shares them
+class WallSeries:
     """forward, backward and count take half-open ranges of microseconds since the epoch."""
 
-    cron: Cron
+    pattern: Pattern
     zone: str
     shift: bool
-    exclude: frozenset[date]
 
     def forward(self, start: int, stop: int) -> Iterator[int]:
         start, stop = _whole_seconds(start, stop)
-        barren = 0
-        while start < stop and barren < _PATIENCE:
+        empty_blocks = 0
+        while start < stop and empty_blocks < _MOST_EMPTY_BLOCKS:
             block = start // BLOCK
-            barren += 1
+            empty_blocks += 1
             for first, end, offset in _windows(self, block):
                 for wall in self.walls(max(start, first) + offset, min(stop, end) + offset):
-                    barren = 0
+                    empty_blocks = 0
                     yield (wall - offset) * MICROSECONDS
             start = (block + 1) * BLOCK
-            if barren and start < stop:
+            if empty_blocks and start < stop:
                 # Leap to the next match. No wall time is two days from its instant.
                 ahead = next(self.walls(start - 2 * DAY, stop + 2 * DAY), None)
                 start = stop if ahead is None else max(start, ahead - 2 * DAY)
 
     def backward(self, start: int, stop: int) -> Iterator[int]:
         for first, end, offset in self._windows_backward(start, stop):
-            for midnight, times in reversed(list(self._days(first + offset, end + offset))):
-                for index in reversed(times):
-                    yield (midnight + self.cron.time_at(index) - offset) * MICROSECONDS
+            for midnight, times, inside in reversed(list(self._days(first + offset, end + offset))):
+                for index in reversed(inside):
+                    yield (midnight + times.time_at(index) - offset) * MICROSECONDS
 
     def count(self, start: int, stop: int) -> int:
         return sum(
-            len(times)
+            len(inside)
             for first, end, offset in self._windows_backward(start, stop)
-            for _, times in self._days(first + offset, end + offset)
+            for _, _, inside in self._days(first + offset, end + offset)
         )
 
     def walls(self, start: int, stop: int) -> Iterator[int]:
         """The matching wall times in a range of them, as seconds, whether or not they exist."""
-        for midnight, times in self._days(start, stop):
-            for index in times:
-                yield midnight + self.cron.time_at(index)
+        for midnight, times, inside in self._days(start, stop):
+            for index in inside:
+                yield midnight + times.time_at(index)
 
-    def _days(self, start: int, stop: int) -> Iterator[tuple[int, range]]:
-        """Each matching day in a range of wall times, and which of its times are in the range."""
+    def walls_of(self, moment: int) -> range:
+        """The wall times that a moment stands for: its own, and those of a gap shifted to it."""
+        before, now = offset_at(self.zone, moment - 1), offset_at(self.zone, moment)
+        shifted = self.shift and self.pattern.fixed_hour and before < now
+        return range(moment + (before if shifted else now), moment + now + 1)
+
+    def _days(self, start: int, stop: int) -> Iterator[tuple[int, Times, range]]:
+        """Each matching day in a range of wall times: its midnight, its times, and the places of
+        those that are in the range.
+        """
         if start >= stop:
             return
-        opening = date.fromordinal(EPOCH_DAY + max(start, FIRST_SECOND - DAY) // DAY)
-        times_before = self.cron.times_before
-        for month in range(opening.year * 12 + opening.month - 1, 10_000 * 12):
-            midnights, month_end = _midnights(self, month)
-            for midnight in midnights:
-                if midnight >= stop:
-                    return
-                if midnight + DAY > start:
-                    yield (
-                        midnight,
-                        range(times_before(start - midnight), times_before(stop - midnight)),
-                    )
-            if month_end >= stop:
-                return
+        first, last = max(day_of(start), 1), min(day_of(stop - 1), LAST_DAY)
+        for day, times in self.pattern.matches(first, last + 1):
+            midnight = midnight_of(day)
+            inside = range(
+                times.times_before(start - midnight), times.times_before(stop - midnight)
+            )
+            yield midnight, times, inside
 
     def _windows_backward(self, start: int, stop: int) -> Iterator[_Window]:
         start, stop = _whole_seconds(start, stop)
@@ -98,8 +105,8 @@ class CronSeries:
 
 
 @lru_cache(maxsize=4096)
-def cron_series(cron: Cron, zone: str, shift: bool, exclude: frozenset[date]) -> CronSeries:
-    return CronSeries(cron, zone, shift, exclude)
+def wall_series(pattern: Pattern, zone: str, shift: bool) -> WallSeries:
+    return WallSeries(pattern, zone, shift)
 
 
 def _whole_seconds(start: int, stop: int) -> tuple[int, int]:
@@ -107,22 +114,7 @@ def _whole_seconds(start: int, stop: int) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=8192)
-def _midnights(series: CronSeries, months_since_year_0: int) -> tuple[tuple[int, ...], int]:
-    """The wall times at which a month's matching days begin, and at which the month ends."""
-    year, month = divmod(months_since_year_0, 12)
-    last = (
-        date(year, 12, 31).toordinal() if month == 11 else date(year, month + 2, 1).toordinal() - 1
-    )
-    midnights = tuple(
-        (day - EPOCH_DAY) * DAY
-        for day in series.cron.days_in(year, month + 1)
-        if date.fromordinal(day) not in series.exclude
-    )
-    return midnights, (last + 1 - EPOCH_DAY) * DAY
-
-
-@lru_cache(maxsize=8192)
-def _windows(series: CronSeries, block: int) -> tuple[_Window, ...]:
+def _windows(series: WallSeries, block: int) -> tuple[_Window, ...]:
     # From the block before, as a repeated hour may reach into this one.
     start = (block - 1) * BLOCK
     offset = offset_at(series.zone, start - 1)
@@ -130,7 +122,7 @@ def _windows(series: CronSeries, block: int) -> tuple[_Window, ...]:
     for moment, old, new in changes_in(series.zone, block - 1) + changes_in(series.zone, block):
         windows.append(_Window(start, moment, old))
         start, offset = moment, new
-        if not series.cron.fixed_hour:
+        if not series.pattern.fixed_hour:
             continue
         if new < old:
             start += old - new  # leave out the second pass
