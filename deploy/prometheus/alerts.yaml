@@ -2,7 +2,8 @@
 groups:
   - name: pgsched
     rules:
-      # Every worker reports a backlog for each of its jobs, even an empty one.
+      # Every worker reports a backlog for each of its jobs, even an empty one, for as long as
+      # it can read the database.
       - alert: PgschedNoWorkers
         expr: absent(scheduled_job_backlog)
         for: 5m

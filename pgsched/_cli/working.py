@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from pgsched._app.scheduler import Scheduler
 from pgsched._cli import options
 from pgsched._cli.loading import load
 from pgsched._db import schema
@@ -16,6 +17,7 @@ from pgsched._process import logs
 from pgsched._process.exporting import Exporting
 from pgsched._process.reaping import reap_orphans_if_first_process
 from pgsched._process.serving import leave, serve, with_telemetry
+from pgsched._values.warnings import WarningLog, collecting_warnings
 
 _log_format = click.option(
     "--log-format",
@@ -28,6 +30,15 @@ _log_level = click.option(
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     envvar="PGSCHED_LOG_LEVEL",
 )
+
+
+def _load_and_log(app: str, url: str | None, style: str | None, level: str | None) -> Scheduler:
+    """Set up the log after the import, which may set up its own. Warnings wait for the log."""
+    with collecting_warnings() as warnings:
+        scheduler = load(app, url)
+    logs.configure(style, level)
+    WarningLog().report(*warnings)
+    return scheduler
 
 
 @click.command()
@@ -84,8 +95,7 @@ def worker(
     """Run APP's jobs until SIGTERM or SIGINT. APP is module, module:attribute or file.py."""
     reap_orphans_if_first_process()
     address = options.address(listen) if listen else None
-    scheduler = load(app, url or os.environ.pop("PGSCHED_WORKER_URL", None))
-    logs.configure(log_format, log_level)
+    scheduler = _load_and_log(app, url or os.environ.pop("PGSCHED_WORKER_URL", None), log_format, log_level)
     if processes > 1:
         from pgsched._process.supervisor import supervise
 
@@ -136,8 +146,7 @@ def dev(app: str, log_format: str | None, log_level: str | None, url: str | None
             click.echo(f"  export PGSCHED_DATABASE_URL='{url}'")
         os.environ["PGSCHED_DATABASE_URL"] = url
         schema.migrate(Dsn.parse(url))
-        scheduler = load(app, url)
-        logs.configure(log_format, log_level)
+        scheduler = _load_and_log(app, url, log_format, log_level)
         with Exporting(prometheus=False) as exporting:
             status = serve(scheduler, exporting)
     leave(status)
@@ -154,8 +163,7 @@ def run(app: str, job: str, tenant_id: str | None, as_json: bool, url: str | Non
     from pgsched._cli.output import print_json, print_runs
 
     reap_orphans_if_first_process()
-    scheduler = load(app, url)
-    logs.configure(None, None)
+    scheduler = _load_and_log(app, url, None, None)
     with Exporting(prometheus=False) as exporting:
         run_now = partial(scheduler.run_now, job, tenant_id=tenant_id)
         done = asyncio.run(with_telemetry(scheduler, exporting, run_now))

@@ -41,6 +41,8 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
         raise ConfigurationError(f"{_IMPORTABLE} ({error})") from None
     spawn = multiprocessing.get_context("spawn")
     ours, theirs = spawn.Pipe()
+    for end in (ours, theirs):  # gevent's sockets are made non-blocking
+        os.set_blocking(end.fileno(), True)
     child = spawn.Process(target=_child, args=(theirs, payload, _levels()), name=execution.job)
     with theirs:
         child.start()
@@ -161,7 +163,7 @@ def _sendable(raised: Raised) -> tuple[str, str, bool, bytes | None]:
 
 def _receive_state(pipe: Connection, execution: JobExecution) -> None:
     try:
-        while True:
+        while pipe.poll(None):  # under gevent, waiting in recv() would block the handler too
             execution._host.draining, reason = pipe.recv()
             if reason is not None:
                 execution.signal._abort(reason)

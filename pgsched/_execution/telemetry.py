@@ -82,7 +82,7 @@ class _Gauges:
         self.observed_by.add(threading.get_ident())
         now = time.monotonic()
         for job, value in list(values.items()):
-            if now < self.expiry.get(job, float("inf")):
+            if now < self.expiry[job]:
                 yield metrics.Observation(value, {"job_name": job})
 
 
@@ -90,7 +90,7 @@ class _Instruments:
     def __init__(self, provider: metrics.MeterProvider) -> None:
         meter = provider.get_meter("pgsched")
         self.runs = meter.create_counter("scheduled_job_runs", "", "Rows added to the history")
-        self.unheard = meter.create_counter(
+        self.dropped_hook_calls = meter.create_counter(
             "scheduled_job_hook_calls_dropped", "", "Recorded runs that the hooks never heard of"
         )
         histogram = partial(meter.create_histogram, explicit_bucket_boundaries_advisory=_SECONDS)
@@ -110,7 +110,6 @@ class _Instruments:
 
 
 _gauges = _Gauges()
-backlogs, last_successes = _gauges.backlogs, _gauges.last_successes
 _instruments_of = cache(_Instruments)
 _own_providers: list[metrics.MeterProvider] = []
 
@@ -154,11 +153,13 @@ def count_runs(job: str, status: str, runs: int) -> None:
 
 def count_dropped_hook_calls(job: str, runs: int) -> None:
     for instruments in _instruments():
-        instruments.unheard.add(runs, {"job_name": job})
+        instruments.dropped_hook_calls.add(runs, {"job_name": job})
 
 
 def time_runs(attempts: Iterable[Attempt]) -> None:
-    for attempt, instruments in product(attempts, _instruments()) if measuring() else ():
+    if not measuring():
+        return
+    for attempt, instruments in product(attempts, _instruments()):
         if attempt.start is not None and attempt.took is not None:
             labels = {"job_name": attempt.job.name}
             instruments.duration.record(attempt.took, labels)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from array import array
 from collections.abc import Callable, Coroutine, Sequence
-from contextvars import Context, copy_context
+from contextvars import Context
 from typing import Any
 
 from pgsched._db.failures import is_outage
@@ -36,7 +36,7 @@ class Announcer:
         hooks: Hooks,
         faults: FaultLog,
         wake_claimer: Callable[[], None],
-        context_for: Callable[[Attempt | None], Context] = lambda _: copy_context(),
+        context_for: Callable[[Attempt | None], Context],
     ) -> None:
         self.journal = Journal()
         self._pool, self._hooks, self._faults = pool, hooks, faults
@@ -48,7 +48,7 @@ class Announcer:
         self._tasks: set[asyncio.Task[None]] = set()
         self._unsorted = array("q")  # ids of rows that never started, whose jobs are not known yet
         self._sorting: asyncio.Task[None] | None = None
-        self._stopping = False
+        self._stopping = self._flushed = False
         self._give_up_at = float("inf")
 
     @property
@@ -83,6 +83,9 @@ class Announcer:
 
     def never_started(self, run_ids: Sequence[int]) -> None:
         """Rows that a statement wrote by itself: missed, skipped, cancelled, lost."""
+        if self._flushed:
+            self._drop_unsorted(len(run_ids))
+            return
         self._unsorted.extend(run_ids)
         if self._unsorted and (self._sorting is None or self._sorting.done()):
             self._sorting = self._spawn(self._sort_unstarted())
@@ -100,12 +103,16 @@ class Announcer:
             while self._tasks and time.monotonic() < self._give_up_at:
                 await asyncio.wait(self._tasks, timeout=_CHECK_SECONDS)
         finally:
+            self._flushed = True
             for queue in self._queues.values():
                 queue.abandon()
-            if self._hooks.on_run:
-                self.journal.hook_calls_dropped(_UNKNOWN_JOB, len(self._unsorted), STOPPED)
+            self._drop_unsorted(len(self._unsorted))
             for task in self._tasks:
                 task.cancel()
+
+    def _drop_unsorted(self, runs: int) -> None:
+        if self._hooks.on_run:
+            self.journal.hook_calls_dropped(_UNKNOWN_JOB, runs, STOPPED)
 
     def _queue(self, job: str) -> HookQueue:
         if job not in self._queues:
