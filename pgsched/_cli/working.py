@@ -95,7 +95,9 @@ def worker(
     """Run APP's jobs until SIGTERM or SIGINT. APP is module, module:attribute or file.py."""
     reap_orphans_if_first_process()
     address = options.address(listen) if listen else None
-    scheduler = _load_and_log(app, url or os.environ.pop("PGSCHED_WORKER_URL", None), log_format, log_level)
+    scheduler = _load_and_log(
+        app, url or os.environ.pop("PGSCHED_WORKER_URL", None), log_format, log_level
+    )
     if processes > 1:
         from pgsched._process.supervisor import supervise
 

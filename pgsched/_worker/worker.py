@@ -203,6 +203,7 @@ class Worker:
         try:
             if self.membership.id:
                 await self.completer.flush(2 if self.completer.failure else 10)
+                await self.maintenance.stop()  # its last statement may leave rows to announce
                 await self._announcer.flush(max(2, self._drain_until - time.monotonic()))
                 await asyncio.gather(*(loop.stop(0.2) for loop in self._always + self._scheduling))
                 await self._leave()
