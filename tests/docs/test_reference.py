@@ -1,5 +1,6 @@
 """The reference names everything that is public."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import click
@@ -31,7 +32,10 @@ def test_every_command_is_in_the_command_reference():
 
 
 def test_every_relation_column_and_function_is_in_the_sql_reference(db):
-    rows = {line.split("`")[1]: line for line in (REFERENCE / "sql.md").open() if "| `" in line}
+    rows = defaultdict(str)  # a name may start a row in several tables
+    for line in (REFERENCE / "sql.md").read_text().splitlines():
+        if line.startswith("| `"):
+            rows[line.split("`")[1]] += line
     columns = db.rows("""select table_name, column_name from information_schema.columns
                          where table_schema = 'pgsched' and table_name not like '\\_%'""")
     assert [c for c in columns if f"`{c['column_name']}`" not in rows[c["table_name"]]] == []
