@@ -49,7 +49,7 @@ class JobRun:
     finished_at: datetime | None = None
     duration: timedelta | None = None
     attempt: int | None = None
-    origin: str
+    origin: Origin
     outcome: Outcome
     error_code: str | None = None
     error: str | None = None
@@ -175,7 +175,7 @@ def _decoded(name: str, value: object) -> Any:
     return json.loads(value) if name in _JSON_COLUMNS and isinstance(value, str) else value
 
 
-def sum_of(job: str, scheduled_at: datetime, origin: str, runs: Iterable[JobRun]) -> JobRun:
+def sum_of(job: str, scheduled_at: datetime, origin: Origin, runs: Iterable[JobRun]) -> JobRun:
     """One run that stands for a run of each tenant, and failed if any of them did."""
     parts = tuple(runs)
     started = min((run.started_at for run in parts if run.started_at), default=scheduled_at)
