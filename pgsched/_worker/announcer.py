@@ -160,7 +160,8 @@ class Announcer:
         """Waits out an outage, unless the worker is stopping. Any other fault gives no rows."""
         while True:
             try:
-                return await self._pool.fetch(query, _READ_SECONDS)
+                async with self._pool.transaction() as connection:  # which forces index probes
+                    return await connection.fetch(query, _READ_SECONDS)
             except DatabaseError as error:
                 self._faults.report("Reporting runs", error)
                 if not is_outage(error):

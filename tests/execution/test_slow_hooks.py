@@ -131,7 +131,7 @@ async def test_rows_that_never_started_are_all_heard_of_and_summed_up_in_the_log
     await client.trigger("a.large")
     live = "select count(*) from pgsched.occurrences"
     await eventually(lambda: db.value(live) + count(db, "a.large") == 20_000)
-    await client.cancel("a.large")
+    db.execute("select pgsched.cancel('a.large')")
     await eventually(lambda: db.value(live) == 0)
     release.set()
     await scheduler.stop()
