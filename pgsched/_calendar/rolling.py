@@ -18,6 +18,7 @@ from pgsched._calendar.units import LAST_DAY
 ROLLS = ("skip", "following", "preceding", "modified-following")
 MAX_OFFSET = 366  # working days, either way
 
+_DAY = itemgetter(0)
 _YEAR = 366
 # A search gives up after this many years with no working match. A date such as 29 February meets
 # every weekday within 40.
@@ -47,9 +48,10 @@ class Rolled:
         while first < stop and empty_years < _MOST_EMPTY_YEARS:
             end = min(stop, first + _YEAR)
             empty_years += 1
-            for day, landed in groupby(self.landing(first, end), itemgetter(0)):
+            for day, landed in groupby(self.landing(first, end), _DAY):
                 empty_years = 0
-                yield day, _together([times for _, _, times in landed])
+                (_, _, times), *more = landed
+                yield day, _together(times, [other for _, _, other in more]) if more else times
             first = self._leap(end) if empty_years and end < stop else end
 
     def landing(self, first: int, stop: int) -> Iterator[tuple[int, int, Times]]:
@@ -105,7 +107,7 @@ def _month(day: int) -> date:
     return date.fromordinal(day).replace(day=1)
 
 
-def _together(landed: list[Times]) -> Times:
-    if all(times == landed[0] for times in landed[1:]):
-        return landed[0]
-    return ListedTimes(sorted({time for times in landed for time in each_time(times)}))
+def _together(first: Times, others: list[Times]) -> Times:
+    if all(times == first for times in others):
+        return first
+    return ListedTimes(sorted({time for times in (first, *others) for time in each_time(times)}))

@@ -3,11 +3,11 @@ added and removed. All its times are wall times, in seconds.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from heapq import merge
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice
 from operator import itemgetter
 
 from pgsched._calendar.patterns import ListedTimes
@@ -85,27 +85,46 @@ class Rule:
         """The last wall time at which the recurrence may fire. COUNT is spent a year at a time."""
         if self.count is None:
             return _LAST_WALL if self.until is None else min(self.until, _LAST_WALL)
-        left, opening = self.count, wall_time(self.start).year
+        opening = wall_time(self.start).year
+        left = self.count + self._passed_before_start(opening)
         for year in range(opening, RULE_YEARS.stop):
-            if year > opening and (size := self._size(year)) < left:
-                left -= size
-                continue
-            days = days_of_year(year)
-            for day, times in self._repeating(days.start, days.stop, _LAST_WALL):
-                if len(times.seconds) >= left:
-                    return midnight_of(day) + times.seconds[left - 1]
-                left -= len(times.seconds)
+            totals = self._running_totals(year)
+            if totals[-1] >= left:
+                place = bisect_left(totals, left) - 1
+                day, times = self._day_at(year, place)
+                return midnight_of(day) + times.seconds[left - totals[place] - 1]
+            left -= totals[-1]
         return _LAST_WALL
 
-    def _size(self, year: int) -> int:
-        """How many times the recurrence fires in a whole year."""
+    def _passed_before_start(self, year: int) -> int:
+        """How many times the recurrence has in DTSTART's year before DTSTART."""
+        days = self._year(year).days
+        place = bisect_left(days, day_of(self.start) - days_of_year(year).start)
+        passed = self._running_totals(year)[place]
+        if place < len(days):
+            day, times = self._day_at(year, place)
+            passed += times.times_before(self.start - midnight_of(day))
+        return passed
+
+    def _running_totals(self, year: int) -> Sequence[int]:
+        """How many times a year has before each of its days, and then in all."""
         days, kept_times = self._year(year)
         if kept_times is not None:
-            return sum(map(len, kept_times))
-        if self._times.same_every_day:
-            return len(days) * len(self._first_times.seconds)
+            return list(accumulate(map(len, kept_times), initial=0))
+        if days and self._times.same_every_day:
+            each = len(self._first_times.seconds)
+            return range(0, (len(days) + 1) * each, each)
         new_year = days_of_year(year).start
-        return sum(len(self._times_on(new_year + day).seconds) for day in days)
+        sizes = (len(self._times_on(new_year + day).seconds) for day in days)
+        return list(accumulate(sizes, initial=0))
+
+    def _day_at(self, year: int, place: int) -> tuple[int, ListedTimes]:
+        days, kept_times = self._year(year)
+        day = days_of_year(year).start + days[place]
+        times = self._times_on(day)
+        if kept_times is not None:
+            times = ListedTimes([times.seconds[kept] for kept in kept_times[place]])
+        return day, times
 
     def _repeating(self, first: int, stop: int, end: int) -> Iterator[tuple[int, ListedTimes]]:
         """The recurrence alone, from DTSTART up to and including ``end``."""
@@ -114,13 +133,10 @@ class Rule:
         if first >= stop:
             return
         for year in range(date.fromordinal(first).year, date.fromordinal(stop - 1).year + 1):
-            days, kept_times = self._year(year)
-            new_year = days_of_year(year).start
-            for place in range(*(bisect_left(days, edge - new_year) for edge in (first, stop))):
-                day = new_year + days[place]
-                times = self._times_on(day)
-                if kept_times is not None:
-                    times = ListedTimes([times.seconds[kept] for kept in kept_times[place]])
+            days, new_year = self._year(year).days, days_of_year(year).start
+            places = range(bisect_left(days, first - new_year), bisect_left(days, stop - new_year))
+            for place in places:
+                day, times = self._day_at(year, place)
                 if day in (opening, closing):
                     edges = self.start - midnight_of(day), end + 1 - midnight_of(day)
                     times = ListedTimes(times.seconds[slice(*map(times.times_before, edges))])

@@ -63,7 +63,7 @@ def read_rule(text: str, starts_at: datetime | None, zone: str | None) -> tuple[
 @lru_cache(maxsize=4096)
 def parse_rule(stored: str) -> Rule:
     """From the text that ``read_rule`` gives."""
-    lines = dict(line.split(":") for line in stored.split("\n"))
+    lines = _stored_lines(stored)
     parts = split_parts(lines["RRULE"])
     count, until = parts.pop("COUNT", None), parts.pop("UNTIL", None)
 
@@ -89,6 +89,15 @@ def parse_rule(stored: str) -> Rule:
         if rule.first is None:
             raise ValueError(_why_it_never_fires(rule))
     return rule
+
+
+def recurrence_line(stored: str) -> str:
+    """Such as ``FREQ=WEEKLY;BYDAY=TU``."""
+    return _stored_lines(stored)["RRULE"]
+
+
+def _stored_lines(stored: str) -> dict[str, str]:
+    return dict(line.split(":") for line in stored.split("\n"))
 
 
 class _Clock:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, lru_cache
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from pgsched._calendar.business_days import Calendar
@@ -14,7 +15,7 @@ from pgsched._calendar.interval_series import IntervalSeries
 from pgsched._calendar.patterns import Pattern, excluding, interval_pattern
 from pgsched._calendar.rolling import Rolled, move_of, rolled
 from pgsched._calendar.rule_text import parse_rule
-from pgsched._calendar.timing_options import MOMENTS, READERS, invalid, read_options
+from pgsched._calendar.timing_options import KINDS, MOMENTS, READERS, invalid, read_options
 from pgsched._calendar.units import (
     END_OF_TIME,
     FIRST_SECOND,
@@ -101,6 +102,19 @@ class Timing:
         with collecting_warnings():
             return Timing.parse(**options)
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Kept, because the planner looks each timing up in several caches."""
+        return hash(_values_of(self))
+
+    @property
+    def kind(self) -> str:
+        """The option that says when it fires: cron, rrule, every or at."""
+        return next((kind for kind in KINDS if getattr(self, kind) is not None), "at")
+
     def to_json(self) -> str:
         given = {
             field.name: value
@@ -176,10 +190,10 @@ class Timing:
             if moment and not FIRST_SECOND < moment.timestamp() < LAST_SECOND:
                 raise invalid(field, f"{field} must be after 0001-01-04 and before 9999-12-29.")
         if not _ever_fires(self.cron, self.rrule, self.time_zone, self.dst_gap):
-            kind = "cron" if self.cron else "rrule"
+            subject = f"cron {quoted(self.cron)}" if self.cron else self.kind
             raise invalid(
-                kind,
-                f"{f'cron {quoted(self.cron)}' if self.cron else kind} never fires in "
+                self.kind,
+                f"{subject} never fires in "
                 f"{self.time_zone}: the clocks always go forward over that time. Choose another, "
                 'or set dst_gap="shift".',
             )
@@ -265,6 +279,9 @@ class Timing:
         """(after, until] within the bounds, as a half-open range of microseconds."""
         start, stop = self._bounds
         return max(start, to_microseconds(after) + 1), min(stop, to_microseconds(until) + 1)
+
+
+_values_of = attrgetter(*(field.name for field in fields(Timing)))
 
 
 @lru_cache(maxsize=4096)

@@ -14,13 +14,14 @@ from pgsched._calendar.phrases import (
     length_in_words,
     listed,
 )
-from pgsched._calendar.rule_text import parse_rule
+from pgsched._calendar.rule_text import parse_rule, recurrence_line
 from pgsched._calendar.rule_words import extent_in_words, recurrence_in_words
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import LATEST_INSTANT, TICK
 from pgsched._calendar.zones import TENANT, zone_info
+from pgsched._values.durations import format_duration
 
-__all__ = ["describe", "describe_move", "length_in_words"]
+__all__ = ["describe", "describe_move", "expression", "length_in_words"]
 
 _ROLLED_TO = {
     "following": "the next working day",
@@ -38,6 +39,21 @@ def describe(timing: Timing) -> str:
         clauses.append("or just after a clock change that skips that time")
     sentence = ", ".join(clauses)
     return sentence[0].upper() + sentence[1:]
+
+
+def expression(timing: Timing) -> str:
+    """A schedule at a glance: ``0 7 * * * Europe/Paris`` or ``every 15m``."""
+    if timing.every is not None:
+        text = f"every {format_duration(timing.every)}"
+        text += f" offset {format_duration(timing.offset)}" if timing.offset else ""
+        text += " from end" if timing.measured_from == "end" else ""
+    elif timing.at is not None:
+        text = f"at {timing.at.isoformat()}"
+    elif timing.wall_at is not None:
+        text = f"at {timing.wall_at.isoformat()} {timing.time_zone}"
+    else:
+        text = f"{timing.cron or recurrence_line(timing.rrule or '')} {timing.time_zone}"
+    return f"{text} calendar {timing.calendar}" if timing.calendar else text
 
 
 def describe_move(timing: Timing, instant: datetime) -> str | None:
