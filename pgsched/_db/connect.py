@@ -13,7 +13,12 @@ from pgsched._db.dsn import Dsn, address
 from pgsched._db.failures import UNREACHABLE
 from pgsched._db.logins import note_accepted, note_refused
 from pgsched._db.parameters import Parameters, hosts_to_try, is_socket
-from pgsched._db.security import only_libpq_enforces, requires_tls, tls_context, warn_about_security
+from pgsched._db.security import (
+    log_security_warnings,
+    only_libpq_enforces,
+    requires_tls,
+    tls_context,
+)
 from pgsched._values.errors import DatabaseError
 from pgsched._values.text import storable
 
@@ -54,7 +59,7 @@ async def connect_async(
         try:
             if only_libpq_enforces(host):
                 await _check_with_libpq(host, name, timeout)
-                warn_about_security(host)
+                log_security_warnings(dsn)
             connection: asyncpg.Connection[Any] = await asyncpg.connect(
                 **(_for_asyncpg(host, name, timeout) | asyncpg_options)
             )

@@ -6,10 +6,11 @@ import ssl
 import time
 from typing import Any
 
-from pgsched._db.parameters import Parameters, is_socket
+from pgsched._db.dsn import Dsn
+from pgsched._db.parameters import Parameters, hosts_to_try, is_socket
 
 _WARN_EVERY = 3600.0
-_warned_at: dict[str, float] = {}
+_warned_at: dict[Dsn, float] = {}
 
 logger = logging.getLogger("pgsched")
 
@@ -63,23 +64,23 @@ def only_libpq_enforces(host: Parameters) -> list[str]:
     return [f"{name}={host[name]}" for name, is_asked in asked.items() if is_asked]
 
 
-def security_warning(host: Parameters) -> str | None:
-    if not (options := only_libpq_enforces(host)):
-        return None
-    return (
-        f"The asyncpg driver cannot enforce {' and '.join(options)}. Before each of its "
-        "connections, pgsched checks that the server passes with libpq, but an attacker on the "
-        "network could tell the two connections apart. Use sslmode=verify-full instead, which "
-        "both drivers enforce."
-    )
+def security_warnings(dsn: Dsn) -> list[str]:
+    """What the owner of this connection string should know. For most strings, nothing."""
+    options = {option for host in hosts_to_try(dsn) for option in only_libpq_enforces(host)}
+    return [
+        f"The asyncpg driver cannot enforce {option}. Before each of its connections, pgsched "
+        "checks with libpq that the server passes, but an attacker on the network could tell the "
+        "two connections apart. Use sslmode=verify-full instead, which both drivers enforce."
+        for option in sorted(options)
+    ]
 
 
-def warn_about_security(host: Parameters) -> None:
-    """Logs the host's warning, if it has one, at most once an hour."""
-    warning = security_warning(host)
-    if warning and time.monotonic() - _warned_at.get(warning, float("-inf")) >= _WARN_EVERY:
-        _warned_at[warning] = time.monotonic()
-        logger.warning("%s", warning)
+def log_security_warnings(dsn: Dsn) -> None:
+    """At most once an hour."""
+    if time.monotonic() - _warned_at.get(dsn, float("-inf")) >= _WARN_EVERY:
+        _warned_at[dsn] = time.monotonic()
+        for warning in security_warnings(dsn):
+            logger.warning("%s", warning)
 
 
 def _trust_authorities(context: ssl.SSLContext, host: Parameters) -> None:

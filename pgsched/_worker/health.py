@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from pgsched._db.logins import Refusals, refusals
+from pgsched._db.security import log_security_warnings
 from pgsched._execution.executor import Executor
 from pgsched._model.records import Health
 from pgsched._model.settings import Settings
@@ -43,6 +44,7 @@ class HealthCheck(Loop):
         self._behind_since = (self._behind_since or self._stepped_at) if behind else None
         self._executor.sweep()
         self._announcer.journal.flush({attempt.job.name for attempt in self._executor.running})
+        log_security_warnings(self._heartbeat.worker_dsn)
         return _EVERY
 
     def health(self) -> Health:

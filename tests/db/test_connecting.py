@@ -1,42 +1,16 @@
-import asyncio
 import os
 import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import pytest
 
-from pgsched._db.connect import connect_async, connect_sync
-from pgsched._db.dsn import Dsn
 from pgsched._dev import PrivatePostgres
-from pgsched._values.errors import DatabaseError
+from pgsched._values.errors import ConfigurationError, DatabaseError
 from support import Database, free_port, require_program, wait_for, with_parts
-
-WHERE = "select current_database() || ' ' || current_user || ' ' || inet_server_port()"
-
-
-def with_psycopg(text, query=WHERE, **options):
-    with connect_sync(Dsn.parse(text), name="a name", **options) as connection:
-        return connection.execute(query).fetchone()[0]
-
-
-def with_asyncpg(text, query=WHERE, **options):
-    async def ask():
-        connection = await connect_async(Dsn.parse(text), name="a name", **options)
-        try:
-            return await connection.fetchval(query)
-        finally:
-            await connection.close()
-
-    return asyncio.run(ask())
-
-
-@pytest.fixture(params=[with_psycopg, with_asyncpg])
-def ask(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -108,13 +82,16 @@ def with_hosts(url, *ports):
         "postgresql://?host=127.0.0.1&port={port}&user=odd&password={escaped}",
         "postgresql://odd:{escaped}@127.0.0.1:{port}/odd"
         "?connect_timeout=9&channel_binding=prefer&keepalives=1&application_name=other",
+        "postgresql://odd:{escaped}@127.0.0.1:{port}/odd?pgbouncer=true",
+        "postgres://odd:{escaped}@127.0.0.1:{port}/odd?sslmode=prefer&supa=base-pooler.x",
         "host=127.0.0.1  port = {port} dbname=odd user=odd password='{quoted}'",
         "hostaddr=127.0.0.1 port={port} dbname=odd user=odd password='{quoted}'",
     ],
 )
 def test_every_spelling_reaches_the_same_database(ask, odd, spelling):
-    query = f"{WHERE} || ' ' || current_setting('application_name')"
-    assert ask(spelling.format(**odd), query) == f"odd odd {odd['port']} a name"
+    text = spelling.format(**odd)
+    assert ask(text) == f"odd odd {odd['port']}"
+    assert ask(text, "show application_name") == "a name"
 
 
 def test_libpqs_variables_and_service_file_fill_the_gaps(ask, odd, monkeypatch, tmp_path):
@@ -123,6 +100,36 @@ def test_libpqs_variables_and_service_file_fill_the_gaps(ask, odd, monkeypatch, 
     monkeypatch.setenv("PGSERVICEFILE", str(services))
     monkeypatch.setenv("PGPASSWORD", odd["quoted"].replace("\\", ""))
     assert ask("service=shop") == f"odd odd {odd['port']}"
+
+
+def test_the_string_comes_before_the_service_and_that_before_the_variables(
+    ask, odd, closed_port, monkeypatch, tmp_path
+):
+    (tmp_path / "pg_service.conf").write_text(
+        f"[other]\nport={closed_port}\n[shop]\n# a comment\nhost=127.0.0.1\nport={odd['port']}\n"
+        f"user=odd\ndbname=absent\npassword={unquote(odd['escaped'])}\n"
+    )
+    monkeypatch.setenv("PGSYSCONFDIR", str(tmp_path))
+    monkeypatch.setenv("PGSERVICE", "shop")
+    monkeypatch.setenv("PGPORT", str(closed_port))
+    monkeypatch.setenv("PGOPTIONS", "-c search_path=shop")
+    assert ask("dbname=odd") == f"odd odd {odd['port']}"
+    assert ask("dbname=odd", "show search_path") == "shop"
+
+
+def test_a_service_that_is_not_defined_is_named(ask, monkeypatch, tmp_path):
+    monkeypatch.setenv("PGSERVICEFILE", str(tmp_path / "absent"))
+    with pytest.raises(ConfigurationError, match=r'"shop" is not defined in .*absent'):
+        ask("service=shop")
+
+
+def test_the_password_file_is_searched_by_host_and_not_by_hostaddr(ask, odd, tmp_path):
+    password = unquote(odd["escaped"]).replace(":", "\\:")
+    file = tmp_path / "passwords"
+    file.write_text(f"127.0.0.1:*:*:*:wrong\ndb.invalid:{odd['port']}:*:odd:{password}\n")
+    file.chmod(0o600)
+    text = f"host=db.invalid hostaddr=127.0.0.1 port={odd['port']} user=odd passfile={file}"
+    assert ask(text) == f"odd odd {odd['port']}"
 
 
 def test_options_reach_the_server(ask, empty_url):
