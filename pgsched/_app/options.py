@@ -31,4 +31,4 @@ class SchedulerOptions(TypedDict, total=False):
     around_run: Around | Sequence[Around] | None
     on_run: _OnRun | Sequence[_OnRun] | None
     on_error: _OnError | Sequence[_OnError] | None
-    heartbeat_url: str | None
+    heartbeat_database_url: str | None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pgsched._db.connect import connect_async
@@ -63,16 +64,22 @@ class Connection:
         await self.execute(begin(settings, idle=idle) + extra)
 
     async def fetch(self, query: Query, deadline: float = DEADLINE) -> Rows:
-        query = fitted(query, self.encoding)
-        return await self.within(deadline, self._fetch(query.statement.numbered, query.values))
-
-    async def _fetch(self, text: str, values: list[Any]) -> Rows:
+        """The statement stays prepared for the next time, where that is possible."""
         if self._prepared is None:
-            return await self.raw.fetch(text, *values)
+            return await self.fetch_once(query, deadline)
+        query = fitted(query, self.encoding)
+        return await self.within(deadline, self._fetch_prepared(query, self._prepared))
+
+    async def fetch_once(self, query: Query, deadline: float = DEADLINE) -> Rows:
+        query = fitted(query, self.encoding)
+        return await self.within(deadline, self.raw.fetch(query.statement.numbered, *query.values))
+
+    async def _fetch_prepared(self, query: Query, kept: dict[str, Any]) -> Rows:
         # Put back only on success, so that one that a migration has outdated is prepared anew.
-        prepared = self._prepared.pop(text, None) or await self.raw.prepare(text)
-        rows = await prepared.fetch(*values)
-        self._prepared[text] = prepared
+        text = query.statement.numbered
+        prepared = kept.pop(text, None) or await self.raw.prepare(text)
+        rows: Rows = await prepared.fetch(*query.values)
+        kept[text] = prepared
         return rows
 
     async def execute(self, text: str, deadline: float = DEADLINE) -> None:
@@ -125,7 +132,9 @@ class Pool:
         """A client's script, as one transaction."""
         async with self.connection() as connection:
             await connection.begin(idle=_CLIENT_IDLE, extra=_FOR_CLIENT)
-            result = await connection.run(script, deadline)
+            # A migration that adds a column makes a kept statement fail once. A worker's loops try
+            # again, but a client's caller would see the error.
+            result = await drive_async(script, partial(connection.fetch_once, deadline=deadline))
             await connection.execute("commit")
             return result
 

@@ -35,7 +35,7 @@ class Settings:
     retention: float | None = 30 * 86_400
     run_jobs: bool = True
     migrate: bool = False
-    heartbeat_url: str | None = field(default=None, repr=False)  # it may hold a password
+    heartbeat_database_url: str | None = field(default=None, repr=False)  # it may hold a password
 
     def updated(self, options: Mapping[str, object], subject: str = "Scheduler") -> "Settings":
         try:
@@ -63,7 +63,7 @@ def _read(value: object, name: str) -> Any:
         return read_count(value, name, most=100)
     if name in ("run_jobs", "migrate"):
         return read_flag(value, name)
-    if name == "heartbeat_url":
+    if name == "heartbeat_database_url":
         return _read_url(value, name)
     if name == "retention" and is_none(value):
         return None

@@ -119,7 +119,8 @@ class Completer(Loop):
                     results=[attempt.result for attempt in plain],
                 )
             )
-        except StatementError:  # _settle finds the run that was refused, and says why
+        except StatementError as error:  # _settle finds the run that was refused
+            await self._mend_if_duplicate(error)
             return batch
         if answer["promoted"]:
             self._wake_claimer()
@@ -141,7 +142,7 @@ class Completer(Loop):
         except StatementError as error:
             if not error.sqlstate.startswith(_BAD_DATA):
                 raise
-            if error.sqlstate == _DUPLICATE_KEY and await self._mend_sequences():
+            if await self._mend_if_duplicate(error):
                 return await self._settle(attempts)
             # Halving finds the one run that is refused, so that it does not hold up the others.
             if half := len(attempts) // 2:
@@ -164,7 +165,11 @@ class Completer(Loop):
         self._announcer.ended(written)
         return again
 
-    async def _mend_sequences(self) -> bool:
+    async def _mend_if_duplicate(self, error: StatementError) -> bool:
+        """Says whether the error came from sequences that were behind, and are now mended."""
+        if error.sqlstate != _DUPLICATE_KEY:
+            return False
+        self._faults.report(self.name, error)
         async with self._pool.transaction() as connection:
             return await connection.run(mend_sequences())
 

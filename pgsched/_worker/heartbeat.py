@@ -107,8 +107,8 @@ class Heartbeat:
             self._renewed_at = max(self._renewed_at, sent)
         elif self.dsn != self.worker_dsn:
             raise ConfigurationError(
-                f"heartbeat_url reaches {self.dsn}, which is not the database of this worker "
-                f"({self.worker_dsn}). Give another address of the same database."
+                f"heartbeat_database_url reaches {self.dsn}, which is not the database "
+                f"of this worker ({self.worker_dsn}). Give another address of the same database."
             )
 
     def stop(self) -> None:
@@ -232,4 +232,4 @@ def _parse_direct(url: str) -> Dsn:
     try:
         return Dsn.parse(url)
     except ConfigurationError as error:
-        raise ConfigurationError(f"heartbeat_url: {error}") from None
+        raise ConfigurationError(f"heartbeat_database_url: {error}") from None

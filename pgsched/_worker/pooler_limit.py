@@ -11,8 +11,8 @@ from pgsched._db.statements import Script, sql
 
 POOLER_ADVICE = (
     "The heartbeat shares a pooler's connections with the handlers. If they are all busy, set "
-    "heartbeat_url (PGSCHED_HEARTBEAT_URL) to a direct address of the database, enlarge the pool, "
-    "or lower concurrency."
+    "heartbeat_database_url (PGSCHED_HEARTBEAT_DATABASE_URL) to a direct address of the database, "
+    "enlarge the pool, or lower concurrency."
 )
 _SHARE_FOR_RUNS = 0.75  # of the pool; the rest is for the workers' own statements
 _CALM_BEATS = 3  # in a row with the pool under half full, before the limit is doubled

@@ -85,7 +85,7 @@ class Worker:
 
         # Claiming.
         heartbeat = Heartbeat(
-            dsn, settings.lease, executor, wakeups, faults, settings.heartbeat_url
+            dsn, settings.lease, executor, wakeups, faults, settings.heartbeat_database_url
         )
         self.membership = membership = Membership(pool, settings, directory, heartbeat)
         self.claimer = claimer = Claimer(

@@ -6,7 +6,15 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 
-from pgsched import Client, DatabaseError, InvalidRequestError, Scheduler, SyncClient, Tenant
+from pgsched import (
+    Client,
+    DatabaseError,
+    InvalidRequestError,
+    Scheduler,
+    SyncClient,
+    Tenant,
+    TenantTable,
+)
 from pgsched._db.dsn import Dsn
 from pgsched._db.schema import migrate
 from support import Database, eventually, with_parts
@@ -95,9 +103,10 @@ async def test_a_tenant_id_that_cannot_be_stored_fails_alone(url, encoding, clie
 
 async def test_accents_pass_through_definitions_keys_and_arguments(url, client, tenants):
     tenants("é")
-    scheduler = Scheduler(url, poll_interval=0.1)
+    directory = TenantTable("pgsched.tenants", where="id <> 'à'")
+    scheduler = Scheduler(url, tenants=directory, poll_interval=0.1)
 
-    @scheduler.job("t.job", tenancy="per-tenant", description="Résumé")
+    @scheduler.job("t.job", tenancy="per-tenant")
     async def job(execution):
         return [execution.tenant_id, execution.args]
 

@@ -49,7 +49,7 @@ async def test_a_starved_worker_loses_its_runs_once_and_then_takes_fewer(pooled,
     hogs = Hogs(pooled, db, lease=8)
     async with hogs.scheduler:
         db.execute("select pgsched.trigger('t.hog')")
-        await eventually(lambda: hogs.says("heartbeat_url"), 60)
+        await eventually(lambda: hogs.says("heartbeat_database_url"), 60)
         await eventually(lambda: hogs.says("runs at most"), 60)
         then = db.value("select now()")
         beats_go_on = "select seen_at > %s + interval '4 s' from pgsched.workers"
@@ -75,7 +75,7 @@ async def test_a_starved_worker_loses_its_runs_once_and_then_takes_fewer(pooled,
 
 @pytest.mark.slow
 async def test_a_heartbeat_with_a_direct_address_is_never_starved(pooled, url, db, monkeypatch):
-    monkeypatch.setenv("PGSCHED_HEARTBEAT_URL", url)
+    monkeypatch.setenv("PGSCHED_HEARTBEAT_DATABASE_URL", url)
     hogs = Hogs(pooled, db, lease=6)
     async with hogs.scheduler:
         db.execute("select pgsched.trigger('t.hog')")
@@ -88,15 +88,17 @@ async def test_a_heartbeat_with_a_direct_address_is_never_starved(pooled, url, d
 
 
 @pytest.mark.parametrize("migrated", [False, True])
-async def test_a_heartbeat_url_of_another_database_is_refused(url, empty_url, db, migrated):
+async def test_a_heartbeat_database_url_of_another_database_is_refused(
+    url, empty_url, db, migrated
+):
     if migrated:
         migrate(Dsn.parse(empty_url))
     with pytest.raises(ConfigurationError, match="not the database of this worker"):
-        await Scheduler(url, heartbeat_url=empty_url).start()
+        await Scheduler(url, heartbeat_database_url=empty_url).start()
     assert db.column("select id from pgsched.workers") == []
 
 
-async def test_a_mistyped_heartbeat_url_is_named_without_its_password(url):
-    with pytest.raises(ConfigurationError, match=r"^heartbeat_url: ") as raised:
-        await Scheduler(url, heartbeat_url="mysql://ann:s3cret@127.0.0.1/shop").start()
+async def test_a_mistyped_heartbeat_database_url_is_named_without_its_password(url):
+    with pytest.raises(ConfigurationError, match=r"^heartbeat_database_url: ") as raised:
+        await Scheduler(url, heartbeat_database_url="mysql://ann:s3cret@127.0.0.1/shop").start()
     assert "s3cret" not in str(raised.value)

@@ -173,7 +173,7 @@ async def test_what_was_planned_with_used_ids_gets_new_ones_before_it_starts(url
         await bill(url, "may")
     db.execute(
         "insert into pgsched._occurrences"
-        "    (id, scheduled_at, run_at, exclusive, state, origin, job, key, tenant, time_zone, args)"
+        " (id, scheduled_at, run_at, exclusive, state, origin, job, key, tenant, time_zone, args)"
         "select occurrence_id, now(), now(), true, 'pending', 'manual', job, '', tenant_id, 'UTC',"
         "    '\"june\"' from pgsched.runs"
     )

@@ -14,6 +14,7 @@ from pgsched import (
     Client,
     ConfigurationError,
     DatabaseError,
+    Retry,
     Scheduler,
     SyncClient,
     UnknownJobError,
@@ -104,7 +105,7 @@ async def test_migrating_running_and_reading_give_the_same_answers(configure, ad
     assert migrate(Dsn.parse(address))
     scheduler = Scheduler(address, poll_interval=0.1)
 
-    @scheduler.job("t.job", cron="0 0 * * *", retry=1, timeout="90s")
+    @scheduler.job("t.job", cron="0 0 * * *", retry=Retry(2, "10ms"), timeout="90s")
     async def job(execution):
         if execution.attempt == 1:
             await execution.save_progress([0.1, "é\\"])
@@ -263,3 +264,10 @@ async def test_a_callers_connection_works_and_keeps_its_own_settings(url, db, li
         await eventually(lambda: db.value("select count(*) >= 3 from pgsched.runs"))
     assert db.value("select next_due_at from pgsched.schedules where key = 'yearly'") == NEW_YEAR
     assert db.column("select distinct in_transaction from pgsched.runs") == [True]
+
+
+async def test_a_client_outlives_a_migration_that_adds_a_column(url, db, client):
+    migrate(Dsn.parse(url))
+    assert await client.runs() == []
+    db.execute("alter table pgsched.runs add column later integer")
+    assert await client.runs() == []

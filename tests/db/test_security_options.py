@@ -13,6 +13,7 @@ from pgsched._db.schema import migrate
 from pgsched._dev import PrivatePostgres
 from support import Database, require_program
 
+WITH_CERTIFICATE = "user=holder sslcert={0}/client.crt sslkey={0}/client.key"
 ENCRYPTED = "select ssl from pg_stat_ssl where pid = pg_backend_pid()"
 
 
@@ -58,7 +59,8 @@ def secure(files):
             admin.execute("alter system set ssl = on")
             admin.execute("alter system set ssl_ca_file = 'authority.crt'")
         (server.data / "pg_hba.conf").write_text(
-            "hostssl all holder all cert\nhost all trusted all trust\nhost all all all scram-sha-256\n"
+            "hostssl all holder all cert\nhost all trusted all trust\n"
+            "host all all all scram-sha-256\n"
         )
         server.restart()
         yield (
@@ -78,8 +80,8 @@ def secure(files):
         "sslmode=verify-full sslrootcert={0}/authority.crt",
         "sslmode=verify-ca sslrootcert={0}/authority.crt host=other.invalid sslsni=0",
         "sslmode=require ssl_min_protocol_version=TLSv1.3",
-        "user=holder sslcert={0}/client.crt sslkey={0}/client.key",
-        "user=holder sslcert={0}/client.crt sslkey={0}/client.key sslmode=require",
+        WITH_CERTIFICATE,
+        f"{WITH_CERTIFICATE} sslmode=require",
         "channel_binding=require",
         "require_auth=scram-sha-256",
     ],
@@ -99,7 +101,7 @@ def test_a_server_that_meets_the_demands_is_accepted(ask, secure, parameters):
         "sslmode=verify-ca sslrootcert={0}/authority.crt sslcrldir={0}/revoked",
         "sslrootcert=system",
         "user=holder sslmode=require",
-        "user=holder sslcert={0}/client.crt sslkey={0}/client.key sslmode=require sslcertmode=disable",
+        f"{WITH_CERTIFICATE} sslmode=require sslcertmode=disable",
         "sslcertmode=require",
         "channel_binding=require user=trusted",
         "channel_binding=require sslmode=disable",
