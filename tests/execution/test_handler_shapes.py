@@ -102,6 +102,7 @@ async def run_once(either, handler, **options):
     return await either.make(Job("a.b", handler), **options).run_now("a.b")
 
 
+@pytest.mark.each_python
 async def test_only_a_parameter_that_asks_for_the_execution_is_given_it(either):
     jobs = {name: Job(f"a.{n}", shape[0]) for n, (name, shape) in enumerate(SHAPES.items())}
     async with either.make(*jobs.values()) as scheduler:
