@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from pgsched._calendar.instants import require_aware
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
 from pgsched._calendar.zones import TENANT
+from pgsched._client.directory import ClientDirectory
 from pgsched._db.statements import Json, Query, Script, call, sql
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._model.records import Submission
-from pgsched._planning.directory import Listing, TenantTable
 from pgsched._planning.due import next_two
-from pgsched._planning.requests import RequestScope
+from pgsched._planning.requests import Asked, RequestScope
 from pgsched._values.errors import (
     DeclarationError,
     InvalidRequestError,
@@ -41,7 +42,7 @@ Key = str | Declared | None
 
 class Known(NamedTuple):
     policy: Policy
-    listing: Listing | None  # None where the directory is in the workers' code
+    directory: ClientDirectory
     now: datetime
 
 
@@ -52,10 +53,8 @@ def find_job(job: str) -> Script[Known]:
         names = [row["name"] for row in (yield sql("client/list_job_names")())]
         hint = suggestion(name, names) or " Start a worker that declares it, or see: pgsched jobs"
         raise UnknownJobError(f'No worker has declared the job "{name}".{hint}')
-    table = json.loads(rows[0]["directory"] or "null")
-    listing = Listing.of_table(TenantTable(**table)) if table else None
-    now = datetime.fromtimestamp(rows[0]["now"], UTC)
-    return Known(Policy.from_json(rows[0]["policy"]), listing, now)
+    policy, now = Policy.from_json(rows[0]["policy"]), datetime.fromtimestamp(rows[0]["now"], UTC)
+    return Known(policy, ClientDirectory(name, policy, now, rows[0]["directory"]), now)
 
 
 def filters(key: Key, tenant_id: object) -> dict[str, str | None]:
@@ -112,7 +111,7 @@ def _checked(job: str, known: Known, given: dict[str, Any]) -> tuple[tuple[Any, 
     if timing.at is None and timing.time_zone != TENANT:
         upcoming = next_two(timing, known.now)  # type: ignore[assignment]
     first, second = (instant and instant.isoformat() for instant in upcoming)
-    head = json.dumps(lane | {"next_due_at": first, "following_at": second})
+    head = json.dumps(lane | {"next_due_at": first, "following_at": second}, ensure_ascii=False)
     text = f'{head[:-1]}, "timing": {timing.to_json()}, "args": {_args(args) or "null"}}}'
     return tuple(lane.values()), text
 
@@ -193,9 +192,9 @@ def backfill(
     known = yield from find_job(job)
     since, until = _period(_instant(start, "start"), _instant(end, "end"))
     chosen: dict[str, Any] = {**filters(key, tenant_id), "force": bool(force)}
-    scope = RequestScope("backfill", job, *known, since=since, until=until, **chosen)
+    asked = Asked("backfill", job, since=since, until=until, **chosen)
     request = call("backfill", job=job, start=since, end=until, **chosen)
-    return (yield from _submit(scope, request, dry_run))
+    return (yield from _submit(known, asked, None if dry_run else request, on))
 
 
 def rerun(
@@ -212,20 +211,20 @@ def rerun(
     end = known.now if until is None else _instant(until, "until")
     since, until = _period(_instant(since, "since"), end)
     tenant = filters(None, tenant_id)["tenant_id"]
-    scope = RequestScope("rerun", job, *known, tenant_id=tenant, since=since, until=until)
+    asked = Asked("rerun", job, None, tenant, since, until)
     request = call("rerun", job=job, since=since, until=until, tenant_id=tenant)
-    return (yield from _submit(scope, request, dry_run))
+    return (yield from _submit(known, asked, None if dry_run else request, on))
 
 
-def _submit(scope: RequestScope, request: Query, dry_run: bool) -> Script[Submission]:
-    occurrences, instants = 0, set()
-    for lanes in (yield from scope.lanes()):
-        (row,) = yield lanes.query("planning/count_lanes")
-        occurrences += row["occurrences"]
-        instants.update(row["instants"])
-    id = None if dry_run else (yield request)[0]["answer"]
+def _submit(known: Known, asked: Asked, request: Query | None, on: Any) -> Script[Submission]:
+    scope = RequestScope(asked, known.policy, known.directory.own_listing, known.now)
+    count, exact = (yield from scope.count()), not scope.lacked_directory
+    # Asking a worker takes a commit, which a caller's transaction is not ours to make.
+    if not exact and on is None and (answer := (yield from known.directory.count(asked))):
+        count, exact = answer, True
+    id = None if request is None else (yield request)[0]["answer"]
     return Submission(
-        id=id, instants=len(instants), occurrences=occurrences if scope.exact else None
+        id=id, instants=count.instants, occurrences=count.occurrences if exact else None
     )
 
 
@@ -248,7 +247,7 @@ def _args(args: Any) -> str | None:
 
 def _instant(value: object, field: str) -> datetime:
     instant = require_aware(value, field)
-    if not 1970 <= instant.year < 9000:
+    if not EARLIEST_INSTANT <= instant < LATEST_INSTANT:
         raise InvalidRequestError(f"{field} must lie between the years 1970 and 9000.")
     return instant
 

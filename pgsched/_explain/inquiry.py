@@ -18,7 +18,8 @@ from pgsched._explain.explanation import Answer, Explainer
 from pgsched._explain.lane_history import Deployment, LaneHistory, MissedRow, Pause, VerdictGroup
 from pgsched._explain.question import Window, read_question
 from pgsched._explain.slot_shortage import find_shortages
-from pgsched._planning.directory import Target
+from pgsched._planning.directory import Target, pick
+from pgsched._planning.listing import fan_outs_of
 from pgsched._values.errors import DatabaseError, DeclarationError
 
 _Result = TypeVar("_Result")
@@ -135,16 +136,13 @@ def zones_of(
 
 
 def _ask_directory(run: Runner, known: Known, tenant_id: str | None) -> list[Target] | None:
-    """None if it is in the workers' code, or cannot be read: which may be the very question."""
-    if known.listing is None:
-        return None
+    """None if no worker answers, or it cannot be read: which may be the very question."""
     try:
         if tenant_id is None:
-            return run(known.listing.everyone(TENANT))
-        # Asked for no tenant's zone, its only possible problem is to be absent.
-        if run(known.listing.named([tenant_id], "UTC"))[0].problem:
-            return []
-        return run(known.listing.named([tenant_id], TENANT))
+            zones = run(known.directory.zones())
+            return None if zones is None else fan_outs_of(list(zones), TENANT)
+        found = run(known.directory.find([tenant_id]))
+        return None if found is None else pick(found, found, TENANT)
     except DatabaseError as error:
         if is_outage(error):
             raise

@@ -115,7 +115,7 @@ class Definition:
             "schedule": timing and expression(timing),
             "in_words": timing and describe(timing),
         }
-        return Definition(digest, json.dumps(meaning | wording))
+        return Definition(digest, json.dumps(meaning | wording, ensure_ascii=False))
 
 
 @lru_cache(maxsize=1024)

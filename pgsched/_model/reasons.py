@@ -6,13 +6,15 @@ Where a statement writes one of these itself, tests/behaviour holds it to the sa
 EXPIRED = "It could not start within expires_after."
 REPLACED = 'A newer catch-up took its place. The policy is missed="run-once".'
 NO_TENANTS = "The directory had no tenants."
+STOPPED_FIRST = "Not planned before the schedule was paused or removed, or the job disabled."
+WORKER_WAS_BUSY = "A worker was there, but was too busy to plan it in time."
 
 
 def period_done(period: str | None) -> str:
     return f"It has succeeded for {period}."
 
 
-def planned_too_late(missed: str, schedule_error: str | None = None) -> str:
-    """For instants that the ``missed`` policy leaves out. A schedule's error is the true cause."""
-    cause = schedule_error or "No worker was there to plan it in time."
+def planned_too_late(missed: str, cause: str | None = None) -> str:
+    """For instants that the ``missed`` policy leaves out. With no cause, no worker was there."""
+    cause = cause or "No worker was there to plan it in time."
     return f'{cause} The policy is missed="{missed}".'

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.units import TICK
 from pgsched._calendar.zones import TENANT, all_zones
 
 MAX_CATCH_UP = 1_000
-_TICK = timedelta(microseconds=1)
 
 
 class Span(NamedTuple):
@@ -70,14 +70,19 @@ def owed_spans(
 
 
 def find_due(
-    spans: Sequence[Span], missed: str | None, late_after: float, now: datetime, zone: str = "UTC"
+    spans: Sequence[Span],
+    missed: str | None,
+    late_after: float,
+    found_at: datetime,
+    zone: str = "UTC",
 ) -> Due:
     """Apply the ``missed`` policy. With None, as for a schedule since paused, nothing runs.
 
+    Lateness is judged at ``found_at``: when a worker first found the schedule due.
     ``zone`` stands in for time_zone="tenant".
     """
     tight = tuple(_tightened(spans, zone))
-    return _find_due(tight, missed, late_after, now) if tight else Due()
+    return _find_due(tight, missed, late_after, found_at) if tight else Due()
 
 
 def _tightened(spans: Sequence[Span], zone: str) -> Iterator[Span]:
@@ -86,11 +91,13 @@ def _tightened(spans: Sequence[Span], zone: str) -> Iterator[Span]:
         timing = localised(timing, zone)
         first = next_instant(timing, after)
         if first is not None and first <= until:
-            yield Span(timing, first - _TICK, until)
+            yield Span(timing, first - TICK, until)
 
 
 @lru_cache(maxsize=256)
-def _find_due(spans: tuple[Span, ...], missed: str | None, late_after: float, now: datetime) -> Due:
+def _find_due(
+    spans: tuple[Span, ...], missed: str | None, late_after: float, found_at: datetime
+) -> Due:
     opening = tuple(islice(chain.from_iterable(t.between(a, u) for t, a, u in spans), 2))
     if len(opening) == 1:
         total, newest = 1, list(opening)
@@ -98,7 +105,7 @@ def _find_due(spans: tuple[Span, ...], missed: str | None, late_after: float, no
         wanted = (MAX_CATCH_UP if missed == "run-all" else 1) + 1  # one more ends the gap
         total = sum(timing.count(after, until) for timing, after, until in spans)
         newest = [at for timing, after, until in spans for at in timing.last(after, until, wanted)]
-    on_time = (now - newest[-1]).total_seconds() <= late_after
+    on_time = (found_at - newest[-1]).total_seconds() <= late_after
     most = {"skip": int(on_time), "run-once": 1, "run-all": MAX_CATCH_UP, None: 0}[missed]
     running = min(most, total)
     runs = tuple(

@@ -1,13 +1,13 @@
 """Putting occurrences into their lanes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from pgsched._db.statements import Query, Script, Statement, sql
 from pgsched._model.policy import LIVE_ORIGINS, Policy
-from pgsched._planning.directory import Listing, Target
+from pgsched._planning.directory import Target
 
 
 class Entry(NamedTuple):
@@ -17,6 +17,7 @@ class Entry(NamedTuple):
     key: str | None
     tenant: str | None
     spelling: str | None
+    by_zone: bool
     scheduled_at: datetime
     origin: str
     time_zone: str
@@ -27,6 +28,10 @@ class Entry(NamedTuple):
     when_busy: str
     jitter: float
     expires_at: datetime | None
+
+    @property
+    def fans_out(self) -> bool:
+        return self.spelling is not None
 
 
 def make_entry(
@@ -45,6 +50,7 @@ def make_entry(
         key,
         target.tenant,
         target.spelling,
+        target.by_zone,
         instant,
         origin,
         target.zone,
@@ -65,6 +71,7 @@ class Lanes(NamedTuple):
     parameters: dict[str, Any]
 
     def through(self, name: str, **parameters: Any) -> "Lanes":
+        """These lanes, as the source of the statement in another file."""
         return Lanes(sql(name).around(lanes=self.statement), self.parameters | parameters)
 
     def query(self, name: str, **parameters: Any) -> Query:
@@ -73,31 +80,35 @@ class Lanes(NamedTuple):
 
 def listed(entries: Sequence[Entry]) -> Lanes:
     columns = zip(Entry._fields, zip(*entries, strict=True), strict=True)
-    return Lanes(
-        sql("planning/list_entries"), {f"entry_{name}": list(values) for name, values in columns}
-    )
-
-
-def lanes_of(
-    entries: Sequence[Entry], listing: Listing | None, local: bool = False
-) -> Iterator[Lanes]:
-    """The entries' lanes. The statement itself reads the directory for those that fan out."""
-    if single := [entry for entry in entries if entry.spelling is None]:
-        yield listed(single)
-    if listing and (fanned := [entry for entry in entries if entry.spelling is not None]):
-        statement, parameters = listed(fanned).through("planning/fan_out_entries", local=local)
-        yield Lanes(listing.inside(statement), {**parameters, **listing.parameters})
+    parameters = {f"entry_{name}": list(values) for name, values in columns}
+    return Lanes(sql("planning/list_entries"), parameters)
 
 
 @dataclass
 class Written:
-    """How many occurrences were made, and the history rows for what will not run."""
+    """What a transaction has done, for the worker to act on once it has committed."""
 
-    planned: int = 0
-    runs: list[int] = field(default_factory=list)
+    planned: int = 0  # occurrences
+    runs: list[int] = field(default_factory=list)  # rows of the history, for what will not run
+    pages: bool = False  # it has left lanes in pages
 
 
-def insert(lanes: Lanes, now: datetime, written: Written) -> Script[None]:
+def insert(
+    lanes: Lanes, now: datetime, written: Written, *, expires: bool, backfilling: bool = False
+) -> Script[int]:
+    """Give each lane an occurrence, or a row that says why not. Gives how many lanes there were.
+
+    ``expires`` says that some have an expires_after, and ``backfilling`` that some may be busy
+    with a backfill. Other lanes are spared the statements for those cases.
+    """
+    if backfilling:
+        yield lanes.query("planning/demote_backfills")
+    if expires:
+        written.runs += [row["id"] for row in (yield lanes.query("planning/expire_heads", now=now))]
     (row,) = yield lanes.query("planning/insert_occurrences", now=now)
+    if expires:
+        yield lanes.query("planning/favour_unserved")
     written.planned += row["planned"]
     written.runs += row["runs"]
+    count: int = row["lanes"]
+    return count

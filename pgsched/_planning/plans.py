@@ -5,42 +5,26 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pgsched._calendar.timing import Timing
 from pgsched._calendar.zones import TENANT
-from pgsched._db.statements import Query, Script, sql
-from pgsched._model.policy import Policy, check_allowed
-from pgsched._planning.directory import Listing, Target
-from pgsched._planning.due import (
-    Due,
-    Span,
-    find_due,
-    localised,
-    next_anywhere,
-    next_two,
-    owed_spans,
-)
+from pgsched._db.statements import Script, sql
+from pgsched._model import reasons
+from pgsched._planning import pages
+from pgsched._planning.directory import Target
+from pgsched._planning.due import Due, Gap, find_due, localised, next_anywhere, next_two
 from pgsched._planning.early_runs import without_early_runs
-from pgsched._planning.lanes import Entry, Written, insert, lanes_of, make_entry
-from pgsched._values.errors import DeclarationError
-from pgsched._values.text import storable
+from pgsched._planning.lanes import Entry, Written, insert, listed, make_entry
+from pgsched._planning.listing import Listing
+from pgsched._planning.locked import BATCH, Locked
 
-# A long catch-up of a fan-out is planned in several transactions of about this many occurrences.
-_OCCURRENCES_AT_ONCE = 200_000
-BATCH = 2_000
+# Long catch-ups are planned in several transactions of about this many entries.
+_ENTRIES_AT_ONCE = 10 * BATCH
 
 
-def lock_due(
-    manifest: str,
-    now: datetime | None,
-    *,
-    fans_out: bool = False,
-    ahead: bool = False,
-    own_zones: bool = False,
-    most: int = BATCH,
-) -> Query:
-    return sql("planning/lock_due_schedules")(
-        manifest=manifest, now=now, fans_out=fans_out, ahead=ahead, own_zones=own_zones, most=most
-    )
+class Sighting(NamedTuple):
+    """Since when this worker has been there to plan, and since when it has had work waiting."""
+
+    present_since: datetime
+    due_since: datetime
 
 
 class Advance(NamedTuple):
@@ -67,71 +51,24 @@ class Missed(NamedTuple):
     reason: str
 
 
-class Locked:
-    """A row of lock_due_schedules.sql, read."""
-
-    __slots__ = ("earlier", "error", "local", "policy", "row", "spans", "timing")
-
-    def __init__(self, row: Mapping[str, Any], now: datetime) -> None:
-        self.row = row
-        self.policy = Policy.from_json(row["policy"])
-        self.timing, self.error = self._read(None if row["paused"] else row["timing"])
-        self.earlier = json.loads(row["earlier"]) if row["earlier"] else []
-        timings = [
-            (self._read(old["timing"])[0], min(now, datetime.fromisoformat(old["until"])))
-            for old in self.earlier
-        ]
-        timings.append((self.timing, now))
-        self.local = any(timing and timing.time_zone == TENANT for timing, _ in timings)
-        self.spans: tuple[Span, ...] = ()
-        # Each worker runs such a job's declared instants for itself: only the checkpoint moves.
-        if self.policy.single_instance or row["key"] is not None:
-            self.spans = owed_spans(
-                timings, row["checkpoint"], row["disabled_from"], row["disabled_until"]
-            )
-
-    @property
-    def fans_out(self) -> bool:
-        return self.local or (self.policy.per_tenant and self.row["tenant_id"] is None)
-
-    @property
-    def zone(self) -> str:
-        timing = self.timing or (self.spans[-1].timing if self.spans else None)
-        return TENANT if self.local else timing.time_zone if timing else "UTC"
-
-    def as_of(self, instant: datetime, target: Target) -> Target:
-        """An instant of a replaced timing keeps that timing's zone, and so its once_per period."""
-        zone = next(span.timing.time_zone for span in self.spans if instant <= span.until)
-        return target if zone == TENANT else target._replace(zone=zone)
-
-    def _read(self, text: str | None) -> tuple[Timing | None, str | None]:
-        try:
-            timing = None if text is None else Timing.from_json(text)
-            if timing is not None and self.row["key"] is not None:
-                check_allowed(timing, self.policy, self.row["tenant_id"] is not None)
-        except DeclarationError as error:
-            return None, storable(str(error), 1000)
-        return timing, None
-
-
 class Plan:
     """Gathers what a batch of schedules needs, then writes it."""
 
-    def __init__(self, now: datetime, listing: Listing | None = None) -> None:
+    def __init__(self, now: datetime, sighting: Sighting) -> None:
         self.now = now
-        self.listing = listing
-        self.lanes = 0
+        self.listing: Listing | None = None
+        self._sighting = sighting
         self._entries: list[Entry] = []
         self._missed: list[Missed] = []
         self._advances: list[Advance] = []
-        self._backfilling: list[tuple[str, str, str | None]] = []
-        self._fanned: Locked | None = None
+        self._strays: list[int] = []  # schedules that the pause of their job has yet to reach
+        self._backfilling = False
         self._rewound_jobs: set[str] = set()  # some of their instants may have run early
 
     @property
     def full(self) -> bool:
-        """Of long catch-ups. The remaining schedules wait for the next batch."""
-        return self.lanes >= 10 * BATCH
+        """The remaining schedules must wait for the next batch."""
+        return len(self._entries) >= _ENTRIES_AT_ONCE
 
     def add(self, schedule: Locked) -> None:
         """A schedule of one lane."""
@@ -150,47 +87,55 @@ class Plan:
     def add_with_directory(self, schedule: Locked) -> Script[None]:
         assert self.listing is not None
         tenant_id = schedule.row["tenant_id"]
-        idle = not schedule.local and not self._due(schedule, "UTC").runs
-        if idle or not schedule.fans_out:
+        if not schedule.local and not self._due(schedule, "UTC").runs:
             self.add(schedule)
         elif tenant_id is not None:
             self._add(schedule, (yield from self.listing.named([tenant_id], schedule.zone)))
         else:
-            nobody = Target(zone="UTC" if schedule.local else schedule.zone, lanes=0)
-            self._add(schedule, (yield from self.listing.everyone(schedule.zone)) or [nobody])
-            self._fanned = schedule
+            self._add(schedule, (yield from self.listing.fan_outs(schedule.zone)))
 
     def _due(self, schedule: Locked, zone: str, *, runs: bool = True) -> Due:
         policy = schedule.policy
         active = runs and policy.enabled and not schedule.row["paused"]
-        missed = policy.missed if active else None
-        return find_due(schedule.spans, missed, policy.late_after, self.now, zone)
+        found_at = max(self._sighting.due_since, schedule.row["wake_at"])
+        return find_due(
+            schedule.spans, policy.missed if active else None, policy.late_after, found_at, zone
+        )
 
     def _add(self, schedule: Locked, targets: Sequence[Target]) -> None:
+        """With no targets, the directory is empty."""
         row, policy, now = schedule.row, schedule.policy, self.now
-        job, key, tenant_id = row["job"], row["key"], row["tenant_id"]
-        dues = {t.zone: self._due(schedule, t.zone, runs=t.lanes > 0) for t in targets}
+        job, key = row["job"], row["key"]
+        if row["stray"]:
+            self._strays.append(row["id"])
+            return
+        zones = [t.zone for t in targets] or ["UTC" if schedule.local else schedule.zone]
+        dues = {zone: self._due(schedule, zone, runs=bool(targets)) for zone in zones}
         horizon = _horizon(dues, targets) if policy.missed == "run-all" else None
         if horizon is not None:
             dues = {zone: due.up_to(horizon) for zone, due in dues.items()}
         for target in targets:
             for instant, origin in dues[target.zone].runs:
-                self.lanes += target.lanes
                 lane = schedule.as_of(instant, target) if schedule.earlier else target
                 self._entries.append(
                     make_entry(job, key, policy, lane, instant, origin, now, row["args"])
                 )
         for zone, due in dues.items():
             if due.gap:
-                reason = _why_missed(schedule, targets[0].lanes == 0)
-                self._missed.append(Missed(job, key, tenant_id, zone, *due.gap, reason))
+                reason = self._why_missed(schedule, due.gap) if targets else reasons.NO_TENANTS
+                self._missed.append(Missed(job, key, row["tenant_id"], zone, *due.gap, reason))
         if row["rewound"]:
             self._rewound_jobs.add(job)
-        if row["backfilling"] and any(due.runs for due in dues.values()):
-            self._backfilling.append(
-                (job, key or "", None if schedule.fans_out else tenant_id or "")
-            )
+        self._backfilling |= row["backfilling"]
         self._advances.append(self._advance(schedule, dues, horizon))
+
+    def _why_missed(self, schedule: Locked, gap: Gap) -> str:
+        if schedule.row["paused"] or not schedule.policy.enabled:
+            return reasons.STOPPED_FIRST
+        cause = schedule.row["error"]
+        if cause is None and gap.first >= self._sighting.present_since:
+            cause = reasons.WORKER_WAS_BUSY
+        return reasons.planned_too_late(schedule.policy.missed, cause)
 
     def _advance(self, schedule: Locked, dues: dict[str, Due], horizon: datetime | None) -> Advance:
         row, timing, now = schedule.row, schedule.timing, self.now
@@ -199,7 +144,7 @@ class Plan:
         if horizon is not None:
             reached = [horizon]
             left = [old for old, end in zip(schedule.earlier, ends, strict=True) if end > horizon]
-            earlier = json.dumps(left) if left else None
+            earlier = json.dumps(left, ensure_ascii=False) if left else None
         elif schedule.local or not schedule.policy.enabled or not schedule.policy.single_instance:
             # One checkpoint serves all zones, so a zone that gains a tenant has no past to replay.
             reached = [*ends, now]
@@ -228,24 +173,23 @@ class Plan:
 
     def write(self) -> Script[Written]:
         written = Written()
-        if self._backfilling:
-            jobs, keys, tenants = map(list, zip(*self._backfilling, strict=True))
-            yield sql("planning/demote_backfills")(jobs=jobs, keys=keys, tenants=tenants)
-        fanned = self._fanned
-        for lanes in lanes_of(self._entries, self.listing, bool(fanned and fanned.local)):
-            due = yield from without_early_runs(lanes, self._rewound_jobs, written)
-            yield from insert(due, self.now, written)
-        if fanned and self.listing and self._entries:
-            yield self.listing.inside(sql("directory/forget_departed_tenants"))(
-                **self.listing.parameters, job=fanned.row["job"], key=fanned.row["key"], local=False
+        if self._strays:
+            yield sql("planning/pause_strays")(ids=self._strays)
+        if single := [entry for entry in self._entries if not entry.fans_out]:
+            lanes = yield from without_early_runs(listed(single), self._rewound_jobs, written)
+            expires = any(entry.expires_at is not None for entry in single)
+            yield from insert(
+                lanes, self.now, written, expires=expires, backfilling=self._backfilling
             )
+        if fan_outs := [entry for entry in self._entries if entry.fans_out]:
+            yield from pages.stage(fan_outs, written)
+            yield from pages.begin(fan_outs[0].job, self.listing, self.now, written)
         if self._missed:
             rows = yield sql("planning/record_missed")(**_columns(self._missed))
             written.runs += [row["id"] for row in rows]
         if self._advances:
-            yield sql("planning/advance_schedules")(
-                **_columns(self._advances), notify=written.planned > 0
-            )
+            advance = sql("planning/advance_schedules")
+            yield advance(**_columns(self._advances), notify=written.planned > 0)
         return written
 
 
@@ -259,20 +203,9 @@ def _earliest(instants: Sequence[datetime | None]) -> datetime | None:
 
 def _horizon(dues: Mapping[str, Due], targets: Sequence[Target]) -> datetime | None:
     """Where to stop a catch-up that is too large for one transaction. Gaps are never split."""
-    gaps_end = max((due.gap.last for due in dues.values() if due.gap), default=None)
-    runs = sorted((at, target.lanes) for target in targets for at, _ in dues[target.zone].runs)
-    total = 0
-    for instant, lanes in runs:
-        total += lanes
-        if total >= _OCCURRENCES_AT_ONCE and (gaps_end is None or instant >= gaps_end):
-            return instant if instant < runs[-1][0] else None
-    return None
-
-
-def _why_missed(schedule: Locked, nobody: bool) -> str:
-    if nobody:
-        return "The directory had no tenants."
-    if schedule.row["paused"] or not schedule.policy.enabled:
-        return "Not planned before the schedule was paused or removed, or the job disabled."
-    cause = schedule.row["error"] or "No worker was there to plan it in time."
-    return f'{cause} The policy is missed="{schedule.policy.missed}".'
+    instants = sorted(at for target in targets for at, _ in dues[target.zone].runs)
+    if len(instants) <= _ENTRIES_AT_ONCE:
+        return None
+    gaps_end = [due.gap.last for due in dues.values() if due.gap]
+    horizon = max([instants[_ENTRIES_AT_ONCE], *gaps_end])
+    return horizon if horizon < instants[-1] else None

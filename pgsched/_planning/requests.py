@@ -1,133 +1,192 @@
-"""What a trigger, a backfill or a re-run covers. Workers insert it; a client only counts it."""
+"""What a trigger, a backfill or a re-run covers. Workers plan it; a client only counts it."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.units import TICK
 from pgsched._calendar.zones import TENANT
-from pgsched._db.statements import Rows, Script, sql
+from pgsched._db.statements import Rows, Script, call, sql
 from pgsched._model.policy import Policy, check_allowed
-from pgsched._planning.directory import Listing, Target
+from pgsched._planning import pages
+from pgsched._planning.directory import Target, pick
 from pgsched._planning.due import localised
-from pgsched._planning.lanes import Entry, Lanes, lanes_of, listed, make_entry
+from pgsched._planning.lanes import Entry, Lanes, Written, insert, listed, make_entry
+from pgsched._planning.listing import Listing
 from pgsched._values.errors import DeclarationError, InvalidRequestError
 
 MAX_BACKFILL_INSTANTS = 100_000
 MAX_BACKFILL_OCCURRENCES = 5_000_000
-_TICK = timedelta(microseconds=1)
+
+Schedule = Mapping[str, Any]  # a row of find_schedules.sql
 
 
-@dataclass
-class RequestScope:
-    """A request. ``key`` is None for all schedules, and empty for the declared one.
-
-    With no ``listing`` the directory is out of reach: each fan-out then counts as one lane, and
-    ``exact`` turns false.
+class Asked(NamedTuple):
+    """A request, as the SQL functions take it. In its filter, None means all, and the key "" means
+    the schedule declared in code.
     """
 
     kind: str
     job: str
+    key: str | None
+    tenant_id: str | None
+    since: datetime
+    until: datetime | None = None
+    force: bool = False
+    args: str | None = None
+    id: int | None = None
+
+
+class Count(NamedTuple):
+    instants: int
+    occurrences: int
+
+
+@dataclass
+class RequestScope:
+    """The lanes and instants of a request.
+
+    With no ``listing``, each fan-out stands for one lane, and ``lacked_directory`` turns true.
+    """
+
+    asked: Asked
     policy: Policy
     listing: Listing | None
     now: datetime
-    key: str | None = None
-    tenant_id: str | None = None
-    args: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    force: bool = False
-    id: int | None = None
-    exact: bool = True
     lacked_directory: bool = False
-    size: int = 0  # at most this many occurrences
-    unplanned: bool = False  # the planner has yet to deal with some of the period
-    _entries: dict[bool, list[Entry]] = field(default_factory=dict)  # by whether zones are tenants'
+    too_early: bool = False  # the planner has yet to deal with some of the period
 
-    def lanes(self) -> Script[list[Lanes]]:
-        if self.kind == "rerun":
-            return [(yield from self._failures())]
-        if self.kind == "trigger":
-            yield from self._trigger()
+    def count(self) -> Script[Count]:
+        """What a backfill or re-run would run now."""
+        if self.asked.kind == "rerun":
+            sources = [(yield from self._failures())]
         else:
-            yield from self._backfill()
-        found = [
-            lanes
-            for local, entries in self._entries.items()
-            for lanes in lanes_of(entries, self.listing, local)
-        ]
-        if self.kind == "trigger":
-            return found
-        period = {"job": self.job, "since": self.since, "until": self.until, "force": self.force}
-        return [lanes.through("planning/omit_done_lanes", **period) for lanes in found]
+            sources = [
+                lanes.through("planning/omit_done_lanes", force=self.asked.force)
+                for lanes in self._each_lane((yield from self._backfill()))
+            ]
+        occurrences, instants = 0, set()
+        for lanes in sources:
+            (row,) = yield lanes.query("planning/count_lanes")
+            occurrences += row["occurrences"]
+            instants.update(row["instants"])
+        return Count(len(instants), occurrences)
 
-    def _trigger(self) -> Script[None]:
-        schedules = (yield from self._schedules()) if self.key else []
+    def carry_out(self, written: Written) -> Script[bool]:
+        """Stage the request, and plan its first lanes. False, with nothing written, if it lacked
+        the directory or is too early.
+        """
+        kind, entries, failures = self.asked.kind, [], None
+        if kind == "rerun":
+            failures = yield from self._failures()
+        else:
+            entries = yield from (self._trigger() if kind == "trigger" else self._backfill())
+        if self.lacked_directory or self.too_early:
+            return False
+        count = 0
+        if failures is not None:
+            yield from pages.stage_lanes(failures, written)
+        elif kind == "trigger" and len(entries) == 1 and not entries[0].fans_out:
+            expires = entries[0].expires_at is not None  # it goes ahead of any pages
+            count = yield from insert(listed(entries), self.now, written, expires=expires)
+        else:
+            yield from pages.stage(sorted(entries, key=lambda e: e.scheduled_at), written)
+        yield call("_advance_request", p_id=self.asked.id, p_lanes=count)
+        if written.pages:
+            yield from pages.begin(self.asked.job, self.listing, self.now, written)
+        return True
+
+    def _trigger(self) -> Script[list[Entry]]:
+        key = self.asked.key or None
+        schedules = (yield from self._schedules()) if key else []
         # A key that names no stored schedule still names a lane.
-        for schedule in schedules or [{"key": self.key, "tenant_id": None, "timing": None}]:
-            timing = self._timing(schedule)
-            zone = timing.time_zone if timing else self.policy.time_zone
-            for target in (yield from self._targets(schedule, zone)):
-                self._add(schedule, zone, target, self.since or self.now, "manual")
+        schedules = schedules or [{"key": key, "tenant_id": None, "timing": None, "args": None}]
+        zones = [
+            t.time_zone if (t := self._timing(s)) else self.policy.time_zone for s in schedules
+        ]
+        targets = yield from self._targets(schedules, zones)
+        return [
+            self._entry(schedule, target, self.asked.since, "manual")
+            for schedule, its_targets in zip(schedules, targets, strict=True)
+            for target in its_targets
+        ]
 
-    def _backfill(self) -> Script[None]:
-        assert self.since is not None and self.until is not None
-        after, until = self.since - _TICK, min(self.until - _TICK, self.now)
-        schedules = yield from self._schedules()
-        if not schedules:
+    def _backfill(self) -> Script[list[Entry]]:
+        assert self.asked.until is not None
+        after, until = self.asked.since - TICK, min(self.asked.until - TICK, self.now)
+        if not (rows := (yield from self._schedules())):
             raise InvalidRequestError(
-                f'Job "{self.job}" has no such schedule, so there are no instants to backfill. '
-                "See: pgsched schedules"
+                f'Job "{self.asked.job}" has no such schedule, so there are no instants to '
+                "backfill. See: pgsched schedules"
             )
+        timed = [(row, timing) for row in rows if (timing := self._timing(row))]
+        self.too_early = any(row["due_at"] and row["due_at"] <= until for row, _ in timed)
+        targets = yield from self._targets([r for r, _ in timed], [t.time_zone for _, t in timed])
+        sizes: dict[bool, dict[str, int]] = {}
         spans, instants, occurrences = [], 0, 0
-        for schedule in schedules:
-            if (timing := self._timing(schedule)) is None:
-                continue
-            self.unplanned |= schedule["due_at"] is not None and schedule["due_at"] <= until
-            for target in (yield from self._targets(schedule, timing.time_zone)):
+        for (schedule, timing), its_targets in zip(timed, targets, strict=True):
+            for target in its_targets:
+                lanes = 1
+                if target.spelling is not None and self.listing is not None:
+                    if target.by_zone not in sizes:
+                        counts = yield from self.listing.counts(by_zone=target.by_zone)
+                        sizes[target.by_zone] = counts
+                    lanes = sizes[target.by_zone].get(target.spelling, 0)
                 local = localised(timing, target.zone)
                 count = local.count(after, until) if after < until else 0
-                instants, occurrences = instants + count, occurrences + count * target.lanes
+                instants, occurrences = instants + count, occurrences + count * lanes
                 _refuse_past(instants, MAX_BACKFILL_INSTANTS, "instants")
                 _refuse_past(occurrences, MAX_BACKFILL_OCCURRENCES, "occurrences")
-                spans.append((schedule, timing.time_zone, target, local))
-        for schedule, zone, target, local in spans:
-            for instant in local.between(after, until):
-                self._add(schedule, zone, target, instant, "backfill")
+                spans.append((schedule, target, local))
+        return [
+            self._entry(schedule, target, instant, "backfill")
+            for schedule, target, local in spans
+            for instant in local.between(after, until)
+        ]
 
     def _failures(self) -> Script[Lanes]:
-        period = {"job": self.job, "since": self.since, "until": self.until}
-        rows = yield sql("planning/count_failures")(**period, tenant_id=self.tenant_id)
-        self.size = rows[0]["failures"]
+        asked = self.asked
+        period = {name: getattr(asked, name) for name in ("job", "tenant_id", "since", "until")}
         # A tenant that was invalid is looked up again: it may have been mended since.
-        invalid = rows[0]["invalid"]
+        invalid = (yield sql("planning/list_invalid_tenants")(**period))[0]["invalid"]
         found, self.lacked_directory = [], bool(invalid) and self.listing is None
         if invalid and self.listing:
             found = yield from self.listing.named(invalid, self.policy.time_zone)
-        template = make_entry(
-            self.job, None, self.policy, Target(), self.now, "rerun", self.now, None, self.id
-        )
+        looked_up = json.dumps({t.tenant: t._asdict() for t in found}, ensure_ascii=False)
+        template = self._entry({"key": None, "args": None}, Target(), self.now, "rerun")
         return listed([template]).through(
-            "planning/list_failed_lanes",
-            **period,
-            tenant_id=self.tenant_id,
-            looked_up=json.dumps({target.tenant: target._asdict() for target in found}),
+            "planning/list_failed_lanes", **period, looked_up=looked_up
         )
+
+    def _each_lane(self, entries: Sequence[Entry]) -> list[Lanes]:
+        sources = []
+        if single := [entry for entry in entries if not entry.fans_out]:
+            sources.append(listed(single))
+        for by_zone in {entry.by_zone for entry in entries if entry.fans_out}:
+            assert self.listing is not None
+            fanned = listed([e for e in entries if e.fans_out and e.by_zone == by_zone])
+            statement, parameters = fanned.through("planning/fan_out_entries", by_zone=by_zone)
+            statement = statement.around(
+                chosen=sql("planning/tenants_of_entry"), directory=self.listing.tenants()
+            )
+            sources.append(Lanes(statement, {**parameters, **self.listing.parameters}))
+        return sources
 
     def _schedules(self) -> Script[Rows]:
         rows = yield sql("planning/find_schedules")(
-            job=self.job,
-            key=self.key,
-            tenant_id=self.tenant_id,
+            job=self.asked.job,
+            key=self.asked.key,
+            tenant_id=self.asked.tenant_id,
             per_tenant=self.policy.per_tenant,
             most=MAX_BACKFILL_INSTANTS + 1,
         )
         _refuse_past(len(rows), MAX_BACKFILL_INSTANTS, "schedules")
         return rows
 
-    def _timing(self, schedule: Mapping[str, Any]) -> Timing | None:
+    def _timing(self, schedule: Schedule) -> Timing | None:
         """A schedule that is wrong says so in its error column, and holds up no other."""
         try:
             timing = None if schedule["timing"] is None else Timing.from_json(schedule["timing"])
@@ -137,35 +196,46 @@ class RequestScope:
             return None
         return timing
 
-    def _targets(self, schedule: Mapping[str, Any], zone: str) -> Script[list[Target]]:
-        tenant = schedule["tenant_id"] or self.tenant_id
-        fans_out = self.policy.per_tenant and schedule["tenant_id"] is None
-        if not fans_out and zone != TENANT:
-            return [Target(tenant, None, zone)]
-        if self.listing is None:
-            self.exact, self.lacked_directory = False, True
-            return [Target(tenant, None, "UTC" if zone == TENANT else zone)]
-        if tenant is not None:
-            return (yield from self.listing.named([tenant], zone))
-        return (yield from self.listing.everyone(zone))
-
-    def _add(
-        self, schedule: Mapping[str, Any], zone: str, target: Target, instant: datetime, origin: str
-    ) -> None:
-        args = self.args if self.args is not None else schedule.get("args")
-        self.size += target.lanes
-        self._entries.setdefault(zone == TENANT, []).append(
-            make_entry(
-                self.job,
-                schedule["key"],
-                self.policy,
-                target,
-                instant,
-                origin,
-                self.now,
-                args,
-                self.id,
+    def _targets(
+        self, schedules: Sequence[Schedule], zones: Sequence[str]
+    ) -> Script[list[list[Target]]]:
+        """Each schedule's targets. However many there are, the directory is read a few times."""
+        lanes = [
+            (
+                schedule["tenant_id"] or self.asked.tenant_id,
+                zone,
+                zone == TENANT or (self.policy.per_tenant and schedule["tenant_id"] is None),
             )
+            for schedule, zone in zip(schedules, zones, strict=True)
+        ]
+        if self.listing is None:
+            self.lacked_directory = any(looked_up for _, _, looked_up in lanes)
+            return [[Target(tenant, None, "UTC" if z == TENANT else z)] for tenant, z, _ in lanes]
+        ids = list({tenant for tenant, _, looked_up in lanes if looked_up and tenant})
+        spellings = (yield from self.listing.find(ids)) if ids else {}
+        everyone: dict[str, list[Target]] = {}
+        for zone in {zone for tenant, zone, looked_up in lanes if looked_up and not tenant}:
+            everyone[zone] = yield from self.listing.fan_outs(zone)
+        return [
+            (pick(spellings, [tenant], zone) if tenant else everyone[zone])
+            if looked_up
+            else [Target(tenant, None, zone)]
+            for tenant, zone, looked_up in lanes
+        ]
+
+    def _entry(self, schedule: Schedule, target: Target, instant: datetime, origin: str) -> Entry:
+        asked = self.asked
+        args = asked.args if asked.args is not None else schedule["args"]
+        return make_entry(
+            asked.job,
+            schedule["key"],
+            self.policy,
+            target,
+            instant,
+            origin,
+            self.now,
+            args,
+            asked.id,
         )
 
 

@@ -14,6 +14,7 @@ from pgsched._db.schema import SCHEMA_VERSION
 from pgsched._db.statements import Query, Rows, call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
+from pgsched._model import reasons
 from pgsched._model.policy import period_of
 from pgsched._model.records import Outcome
 from pgsched._model.settings import Settings
@@ -166,7 +167,7 @@ class Claimer(Loop):
             )
             for row in done:
                 attempt = periodic[row["place"] - 1]
-                self._skip(attempt, "skipped-done", f"It has succeeded for {attempt.period}.")
+                self._skip(attempt, "skipped-done", reasons.period_done(attempt.period))
             attempts = [attempt for attempt in attempts if not attempt.closed]
         self._executor.start(attempts)
 
@@ -188,7 +189,9 @@ class Claimer(Loop):
         return Claim(arguments, min(free - reserved, _LARGEST_CLAIM), min(reserved, _LARGEST_CLAIM))
 
     async def _start(self, rows: Rows) -> int:
-        attempts, jobs = [], self._membership.jobs
+        attempts: list[Attempt] = []
+        expired: list[Attempt] = []
+        jobs = self._membership.jobs
         for row in rows:
             if (job := jobs.get(row["job"])) is None:  # no longer declared here
                 self.reconcile_soon()
@@ -207,11 +210,14 @@ class Claimer(Loop):
                 row["args"],
                 row["progress"],
             )
-            if row["expired"]:
-                self._skip(attempt, "missed", "It could not start within expires_after.")
-            else:
-                attempts.append(attempt)
+            (expired if row["expired"] else attempts).append(attempt)
         await self.launch(attempts)
+        if expired:
+            await self._pool.fetch(
+                call("_note_unserved", p_ids=[attempt.id for attempt in expired])
+            )
+            for attempt in expired:
+                self._skip(attempt, "missed", reasons.EXPIRED)
         return len(attempts)
 
     def _skip(self, attempt: Attempt, outcome: Outcome, why: str) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from pgsched._db.pool import Pool
-from pgsched._db.statements import sql
+from pgsched._db.statements import call, sql
 from pgsched._execution import telemetry
 from pgsched._model.policy import Policy
 from pgsched._model.settings import Settings
@@ -33,6 +33,7 @@ class Retention(Loop):
                 delete = sql("maintenance/delete_old_runs")(most=BATCH, now=now)
                 (row,) = await connection.fetch(delete, _DEADLINE)
                 await connection.fetch(sql("maintenance/tidy_side_tables")(now=now), _DEADLINE)
+                await connection.fetch(call("_tidy_problems"), _DEADLINE)
                 if row["deleted"] == BATCH:
                     return _BETWEEN_BATCHES
         return self._pause()

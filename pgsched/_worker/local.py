@@ -17,9 +17,10 @@ from pgsched._model.lane_rules import first_moment_to_start, has_expired, last_m
 from pgsched._model.policy import Policy
 from pgsched._model.records import JobRun, Origin, Outcome, from_row, sum_of
 from pgsched._model.settings import Settings
-from pgsched._planning.directory import Directory, Listing, Target
+from pgsched._planning.directory import Directory, Target
 from pgsched._planning.due import Span, find_due, next_instant
 from pgsched._planning.early_runs import LocalCheckpoint
+from pgsched._planning.listing import Listing
 from pgsched._values.errors import JobAborted
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.claimer import Claimer

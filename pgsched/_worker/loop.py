@@ -29,6 +29,9 @@ class Wakeups:
 
     planner: Wakeup = field(default_factory=Wakeup)
     fan_out: Wakeup = field(default_factory=Wakeup)
+    lister: Wakeup = field(default_factory=Wakeup)
+    pager: Wakeup = field(default_factory=Wakeup)
+    answerer: Wakeup = field(default_factory=Wakeup)
     claimer: Wakeup = field(default_factory=Wakeup)
     maintenance: Wakeup = field(default_factory=Wakeup)
 

@@ -21,6 +21,7 @@ from pgsched._worker.membership import Membership
 
 _FIRST_LANE = {"job": "", "key": "", "tenant": ""}
 _WAITERS_AT_ONCE = 5_000
+_EXPIRED_AT_ONCE = 2_000
 
 logger = logging.getLogger("pgsched")
 
@@ -67,7 +68,9 @@ class Maintenance(Loop):
             "deployed": lambda: self._adopt(found["manifests"]),
             "stops": self._apply_stops,
             "orphans": lambda: self._write(sql("maintenance/recover_orphans")()),
-            "expired": lambda: self._write(sql("maintenance/expire_occurrences")(now=now)),
+            "expired": lambda: self._write(
+                sql("maintenance/expire_occurrences")(now=now, most=_EXPIRED_AT_ONCE)
+            ),
             "waiters": self._promote,
             "strays": self._align_strays,
         }

@@ -2,26 +2,33 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from datetime import datetime, timedelta
+from typing import Any
 
 from pgsched._db.failures import is_outage
 from pgsched._db.pool import Connection, Pool
+from pgsched._db.schema import SCHEMA_VERSION
 from pgsched._db.statements import Rows, call, sql
 from pgsched._model.policy import Policy
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
 from pgsched._planning.lanes import Written, insert, listed, make_entry
-from pgsched._planning.plans import BATCH, Locked, Plan, lock_due
+from pgsched._planning.locked import BATCH, Locked, lock_due
+from pgsched._planning.plans import Plan
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.faults import FaultLog, error_text
 from pgsched._worker.loop import Loop, Wakeups
 from pgsched._worker.membership import Membership
+from pgsched._worker.watch import Watch
 
 # How long before an instant its planning begins. The longest is well within the lock timeout.
 _LEAD, _LEAD_EACH, _LONGEST_LEAD = 0.025, 0.0001, 1.2
 _CLAIM_LEAD = 0.008
+_NEAR_ENOUGH = 0.002  # to the start of the lead, not to sleep again
+# A sleep may overshoot by a thousandth of its length, so a long one ends with a short one.
+_LONG_SLEEP, _LAST_SLEEP = 0.05, 0.02
 
 
 class _NotAhead(Exception):
@@ -37,6 +44,7 @@ class Planner(Loop):
         settings: Settings,
         membership: Membership,
         claimer: Claimer,
+        watch: Watch,
         planned: Callable[[Written], None],
         faults: FaultLog,
         wakeups: Wakeups,
@@ -44,33 +52,37 @@ class Planner(Loop):
         super().__init__(faults, wakeups.planner)
         self._pool, self._settings, self._membership = pool, settings, membership
         self._claimer, self._planned, self._wakeups = claimer, planned, wakeups
+        self._watch = watch
         self._prepared: datetime | None = None  # the last instant that was planned ahead
 
     async def step(self, now: datetime | None = None) -> float:
-        (due,) = await self._pool.fetch(
-            call("_peek", p_manifest=self._membership.manifest, p_now=now)
+        peek = call(
+            "_peek_v2",
+            p_manifest=self._membership.manifest,
+            p_code_version=SCHEMA_VERSION,
+            p_now=now,
         )
-        if due["fan_out"] or due["requests"]:
-            self._wakeups.fan_out()
+        (due,) = await self._pool.fetch(peek)
+        self._watch.looked(due["clock"], found_work=due["plain"] or due["fan_out"])
+        self._wake_others(due)
         planned = due["plain"] and await self._plan_schedules(now)
-        triggered = due["requests"] and await self._plan_triggers(now)
+        triggered = due["triggers"] and await self._plan_triggers(now)
         if planned or triggered:
             return 0
         poll = self._settings.poll_interval
         if due["wait"] is None:
             return poll
         wait: float = due["wait"]
-        if due["crowd"] is None:
-            return min(poll, max(wait - _LONGEST_LEAD, 0.02))
-        if due["crowd"] and due["coming"] != self._prepared and now is None:
-            lead = min(_LEAD + _LEAD_EACH * due["crowd"], _LONGEST_LEAD)
-            if wait > lead + 0.002:
+        if due["due_then"] is None:
+            return min(poll, max(wait - _LONGEST_LEAD, _LAST_SLEEP))
+        if due["due_then"] and due["coming"] != self._prepared and now is None:
+            lead = min(_LEAD + _LEAD_EACH * due["due_then"], _LONGEST_LEAD)
+            if wait > lead + _NEAR_ENOUGH:
                 return min(poll, wait - lead)
             self._prepared = due["coming"]
             await self._plan_ahead(due["coming"], time.monotonic() + wait)
             return 0
-        # Sleeping may overshoot by a thousandth of its length, so the last stretch is a short one.
-        return min(poll, wait if wait < 0.05 or wait > poll else wait - 0.02)
+        return min(poll, wait if wait < _LONG_SLEEP or wait > poll else wait - _LAST_SLEEP)
 
     async def _plan_ahead(self, instant: datetime, comes_at: float) -> None:
         """Plans and claims before an instant comes, and commits when it has.
@@ -87,7 +99,7 @@ class Planner(Loop):
                 while rows := await connection.fetch(
                     lock_due(self._membership.manifest, instant, ahead=True)
                 ):
-                    written, aside = await _plan(connection, rows)
+                    written, aside = await self._plan(connection, rows)
                     if written.runs or aside:
                         raise _NotAhead
                     planned += written.planned
@@ -117,7 +129,7 @@ class Planner(Loop):
                 if not rows:
                     return False
                 ids = [row["id"] for row in rows]
-                written, aside = await _plan(connection, rows)
+                written, aside = await self._plan(connection, rows)
         except Exception as error:
             if is_outage(error) or not ids:
                 raise
@@ -133,7 +145,7 @@ class Planner(Loop):
     async def _plan_triggers(self, now: datetime | None) -> bool:
         written = Written()
         lock = sql("planning/lock_requests")(
-            manifest=self._membership.manifest, plain=True, most=BATCH, now=now
+            manifest=self._membership.manifest, group="plain", most=BATCH, now=now
         )
         ids: list[int] = []
         try:
@@ -148,8 +160,9 @@ class Planner(Loop):
                     instant = row["since"] or row["created_at"]
                     details = instant, "manual", moment, row["args"], row["id"]
                     entries.append(make_entry(row["job"], None, policy, target, *details))
-                await connection.run(insert(listed(entries), moment, written))
-                await connection.fetch(sql("planning/close_requests")(ids=ids, planned=1))
+                expires = any(entry.expires_at is not None for entry in entries)
+                await connection.run(insert(listed(entries), moment, written, expires=expires))
+                await connection.fetch(sql("planning/close_requests")(ids=ids))
         except Exception as error:
             if is_outage(error) or not ids:
                 raise
@@ -160,19 +173,30 @@ class Planner(Loop):
         self._planned(written)
         return True
 
+    async def _plan(self, connection: Connection, rows: Rows) -> tuple[Written, list[int]]:
+        """Also gives the ids of the schedules that it has set aside, as they need the directory."""
+        now = rows[0]["now"]
+        plan, aside = Plan(now, self._watch.sighting(now)), []
+        for row in rows:
+            schedule = Locked(row, now)
+            if schedule.fans_out:
+                aside.append(row["id"])
+            elif not plan.full:
+                plan.add(schedule)
+        if aside:
+            await connection.fetch(sql("planning/set_aside_schedules")(ids=aside))
+        return await connection.run(plan.write()), aside
 
-async def _plan(connection: Connection, rows: Rows) -> tuple[Written, list[int]]:
-    """Also gives the ids of the schedules that it has set aside, as they need the directory."""
-    plan, aside = Plan(rows[0]["now"]), []
-    for row in rows:
-        schedule = Locked(row, plan.now)
-        if schedule.fans_out:
-            aside.append(row["id"])
-        elif not plan.full:
-            plan.add(schedule)
-    if aside:
-        await connection.fetch(sql("planning/set_aside_schedules")(ids=aside))
-    return await connection.run(plan.write()), aside
+    def _wake_others(self, due: Mapping[str, Any]) -> None:
+        """Only this loop polls. It wakes the other planning loops when there is work for them."""
+        if due["fan_out"] or due["triggers"]:
+            self._wakeups.fan_out()
+        if due["repairs"] or due["pages"]:
+            self._wakeups.lister()
+        if due["pages"]:
+            self._wakeups.pager()
+        if due["questions"]:
+            self._wakeups.answerer()
 
 
 async def _hold(connection: Connection, moment: datetime) -> datetime:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from pgsched._calendar.zones import TENANT, all_zones, zone_info
 from pgsched._db.dsn import Dsn
-from pgsched._db.failures import StatementError, is_outage
+from pgsched._db.failures import is_outage
 from pgsched._db.pool import Pool
 from pgsched._db.schema import check_database, migrate
 from pgsched._db.statements import sql
@@ -21,13 +21,15 @@ from pgsched._execution.signal import SHUTDOWN
 from pgsched._model.job import Job
 from pgsched._model.records import Health, JobRun, Origin
 from pgsched._model.settings import Settings
-from pgsched._planning.directory import Directory, Listing, TenantTable
+from pgsched._planning.directory import Directory
 from pgsched._planning.lanes import Written
-from pgsched._values.errors import ConfigurationError, DatabaseError, JobAborted
+from pgsched._values.errors import DatabaseError, JobAborted
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.clock_watch import ClockWatch
 from pgsched._worker.completer import Completer
+from pgsched._worker.directory_loops import Answerer, Departures
+from pgsched._worker.directory_reader import LOCK_TIMEOUT, DirectoryReader
 from pgsched._worker.fan_out import FanOut
 from pgsched._worker.faults import FaultLog
 from pgsched._worker.flow import Flow, FlowState
@@ -39,12 +41,13 @@ from pgsched._worker.local import LocalRuns
 from pgsched._worker.loop import Loop, Wakeups
 from pgsched._worker.maintenance import Maintenance
 from pgsched._worker.membership import Membership
+from pgsched._worker.paging import Lister, Pager
 from pgsched._worker.peers import Peers
 from pgsched._worker.planner import Planner
+from pgsched._worker.requests import RequestTaker
 from pgsched._worker.sequence_watch import SequenceWatch
+from pgsched._worker.watch import Watch
 from pgsched._worker.zone_review import ZoneReview
-
-_LOCK_TIMEOUT = "55P03"
 
 logger = logging.getLogger("pgsched")
 
@@ -64,7 +67,7 @@ class Worker:
         hooks: Hooks,
         declared: Mapping[str, Job | type],
     ) -> None:
-        self.dsn, self._settings, self._directory = dsn, settings, directory
+        self.dsn, self._settings = dsn, settings
         self.pool = pool = Pool(dsn, settings.pool_size, "pgsched")
         self._flow = flow = Flow()
         self._faults = faults = FaultLog()
@@ -104,28 +107,38 @@ class Worker:
         )
 
         # Planning.
-        self.planner = Planner(pool, settings, membership, claimer, self._planned, faults, wakeups)
-        reading = asyncio.Lock()
-        self.fan_outs = [
-            FanOut(pool, directory, reading, membership, self._planned, faults, wakeups)
+        self._directory = reader = DirectoryReader(directory, pool)
+        watch, planned = Watch(settings.poll_interval), self._planned
+        requests = RequestTaker(pool, reader, membership, planned, faults)
+        self.planner = Planner(pool, settings, membership, claimer, watch, planned, faults, wakeups)
+        # There are two, so that one can go on while a directory in code keeps the other waiting.
+        fan_outs = [
+            FanOut(pool, reader, membership, watch, requests, planned, faults, wakeups)
             for _ in range(2 if settings.pool_size > 3 else 1)
         ]
-        planning: list[Loop] = [self.planner, *self.fan_outs]
+        self.planning: list[Loop] = [
+            self.planner,
+            *fan_outs,
+            Lister(pool, reader, membership, requests, faults, wakeups),
+            Pager(pool, membership, planned, faults, wakeups),
+        ]
 
         # Looking after itself and the others.
         self.maintenance = Maintenance(
             pool, settings, flow, membership, executor, announcer, faults, wakeups
         )
         self.retention = Retention(pool, settings, membership, faults)
-        vital = [*planning, claimer, completer, self.maintenance]
+        vital = [*self.planning, claimer, completer, self.maintenance]
         self._health = HealthCheck(settings, flow, heartbeat, executor, announcer, vital, faults)
 
         self._always: list[Loop] = [completer, self.maintenance, self._health]
         self._scheduling: list[Loop] = [
             claimer,
-            *planning,
+            *self.planning,
             self._local,
             self.retention,
+            Answerer(pool, reader, membership, faults, wakeups.answerer),
+            Departures(pool, reader, membership, faults),
             Listener(dsn, wakeups, faults),
             SequenceWatch(pool, faults),
             Gauges(pool, membership, faults),
@@ -151,7 +164,7 @@ class Worker:
         """Schedule these jobs and no others. Tests that call step() leave the loops unstarted."""
         self.executor.adopt_context()
         if any(job.tenancy == "per-tenant" and job.enabled for job in jobs):
-            await self._patiently(self._probe_directory)
+            await self._patiently(self._directory.check)
         new = [job for job in jobs if job.name not in self.jobs]
         self._local.schedule(jobs)
         await self._patiently(lambda: self.membership.declare(jobs))
@@ -221,6 +234,9 @@ class Worker:
     def _planned(self, written: Written) -> None:
         if written.planned:
             self.claimer.wake()
+        if written.pages:
+            self._wakeups.lister()
+            self._wakeups.pager()
         self._announcer.never_started(written.runs)
 
     def _ended(self, attempt: Attempt) -> None:
@@ -239,27 +255,13 @@ class Worker:
             )
         await self.membership.join()
 
-    async def _probe_directory(self) -> None:
-        if not isinstance(self._directory, TenantTable):
-            return
-        probe = Listing.of_table(self._directory).inside(sql("directory/probe_directory"))
-        try:
-            async with self.pool.transaction() as connection:
-                await connection.fetch(probe(local=True))
-        except StatementError as error:
-            if error.sqlstate != _LOCK_TIMEOUT:
-                raise ConfigurationError(
-                    f'Cannot read the tenant table "{self._directory.table}". {error} '
-                    "Create it, or correct TenantTable(...)."
-                ) from None
-
     async def _patiently(self, work: Callable[[], Awaitable[None]]) -> None:
         give_up = time.monotonic() + self._settings.start_timeout
         while True:
             try:
                 return await work()
             except DatabaseError as error:
-                passing = is_outage(error) or getattr(error, "sqlstate", "") == _LOCK_TIMEOUT
+                passing = is_outage(error) or getattr(error, "sqlstate", "") == LOCK_TIMEOUT
                 if not passing or time.monotonic() >= give_up:
                     raise
                 self._faults.report("Starting", error)

@@ -1,2 +1,2 @@
--- The zones of a directory as it spells them. Locks: the directory, to read it.
-select zone, count(*) as tenants from ({{directory}}) directory group by zone limit 2001
+-- The zones of a directory as it spells them, up to $most of them. Locks: the directory, to read it.
+select zone, count(*) as tenants from ({{directory}}) directory group by zone limit $most::integer

@@ -1,5 +1,6 @@
 -- Deletes up to $most runs that are past their job's retention. Locks: those rows; never waits.
--- Keeps true: a success stays for as long as its occurrence, since recovery looks for it.
+-- Keeps true: a success stays for as long as its occurrence, since recovery looks for it. A run
+-- that is failing, or a one-off that is reported, stays so that it can be repaired.
 with deleted as (
     delete from pgsched.runs where ctid = any (array(
         select old.ctid
@@ -11,6 +12,13 @@ with deleted as (
             where job = j.name and scheduled_at < j.cutoff and finished_at < j.cutoff
                 and not (in_transaction and exists (
                     select from pgsched._occurrences where id = r.occurrence_id))
+                and (outcome = 'succeeded' or coalesce(
+                    (select f.run_id from pgsched._failing f
+                     where (f.job, f.key, f.tenant, f.run_id)
+                         = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id)),
+                    (select u.run_id from pgsched._unrun_one_offs u
+                     where (u.job, u.key, u.tenant, u.run_id)
+                         = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id))) is null)
             order by scheduled_at limit $most::integer for update skip locked) old
         limit $most::integer))
     returning 1

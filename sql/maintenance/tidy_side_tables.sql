@@ -1,5 +1,6 @@
 -- Folds each job's marks into one, and deletes requests, pauses and changes past their job's
--- retention, and removed schedules that owe nothing.
+-- retention, and removed schedules that owe nothing. Also deletes abandoned questions, and the
+-- notes of unserved lanes that even a yearly job would have used by now.
 -- Run under lock_housekeeping. Locks: the rows it deletes; never waits.
 -- Keeps true: job_status reads the same before and after.
 with cutoffs as not materialized (
@@ -28,6 +29,15 @@ with cutoffs as not materialized (
     delete from pgsched._schedules where ctid = any (array(
         select ctid from pgsched._schedules where removed is not null and wake_at is null
         limit 20000 for update skip locked))
+), unserved as (
+    delete from pgsched._unserved where ctid = any (array(
+        select ctid from pgsched._unserved u
+        where scheduled_at < coalesce($now::timestamptz, statement_timestamp()) - interval '400 days'
+        limit 20000 for update skip locked))
+), questions as (
+    delete from pgsched._questions where ctid = any (array(
+        select ctid from pgsched._questions where asked_at < statement_timestamp() - interval '10 minutes'
+        for update skip locked))
 ), changes as (
     -- The newest of each kind stays: it may still explain the present.
     delete from pgsched._changes where ctid = any (array(

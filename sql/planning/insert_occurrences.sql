@@ -77,4 +77,5 @@ with candidates as materialized (
     returning id
 )
 select (select count(*) from heads) + (select count(*) from rest where waits) as planned,
+    (select count(*) from candidates) as lanes,
     array(select id from recorded union all select id from replaced) as runs

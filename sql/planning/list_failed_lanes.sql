@@ -1,26 +1,18 @@
--- Each instant and lane of a period whose last word is a failure, shaped like the one entry given.
--- Keeps true: an occurrence that is under way is the last word, so asking twice runs it once.
-select s.job, w.key, w.tenant, s.spelling, w.scheduled_at, s.origin,
-    coalesce(found ->> 'zone', w.time_zone, 'UTC') as time_zone, w.args, s.request_id,
+-- Each instant and lane of a period whose outcome is a failure, shaped like the one entry given.
+-- $looked_up has what the directory now says of the tenants that were invalid. Locks: nothing.
+select e.job, coalesce(r.schedule_key, '') as key, coalesce(r.tenant_id, '') as tenant, e.spelling, e.by_zone,
+    r.scheduled_at, e.origin, coalesce(found ->> 'zone', r.time_zone, 'UTC') as time_zone, r.args, e.request_id,
     case when found is not null then found ->> 'problem'
-         when w.error_code = 'INVALID_TENANT' then w.error end as problem,
-    s.exclusive, s.when_busy, s.jitter, s.expires_at
-from ({{lanes}}) s, (
-    select distinct on (scheduled_at, tenant, key) *,
-        case when error_code = 'INVALID_TENANT' then $looked_up::text::jsonb -> tenant end as found
-    from (
-        select id, coalesce(schedule_key, '') as key, coalesce(tenant_id, '') as tenant,
-            scheduled_at, outcome, error_code, error, time_zone, args
-        from pgsched.runs
-        where job = $job::text and ($tenant_id::text is null or tenant_id = $tenant_id::text)
-            and scheduled_at = any (array(
-                select distinct scheduled_at from pgsched.runs
-                where job = $job::text and outcome = 'failed'
-                    and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz))
-        union all
-        select null, key, tenant, scheduled_at, null, null, null, null, null from pgsched._occurrences
-        where job = $job::text and (state = 'pending' or state = 'running' or state = 'waiting')
-    ) words
-    order by scheduled_at, tenant, key, id desc nulls first) w
-where w.outcome = 'failed'
-order by w.scheduled_at, w.tenant
+         when r.error_code = 'INVALID_TENANT' then r.error end as problem,
+    e.exclusive, e.when_busy, e.jitter, e.expires_at
+from ({{lanes}}) e, (
+    select run_id from pgsched.outcomes
+    where job = $job::text and outcome = 'failed' and ($tenant_id::text is null or tenant_id = $tenant_id::text)
+        and scheduled_at = any (array(
+            select distinct scheduled_at from pgsched.runs
+            where job = $job::text and outcome = 'failed'
+                and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz))
+    order by scheduled_at, tenant_id) failed,
+lateral (
+    select *, case when error_code = 'INVALID_TENANT' then $looked_up::text::jsonb -> tenant_id end as found
+    from pgsched.runs where id = failed.run_id offset 0) r

@@ -1,14 +1,11 @@
--- The lanes whose instant is not under way and, unless forced, has not succeeded.
--- A full join can only hash or merge, so no stale estimate makes this quadratic.
-select l.* from ({{lanes}}) l
-full join (
-    select key, tenant, scheduled_at, true as done from pgsched._occurrences
-    where job = $job::text and (state = 'pending' or state = 'running' or state = 'waiting')
-        and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz
-    union all
-    select coalesce(schedule_key, ''), coalesce(tenant_id, ''), scheduled_at, true from pgsched.runs
-    where job = $job::text and outcome = 'succeeded' and not $force::boolean
-        and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz
-) d on (d.key, d.tenant, d.scheduled_at) = (l.key, l.tenant, l.scheduled_at)
-where d.done is null
-order by l.scheduled_at, l.tenant
+-- The lanes of a backfill or re-run that still need it. Neither repeats what is under way. A re-run
+-- is for what has failed. A backfill, unless forced, is for what has not succeeded.
+select * from ({{lanes}} offset 0) l
+where case
+    when exists (
+        select from pgsched._lane_occurrences(l.job, l.key, l.tenant, l.scheduled_at)) then false
+    when $force::boolean then true
+    else coalesce((
+        select case when l.origin = 'rerun' then outcome = 'failed' else outcome <> 'succeeded' end
+        from pgsched._recorded_outcome(l.job, nullif(l.key, ''), nullif(l.tenant, ''), l.scheduled_at)),
+        l.origin <> 'rerun') end

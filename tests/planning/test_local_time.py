@@ -8,6 +8,7 @@ import pytest
 
 from pgsched import Job, Tenant
 from support import eventually
+from support.planning import plan_all
 
 JOB = "reminders.send"
 ZONES = """
@@ -35,13 +36,12 @@ def begin(start, rewind, db):
 
         timing = {"cron": "0 7 * * *", "time_zone": "tenant", "tenancy": "per-tenant"}
         worker = (await start(Job(JOB, remind, **timing, **options), retention=None))._worker
-        await asyncio.gather(*(loop.stop(30) for loop in (worker.planner, *worker.fan_outs)))
+        await asyncio.gather(*(loop.stop(30) for loop in worker.planning))
         rewind(JOB, moment)
 
         async def live_until(end):
             while (now := db.value("select wake_at from pgsched._schedules")) <= end:
-                await worker.planner.step(now)
-                await worker.fan_outs[0].step(now)
+                await plan_all(worker, now)
                 await eventually(lambda: not db.value("select true from pgsched.occurrences"))
 
         return live_until
@@ -175,7 +175,7 @@ async def test_stored_schedules_in_their_tenants_zones_share_one_reading_of_the_
 
     job = Job(JOB, lambda: None, tenancy="per-tenant", missed="run-all")
     worker = (await start(job, tenants=(directory := Counted()), retention=None))._worker
-    await asyncio.gather(*(loop.stop(30) for loop in (worker.planner, *worker.fan_outs)))
+    await asyncio.gather(*(loop.stop(30) for loop in worker.planning))
     timing = {"cron": "0 7 * * *", "time_zone": "tenant"}
     await client.schedule_many(
         JOB, [{"key": f"k{n}", "tenant_id": id, **timing} for id in zones for n in range(20)]
@@ -183,9 +183,7 @@ async def test_stored_schedules_in_their_tenants_zones_share_one_reading_of_the_
     rewind(JOB, march(1))
     db.execute("update pgsched._schedules set wake_at = null where key is null")
     directory.readings = 0
-    await worker.planner.step(march(1, 23))
-    while await worker.fan_outs[0].step(march(1, 23)) == 0:
-        pass
+    await plan_all(worker, march(1, 23))
     await eventually(lambda: len(history(db)) >= 60)
     words = ("fr 01 06:00 succeeded", "odd 01 07:00 failed", "jp 01 22:00 succeeded")
     assert history(db) == [word for word in words for _ in range(20)]

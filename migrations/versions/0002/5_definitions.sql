@@ -1,5 +1,126 @@
 -- Written by `make schema` from sql/schema/. Make changes there, not here.
 
+create or replace function pgsched._advance_request(p_id bigint, p_lanes bigint) returns void
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+begin
+    update pgsched._requests set counted = counted + p_lanes, retry_at = 'infinity', error = null where id = p_id;
+    update pgsched._requests set planned = counted, done_at = clock_timestamp()
+    where id = p_id and not exists (select from pgsched._pages where request_id = p_id);
+end $$;
+
+create or replace function pgsched._apply_stops() returns bigint[] language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_custom_plan
+set lock_timeout = '2s' as $$
+declare
+    step constant integer := 2000;
+    asked record;
+    earlier bigint[];
+    tids tid[];
+    reached bigint[];  -- the stop that covers each occurrence of this step
+    aborted bigint[];
+    written bigint[] := '{}';
+begin
+    for asked in
+        select job, kind, array_agg(id) as ids,
+            jsonb_object_agg(pgsched._filter(key, tenant_id), id order by id) as stops,
+            case when bool_and(tenant_id is not null) then array_agg(tenant_id) end as tenants
+        from (select * from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')
+              for update skip locked) open
+        group by job, kind order by job, kind
+    loop
+        -- A fan-out or a page that is being written must be seen whole, and so must a request.
+        continue when not pg_try_advisory_xact_lock_shared(hashtext('pgsched.lanes'), hashtext(asked.job))
+            or not pg_try_advisory_xact_lock(hashtext('pgsched.pages'), hashtext(asked.job));
+        earlier := array(
+            select id from pgsched._requests
+            where done_at is null and kind in ('trigger', 'backfill', 'rerun') and job = asked.job
+                and retry_at is distinct from 'infinity' and id < pgsched._covering(asked.stops, key, tenant_id));
+        continue when cardinality(earlier) > (select count(*) from (
+            select from pgsched._requests
+            where id = any (earlier) and done_at is null and retry_at is distinct from 'infinity'
+            for update skip locked) locked);
+        update pgsched._requests set done_at = clock_timestamp(), error = 'Cancelled before it started.'
+        where id = any (earlier);
+
+        -- The lock waits for a claim that is under way, whose run is then found running below.
+        select coalesce(array_agg(o.ctid), '{}'), array_agg(m.stop) into tids, reached
+        from (select * from pgsched._matching_v2(asked.job, asked.stops, asked.tenants) limit step) m, lateral (
+            select ctid from pgsched._occurrences where id = m.id and state <> 'running'
+            for no key update) o;
+        written := written || array(select id from pgsched._drop(tids, 'cancelled', pgsched._stop_reason(asked.kind)));
+        with marked as (
+            update pgsched._occurrences set cancelled = true
+            where asked.kind = 'cancel' and state = 'running' and job = asked.job and not cancelled
+                and pgsched._covering(asked.stops, key, tenant) is not null
+            returning pgsched._covering(asked.stops, key, tenant) as stop
+        )
+        select array(select stop from marked) into aborted;
+        perform pg_notify('pgsched', 'stop') where cardinality(aborted) > 0;
+        update pgsched._requests r set counted = counted + n
+        from (select stop, count(*) as n from unnest(reached || aborted) stop group by 1) each_stop
+        where r.id = stop and r.id = any (asked.ids);
+
+        continue when exists (select from pgsched._matching_v2(asked.job, asked.stops, asked.tenants));
+        delete from pgsched._failing
+        where asked.kind = 'unschedule' and job = asked.job
+            and pgsched._covering(asked.stops, key, tenant) is not null;
+        update pgsched._requests set done_at = clock_timestamp(), planned = counted where id = any (asked.ids);
+        perform pg_notify('pgsched', 'plan');  -- for what was asked after them, and has waited
+    end loop;
+    return written;
+end $$;
+
+create or replace function pgsched._ask_workers(p_job text, p_question jsonb) returns bigint
+language plpgsql as $$
+declare
+    asked bigint;
+begin
+    if current_setting('transaction_read_only')::boolean
+        or not has_table_privilege('pgsched._questions', 'insert')
+    then
+        return null;
+    end if;
+    insert into pgsched._questions (job, question)
+    select p_job, p_question where exists (
+        select from pgsched._workers w join pgsched._manifests m using (manifest)
+        where m.job = p_job and m.code_version > 1 and w.seen_at + w.lease > clock_timestamp())
+    returning id into asked;
+    perform pg_notify('pgsched', 'plan') where asked is not null;
+    return asked;
+end $$;
+
+create or replace function pgsched._await_answer(p_id bigint, p_seconds float8) returns text
+language plpgsql as $$
+declare
+    give_up timestamptz := clock_timestamp() + make_interval(secs => p_seconds);
+    given text;
+begin
+    while clock_timestamp() < give_up and (select answer is null from pgsched._questions where id = p_id) loop
+        perform pg_sleep(0.01);
+    end loop;
+    delete from pgsched._questions where id = p_id returning answer::text into given;
+    return given;
+end $$;
+
+create or replace function pgsched._check(p_job text, p_key text, p_tenant text, p_args jsonb) returns void
+language plpgsql as $$
+begin
+    if not exists (select from pgsched._jobs where name = p_job and not forgotten) then
+        raise exception 'No worker has declared the job "%". Check the name with: pgsched jobs', p_job
+            using errcode = 'PS002';
+    elsif octet_length(p_key) > 512 then
+        raise exception 'The key is longer than 512 bytes. Use a shorter one.' using errcode = 'PS003';
+    elsif octet_length(p_tenant) not between 1 and 512 then
+        raise exception 'A tenant id has 1 to 512 bytes. For no tenant, pass null.' using errcode = 'PS003';
+    elsif not pgsched._is_readable(concat(p_key, ' ', p_tenant, ' ', p_args)) then
+        raise exception 'The key, tenant id or arguments hold bytes that are not UTF-8, so no worker could read them. Send them as UTF-8.'
+            using errcode = 'PS003';
+    elsif octet_length(p_args::text) > 65536 then
+        raise exception 'The arguments are larger than 64 KiB. Store them in a table and pass their id.'
+            using errcode = 'PS003';
+    end if;
+end $$;
+
 create or replace function pgsched._claim(
     p_worker text, p_manifest text, p_slots integer, p_after text, p_now timestamptz
 ) returns setof pgsched._claimed language plpgsql as $$
@@ -224,6 +345,15 @@ begin
         where started_at is not null);
 end $$;
 
+create or replace function pgsched._expire(tids tid[]) returns setof bigint language plpgsql
+set enable_seqscan = off set jit = off as $$
+begin
+    if cardinality(tids) > 0 then
+        perform pgsched._note_unserved(array(select id from pgsched._occurrences where ctid = any (tids)));
+        return query select id from pgsched._drop(tids, 'missed', 'It could not start within expires_after.');
+    end if;
+end $$;
+
 create or replace function pgsched._failure_order(p_at timestamptz, p_run_id bigint) returns numeric
 language plpgsql stable as $$
 begin
@@ -291,6 +421,16 @@ begin
     order by job
     on conflict (job) do update set zone_rules = null, after_id = 0, done = false;
     return null;
+end $$;
+
+create or replace function pgsched._guard_backfill() returns trigger language plpgsql as $$
+begin
+    if exists (select from pgsched._pages where job = new.job and turn = 0
+               and scheduled_at >= new.since and scheduled_at < new.until)
+    then
+        raise exception 'An instant of this period is still being planned. The backfill waits for that';
+    end if;
+    return new;
 end $$;
 
 create or replace function pgsched._guard_job() returns trigger language plpgsql as $$
@@ -421,6 +561,25 @@ return run.in_transaction
     and (run.worker, run.job, coalesce(run.schedule_key, ''), coalesce(run.tenant_id, ''), run.scheduled_at)
         is not distinct from (o.worker, o.job, o.key, o.tenant, o.scheduled_at);
 
+create or replace view pgsched._job_errors as
+select name as job, coalesce(
+    (select 'Its fan-out cannot go on: ' || error from pgsched._pages
+     where job = j.name and error is not null limit 1),
+    case when coalesce(
+        nullif(needs_version > 1, false),
+        (select true from pgsched._pages where job = j.name order by job limit 1),
+        (select true from pgsched._occurrences where job = j.name and needs_version > 1 limit 1),
+        (select true from pgsched._schedules
+         where job = j.name and needs_version > 1 and wake_at is not null limit 1))
+    then (
+        select 'Some of its work needs a newer pgsched than its workers have, and waits. '
+            'Start a worker of the newer version.'
+        from pgsched._workers w, lateral (
+            select code_version from pgsched._manifests where manifest = w.manifest and job = j.name limit 1) m
+        where seen_at + lease > statement_timestamp()
+        having max(code_version) = 1) end) as error
+from pgsched._jobs j;
+
 create or replace view pgsched._job_workers as
 select m.job, live.zone_rules, live.application
 from (
@@ -444,6 +603,24 @@ create or replace function pgsched._keyed_runs(
          and scheduled_at between p_since and p_until offset 0)
 $$;
 
+create or replace function pgsched._lane_occurrences(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns table (tid tid) language sql stable as $$
+    select ctid from pgsched._occurrences
+    where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at
+        and state <> 'waiting' and exclusive
+    union all
+    select ctid from pgsched._occurrences
+    where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at and not exclusive
+    union all
+    select ctid from pgsched._occurrences
+    where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at
+        and state = 'waiting' and (origin = 'backfill') = false
+    union all
+    select ctid from pgsched._occurrences
+    where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at
+        and state = 'waiting' and (origin = 'backfill') = true
+$$;
+
 create or replace view pgsched._left_out as
 select e.job, count(*) as instants
 from pgsched._expired_instants e
@@ -463,6 +640,83 @@ where e.scheduled_at between (select '-infinity'::timestamptz) and (select 'infi
             select count(*) from (select from later where origin <> 'manual' limit 3) scheduled))
         from pgsched._jobs where name = e.job)
 group by e.job having count(*) >= 2;
+
+create or replace function pgsched._lock_pages(
+    p_job text, p_lanes integer,
+    out ids bigint[], out request_id bigint, out is_repair boolean, out force boolean,
+    out expires boolean, out backfilling boolean, out rewound boolean, out stops jsonb
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    page record;
+    taken record;  -- any page taken: they share their request and their time of creation
+    size integer;
+    lanes integer := 0;
+    unfinished_turn bigint;
+    unfinished_at timestamptz;
+    asked_at timestamptz;
+begin
+    ids := '{}';
+    expires := false;
+    if not pg_try_advisory_xact_lock_shared(hashtext('pgsched.lanes'), hashtext(p_job))
+        or not pg_try_advisory_xact_lock_shared(hashtext('pgsched.pages'), hashtext(p_job))
+    then
+        return;
+    end if;
+    if exists (select from pgsched._requests
+               where job = p_job and done_at is null and kind in ('cancel', 'unschedule')) then
+        return;
+    end if;
+    for page in
+        select id, turn, scheduled_at, listed, p.request_id, created_at, expires_at
+        from pgsched._pages p where job = p_job order by turn, scheduled_at, id
+    loop
+        exit when lanes >= p_lanes or (page.turn, page.scheduled_at) > (unfinished_turn, unfinished_at);
+        if lanes > 0 then
+            exit when (page.request_id, page.created_at) is distinct from (taken.request_id, taken.created_at);
+        end if;
+        select cardinality(tenants) into size from pgsched._pages
+        where id = page.id and listed for update skip locked;
+        if not found then
+            unfinished_turn := page.turn;
+            unfinished_at := page.scheduled_at;
+            continue;
+        end if;
+        taken := page;
+        ids := ids || page.id;
+        lanes := lanes + size;
+        expires := expires or page.expires_at is not null;
+    end loop;
+    if lanes = 0 then
+        return;
+    end if;
+
+    request_id := taken.request_id;
+    is_repair := taken.turn > 0;
+    backfilling := not is_repair and exists (
+        select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting' and job = p_job);
+    rewound := taken.request_id is null and exists (
+        select from pgsched._pages p where id = any (ids) and scheduled_at <= case key
+            when '' then (select rewound_from from pgsched._schedules
+                          where job = p_job and tenant_id is null and key is null)
+            else (select max(rewound_from) from pgsched._schedules
+                  where job = p_job and tenant_id is null and key = p.key) end);
+    select r.force, r.created_at into force, asked_at from pgsched._requests r where id = taken.request_id;
+    select jsonb_object_agg(pgsched._filter(key, tenant_id), id order by id) into stops
+    from pgsched._requests
+    where job = p_job and kind in ('cancel', 'unschedule') and done_at > coalesce(asked_at, taken.created_at)
+        and id > coalesce(taken.request_id, 0);
+end $$;
+
+create or replace function pgsched._matching_v2(p_job text, stops jsonb, p_tenants text[])
+returns table (id bigint, stop bigint) language sql stable as $$
+    select id, pgsched._covering(stops, key, tenant) from (
+        select id, key, tenant from pgsched._occurrences where job = p_job and state = 'waiting'
+        union all
+        select id, key, tenant from pgsched._occurrences where job = p_job and state = 'pending') unstarted
+    where (p_tenants is null or tenant = any (p_tenants)) and pgsched._covering(stops, key, tenant) is not null
+$$;
 
 create or replace function pgsched._mend_sequences() returns setof text
 language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off as $$
@@ -496,6 +750,15 @@ begin
         perform pg_advisory_xact_lock(hashtext('pgsched.sequences'), 0);
     end loop;
 end $$;
+
+create or replace function pgsched._miss_one_off(p_schedule bigint) returns bigint language sql as $$
+    insert into pgsched.runs (
+        job, schedule_key, tenant_id, time_zone, scheduled_at, missed_from, missed_count, origin, outcome, error)
+    select job, key, tenant_id, coalesce(nullif(timing ->> 'time_zone', 'tenant'), 'UTC'), paused_due_at,
+        paused_due_at, 1, 'schedule', 'missed', 'It fell due while it was paused.'
+    from pgsched._schedules where id = p_schedule
+    returning id
+$$;
 
 create or replace function pgsched._move_times_back(p_jump interval, p_most integer) returns boolean
 language plpgsql as $$
@@ -627,10 +890,89 @@ begin
             for update skip locked) old));
 end $$;
 
+create or replace function pgsched._note_unserved(p_ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    insert into pgsched._unserved as u
+    select job, key, tenant, least(max(times_unserved) + 1, 1000), max(scheduled_at)
+    from unnest(p_ids) given (id), lateral (
+        select * from pgsched._occurrences where id = given.id and request_id is null offset 0) o
+    group by job, key, tenant order by job, key, tenant
+    on conflict (job, key, tenant) do update
+    set times = greatest(u.times, excluded.times), scheduled_at = excluded.scheduled_at;
+end $$;
+
 create or replace function pgsched._options_need(options jsonb, known text[]) returns integer
 language sql immutable
 return case when jsonb_typeof(options) is distinct from 'object' then 1
             when options - known = '{}' then 1 else 2 end;
+
+create or replace function pgsched._peek(
+    p_manifest text, p_now timestamptz,
+    out plain boolean, out fan_out boolean, out requests boolean, out wait float8,
+    out coming timestamptz, out crowd integer
+) language plpgsql as $$
+begin
+    select p.plain, p.fan_out, p.triggers or p.repairs, p.wait, p.coming, p.due_then
+    into plain, fan_out, requests, wait, coming, crowd
+    from pgsched._peek_v2(p_manifest, 1, p_now) p;
+end $$;
+
+create or replace function pgsched._peek_v2(
+    p_manifest text, p_code_version integer, p_now timestamptz,
+    out plain boolean, out fan_out boolean, out triggers boolean, out repairs boolean, out pages boolean,
+    out questions boolean, out wait float8, out coming timestamptz, out due_then integer, out clock timestamptz
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    counted_within constant float8 := 2;
+    most_counted constant integer := 15000;
+    guarded_too boolean := p_code_version > 1;
+begin
+    clock := coalesce(p_now, clock_timestamp());
+    select bool_or(due) filter (where not kind), bool_or(due) filter (where kind),
+        extract(epoch from min(soon) - coalesce(p_now, clock_timestamp())),
+        case when min(soon) filter (where not kind) = min(soon) then min(soon) end
+    into plain, fan_out, wait, coming
+    from (
+        select kind,
+            coalesce(
+                (select true from pgsched._schedules s
+                 where fans_out = kind and wake_at <= clock and (
+                    select true from pgsched._manifests m where manifest = p_manifest and m.job = s.job)
+                 order by wake_at limit 1),
+                (select true from pgsched._schedules s
+                 where guarded_too and guarded_fans_out = kind and wake_at <= clock and (
+                    select true from pgsched._manifests m where manifest = p_manifest and m.job = s.job)
+                 order by wake_at limit 1),
+                false) as due,
+            least(
+                (select wake_at from pgsched._schedules
+                 where fans_out = kind and wake_at > clock order by wake_at limit 1),
+                (select wake_at from pgsched._schedules
+                 where guarded_too and guarded_fans_out = kind and wake_at > clock order by wake_at limit 1)
+            ) as soon
+        from (values (false), (true)) kinds (kind)) found;
+    if wait < counted_within and not plain then
+        select count(*) into due_then from (
+            select from pgsched._schedules where not fans_out and wake_at = coming
+            union all
+            select from pgsched._schedules where guarded_too and guarded_fans_out = false and wake_at = coming
+            limit most_counted) due;
+    end if;
+    select coalesce(bool_or(kind = 'trigger'), false), coalesce(bool_or(kind <> 'trigger'), false)
+    into triggers, repairs
+    from (
+        select kind from pgsched._requests r
+        where done_at is null and kind in ('trigger', 'backfill', 'rerun')
+            and (retry_at is null or retry_at <= clock)
+            and (select true from pgsched._manifests m where manifest = p_manifest and m.job = r.job)
+        order by id limit 100) oldest;
+    pages := (select job from pgsched._pages order by job limit 1) is not null;
+    questions := exists (select from pgsched._questions where id > 0 and answer is null);
+end $$;
 
 create or replace function pgsched._queue_for_review() returns trigger language plpgsql as $$
 begin
@@ -727,6 +1069,51 @@ where reported_until > statement_timestamp()
 
 create or replace function pgsched._shortest_leap() returns interval language sql immutable
 return interval '1 minute';
+
+create or replace function pgsched._retime() returns trigger language plpgsql as $$
+declare
+    moment timestamptz := clock_timestamp();
+    settled timestamptz := greatest(old.checkpoint, (old.earlier -> -1 ->> 'until')::timestamptz);
+    once timestamptz;
+    cut timestamptz;
+begin
+    if new.paused and not old.paused and new.follows_job and old.follows_job then
+        -- The pause of its job may be reaching it late.
+        moment := coalesce((select toggled_at from pgsched._jobs where name = old.job and paused), moment);
+    end if;
+    if new.timing is distinct from old.timing then
+        once := (new.timing ->> 'at')::timestamptz;
+    else
+        new.next_due_at := null;
+        new.following_at := null;
+    end if;
+    if once <= settled then
+        raise exception 'Job "%", schedule "%": at=% would never fire, as this schedule has dealt with everything up to %. Give a later instant, or use trigger.',
+            old.job, old.key, once, settled using errcode = 'PS004', column = 'at';
+    end if;
+    cut := greatest(settled, least(moment, once - interval '1 microsecond'));
+    if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment
+        or (old.error is not null and old.wake_at is not null)
+    then
+        new.earlier := coalesce(old.earlier, '[]') || jsonb_build_object(
+            'timing', case when not old.paused then old.timing::text end, 'until', cut);
+    else
+        new.checkpoint := cut;
+    end if;
+    if new.paused or new.timing is null then
+        new.next_due_at := null;
+        new.following_at := null;
+    end if;
+    new.wake_at := case
+        when new.earlier is not null then least(old.wake_at, moment)
+        when not new.paused and new.timing is not null then coalesce(new.next_due_at, moment) end;
+    if new.paused <> old.paused then
+        new.owed_first := null;
+        new.owed_second := null;
+    end if;
+    new.error := null;
+    return new;
+end $$;
 
 create or replace function pgsched._review_page() returns integer language sql immutable
 return 1000;
@@ -846,6 +1233,66 @@ begin
     where pgsched._instant_order(excluded.scheduled_at) >= pgsched._failure_order(old.scheduled_at, old.run_id);
 end $$;
 
+create or replace function pgsched._set_paused(p_job text, p_key text, p_tenant text, p_paused boolean)
+returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+    schedules bigint;
+    tenants bigint := 0;
+    step constant integer := 5000;
+    left_for_later bigint := 0;
+    first bigint[];
+begin
+    perform pgsched._check(p_job, p_key, p_tenant, null);
+    if p_key is null and p_tenant is null then
+        update pgsched._jobs set paused = p_paused, toggled_at = clock_timestamp()
+        where name = p_job and paused <> p_paused;
+        if p_paused and not exists (
+            select from pgsched._workers w join pgsched._manifests m using (manifest)
+            where m.job = p_job and m.code_version = 1)
+        then
+            select count(timing) into left_for_later from (
+                select timing from pgsched._schedules
+                where job = p_job and follows_job and not paused and key is not null offset step) later;
+        end if;
+    end if;
+    if left_for_later > 0 then
+        first := array(
+            (select id from pgsched._schedules
+             where job = p_job and follows_job and not paused and key is not null limit step)
+            union all
+            select id from pgsched._schedules where job = p_job and not paused and (not follows_job or key is null));
+    end if;
+    with changed as (
+        update pgsched._schedules set paused = p_paused, follows_job = p_key is null and p_tenant is null
+        where job = p_job and paused <> p_paused and (p_key is null or coalesce(key, '') = p_key)
+            and (p_tenant is null or tenant_id = p_tenant) and removed is null
+            and (first is null or id = any (first))
+        returning timing
+    )
+    select count(timing) + left_for_later into schedules from changed;
+    if not p_paused then
+        update pgsched._paused_tenants set resumed_at = clock_timestamp()
+        where job = p_job and resumed_at is null and (p_key is null or key = p_key)
+            and (p_tenant is null or tenant = p_tenant);
+        get diagnostics tenants = row_count;
+    elsif p_tenant is not null and (select per_tenant from pgsched._jobs where name = p_job) then
+        insert into pgsched._paused_tenants
+        select job, coalesce(key, ''), p_tenant, clock_timestamp() from pgsched._schedules s
+        where job = p_job and tenant_id is null and timing is not null
+            and (p_key is null or coalesce(key, '') = p_key)
+            and not exists (
+                select from pgsched._paused_tenants p
+                where (p.job, p.key, p.tenant) = (s.job, coalesce(s.key, ''), p_tenant)
+                    and resumed_at is null);
+        get diagnostics tenants = row_count;
+    end if;
+    insert into pgsched._changes (job, key, tenant_id, kind)
+    select p_job, p_key, p_tenant, case when p_paused then 'paused' else 'resumed' end
+    where schedules + tenants > 0;
+    perform pg_notify('pgsched', 'plan');
+    return schedules + tenants;
+end $$;
+
 create or replace function pgsched._settle(endings jsonb) returns table (ending_id bigint, run pgsched.runs)
 language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
@@ -943,6 +1390,37 @@ begin
     where (select true from pgsched._occurrences where id = e.id and token = e.token) is null;
 end $$;
 
+create or replace function pgsched._stop_reason(kind text) returns text language sql immutable
+return case kind when 'cancel' then 'Cancelled on request.' else 'Its schedule was removed.' end;
+
+create or replace function pgsched._survey(
+    p_worker text, p_now timestamptz,
+    out oldest_code integer, out manifests text[], out silence float8, out orphans boolean,
+    out waiters boolean, out expired boolean, out stops boolean, out strays boolean,
+    out cancelled bigint[]
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    moment timestamptz := coalesce(p_now, clock_timestamp());
+begin
+    select (select s.oldest_code from pgsched._schema s),
+        array(select distinct manifest from pgsched._workers order by 1),
+        (select extract(epoch from min(seen_at + lease) - moment)
+         from pgsched._workers where id <> p_worker),
+        exists (select worker from pgsched._occurrences where state = 'running'
+                except select id from pgsched._workers),
+        exists (select from pgsched._occurrences where state = 'waiting'),
+        exists (select from pgsched._occurrences where expires_at < moment and attempt = 0)
+            or exists (select from pgsched._schedules where paused_due_at <= moment),
+        exists (select from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')),
+        exists (select from pgsched._jobs j where toggled_at is not null and (
+            select true from pgsched._schedules
+            where job = j.name and follows_job and paused = (not j.paused) limit 1)),
+        array(select id from pgsched._occurrences o where o.cancelled and worker = p_worker)
+    into oldest_code, manifests, silence, orphans, waiters, expired, stops, strays, cancelled;
+end $$;
+
 create or replace function pgsched._tidy_problems() returns void language plpgsql set jit = off as $$
 begin
     delete from pgsched._unrun_one_offs where ctid = any (array(
@@ -978,6 +1456,11 @@ select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, sc
     id as occurrence_id, attempt, time_zone, request_id
 from pgsched._occurrences o
 where state = 'pending' or state = 'running' or state = 'waiting';
+
+create or replace view pgsched._unplanned as
+select job, key, unnest(case when listed then tenants else '{""}' end) collate "C" as tenant, scheduled_at,
+    time_zone, request_id, origin
+from pgsched._pages;
 
 create or replace function pgsched._unused_occurrence_id() returns bigint language plpgsql as $$
 declare
@@ -1030,6 +1513,21 @@ begin
     end if;
 end $$;
 
+create or replace function pgsched._watch_one_off() returns trigger language plpgsql as $$
+declare
+    once timestamptz := (new.timing ->> 'at')::timestamptz;
+begin
+    if tg_op = 'UPDATE' and (new.timing, new.paused) is not distinct from (old.timing, old.paused) then
+        return new;
+    elsif tg_op = 'UPDATE' and old.paused_due_at <= clock_timestamp() then
+        perform pgsched._miss_one_off(old.id);
+    end if;
+    new.paused_due_at := case
+        when new.paused and once > greatest(new.checkpoint, (new.earlier -> -1 ->> 'until')::timestamptz)
+        then once end;
+    return new;
+end $$;
+
 create or replace function pgsched.dismiss(job text, key text default null, tenant_id text default null)
 returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
@@ -1069,6 +1567,60 @@ comment on column pgsched.failing.schedule_key is 'The stored schedule''s key, i
 comment on column pgsched.failing.tenant_id is 'The tenant, if any.';
 comment on column pgsched.failing.run_id is 'The run that failed. Retention keeps it while the lane is failing.';
 comment on column pgsched.failing.scheduled_at is 'The instant that failed.';
+
+create or replace function pgsched.forget(job text) returns void language plpgsql as $$
+#variable_conflict use_variable
+begin
+    perform pgsched._check(job, null, null, null);
+    if exists (select from pgsched._workers w join pgsched._manifests m using (manifest)
+               where m.job = job and w.seen_at + w.lease > clock_timestamp()) then
+        raise exception 'A live worker still declares "%". Remove it from the code and deploy, then forget it.',
+            job using errcode = 'PS003';
+    end if;
+    perform pgsched._request('cancel', job, null, null);
+    -- No worker is left to plan its pages. One row accounts for all the lanes of each instant.
+    with dropped as (
+        delete from pgsched._pages p where p.job = job returning p.key, p.scheduled_at, p.origin, p.request_id
+    ), recorded as (
+        insert into pgsched.runs (job, schedule_key, scheduled_at, origin, request_id, outcome, error)
+        select distinct job, nullif(d.key, ''), d.scheduled_at, d.origin, d.request_id, 'cancelled',
+            'The job was forgotten before all its tenants were planned.'
+        from dropped d
+    )
+    update pgsched._requests r set done_at = clock_timestamp(), planned = r.counted
+    where r.id in (select d.request_id from dropped d);
+    delete from pgsched._unserved u where u.job = job;
+    delete from pgsched._schedules s where s.job = job;
+    delete from pgsched._paused_tenants p where p.job = job;
+    delete from pgsched._failing f where f.job = job;
+    delete from pgsched._manifests m where m.job = job;
+    update pgsched._jobs set forgotten = true, paused = false, digest = '' where name = job;
+end $$;
+
+create or replace function pgsched.schedule(
+    job text, key text, tenant_id text default null, args jsonb default null,
+    cron text default null, time_zone text default null,
+    every interval default null, "offset" interval default null, at timestamptz default null,
+    starts_at timestamptz default null, ends_at timestamptz default null,
+    exclude date[] default null, dst_gap text default null
+) returns boolean language plpgsql set timezone = 'UTC' as $$
+begin
+    perform pgsched._check(job, key, tenant_id, args);
+    if coalesce(key, '') = '' then
+        raise exception 'A stored schedule needs a key.' using errcode = 'PS004', column = 'key';
+    elsif not pgsched._is_readable(concat(cron, ' ', time_zone, ' ', dst_gap)) then
+        raise exception 'The schedule holds bytes that are not UTF-8. Send them as UTF-8.' using errcode = 'PS004';
+    elsif at not between '1970-01-01Z' and '9000-01-01Z' then
+        raise exception 'at must lie between the years 1970 and 9000.' using errcode = 'PS004', column = 'at';
+    end if;
+    return 0 < pgsched._put_schedules(job, jsonb_build_array(jsonb_build_object(
+        'key', key, 'tenant_id', tenant_id, 'args', args, 'next_due_at', at,
+        'timing', jsonb_strip_nulls(jsonb_build_object(
+            'cron', cron, 'time_zone', nullif(time_zone, 'UTC'),
+            'every', pgsched._seconds(every), 'offset', pgsched._seconds("offset"), 'at', at,
+            'starts_at', starts_at, 'ends_at', ends_at, 'exclude', exclude,
+            'dst_gap', nullif(dst_gap, 'skip'))))));
+end $$;
 
 create or replace function pgsched._instant_order(instant timestamptz) returns numeric language sql stable
 return extract(epoch from instant)

@@ -9,6 +9,8 @@ begin
     perform pgsched._check(job, key, tenant_id, args);
     if coalesce(key, '') = '' then
         raise exception 'A stored schedule needs a key.' using errcode = 'PS004', column = 'key';
+    elsif not pgsched._is_readable(concat(cron, ' ', time_zone, ' ', dst_gap)) then
+        raise exception 'The schedule holds bytes that are not UTF-8. Send them as UTF-8.' using errcode = 'PS004';
     elsif at not between '1970-01-01Z' and '9000-01-01Z' then
         raise exception 'at must lie between the years 1970 and 9000.' using errcode = 'PS004', column = 'at';
     end if;

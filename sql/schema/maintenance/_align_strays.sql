@@ -1,5 +1,6 @@
 -- A pause or a resume of a whole job does not wait for open transactions, and so misses the
--- schedules that they are storing. This brings those into line, and returns how many.
+-- schedules that they are storing. A pause of very many leaves some for later too. This brings a
+-- page of them into line, and returns how many.
 -- Locks: those schedules; never waits. Keeps true: what fell due since the resume is still owed.
 create or replace function pgsched._align_strays() returns integer language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$

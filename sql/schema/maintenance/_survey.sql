@@ -17,7 +17,8 @@ begin
         exists (select worker from pgsched._occurrences where state = 'running'
                 except select id from pgsched._workers),
         exists (select from pgsched._occurrences where state = 'waiting'),
-        exists (select from pgsched._occurrences where expires_at < moment and attempt = 0),
+        exists (select from pgsched._occurrences where expires_at < moment and attempt = 0)
+            or exists (select from pgsched._schedules where paused_due_at <= moment),
         exists (select from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')),
         exists (select from pgsched._jobs j where toggled_at is not null and (
             select true from pgsched._schedules

@@ -7,6 +7,10 @@ declare
     once timestamptz;
     cut timestamptz;
 begin
+    if new.paused and not old.paused and new.follows_job and old.follows_job then
+        -- The pause of its job may be reaching it late.
+        moment := coalesce((select toggled_at from pgsched._jobs where name = old.job and paused), moment);
+    end if;
     if new.timing is distinct from old.timing then
         once := (new.timing ->> 'at')::timestamptz;
     else

@@ -1,0 +1,34 @@
+"""Since when a worker has been there to plan, and since when it has known of work that is due."""
+
+from datetime import datetime, timedelta
+
+from pgsched._planning.plans import Sighting
+
+_LONGEST_STEP = 5.0  # seconds, beyond its sleep, for which a planner that is working may not look
+
+
+class Watch:
+    """Lateness is judged when work is first found due, not when its turn comes in our own queues.
+
+    A planner that has not looked for a while was not there: it starts afresh.
+    """
+
+    def __init__(self, poll_interval: float) -> None:
+        self._longest_gap = timedelta(seconds=poll_interval + _LONGEST_STEP)
+        self._looked_at: datetime | None = None
+        self._present_since: datetime | None = None
+        self._due_since: datetime | None = None
+
+    def looked(self, now: datetime, *, found_work: bool) -> None:
+        if not self._was_there(now):
+            self._present_since, self._due_since = now, None
+        self._looked_at = now
+        self._due_since = (self._due_since or now) if found_work else None
+
+    def sighting(self, now: datetime) -> Sighting:
+        if self._present_since is None or not self._was_there(now):
+            return Sighting(now, now)
+        return Sighting(self._present_since, min(self._due_since or now, now))
+
+    def _was_there(self, now: datetime) -> bool:
+        return self._looked_at is not None and abs(now - self._looked_at) <= self._longest_gap

@@ -1,0 +1,2 @@
+-- Locks: the question.
+update pgsched._questions set answer = $answer::text::jsonb where id = $id::bigint

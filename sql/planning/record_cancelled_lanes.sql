@@ -1,0 +1,15 @@
+-- Records as cancelled the lanes of a page that a stop covers, and adds them to that stop's count.
+-- Locks: those stops.
+with covered as materialized (
+    select l.*, stop.id as stop, stop.kind from ({{lanes}} offset 0) l, lateral (
+        select id, kind from pgsched._requests
+        where id = pgsched._covering($stops::text::jsonb, l.key, l.tenant) offset 0) stop
+), counted as (
+    update pgsched._requests set planned = planned + (select count(*) from covered where stop = id)
+    where id = any (array(select distinct stop from covered))
+)
+insert into pgsched.runs (job, schedule_key, tenant_id, scheduled_at, origin, outcome, error, time_zone, request_id)
+select job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, 'cancelled', pgsched._stop_reason(kind),
+    time_zone, request_id
+from covered
+returning id

@@ -1,0 +1,19 @@
+-- Why work of a job cannot be planned, apart from the errors of its schedules.
+create or replace view pgsched._job_errors as
+select name as job, coalesce(
+    (select 'Its fan-out cannot go on: ' || error from pgsched._pages
+     where job = j.name and error is not null limit 1),
+    case when coalesce(
+        nullif(needs_version > 1, false),
+        (select true from pgsched._pages where job = j.name order by job limit 1),
+        (select true from pgsched._occurrences where job = j.name and needs_version > 1 limit 1),
+        (select true from pgsched._schedules
+         where job = j.name and needs_version > 1 and wake_at is not null limit 1))
+    then (
+        select 'Some of its work needs a newer pgsched than its workers have, and waits. '
+            'Start a worker of the newer version.'
+        from pgsched._workers w, lateral (
+            select code_version from pgsched._manifests where manifest = w.manifest and job = j.name limit 1) m
+        where seen_at + lease > statement_timestamp()
+        having max(code_version) = 1) end) as error
+from pgsched._jobs j;
