@@ -18,3 +18,8 @@ def planned_too_late(missed: str, cause: str | None = None) -> str:
     """For instants that the ``missed`` policy leaves out. With no cause, no worker was there."""
     cause = cause or "No worker was there to plan it in time."
     return f'{cause} The policy is missed="{missed}".'
+
+
+def stopped_before_start(job: str) -> str:
+    """For the caller of a local run, which leaves no row."""
+    return f'The scheduler or the service is stopping, so "{job}" did not start.'

@@ -107,6 +107,7 @@ class LocalRuns(Loop):
         self, job: Job, origin: Origin, tenant_id: str | None, instant: datetime | None = None
     ) -> JobRun:
         """Run the job in each of its lanes, or in one tenant's, and wait for the end."""
+        declared = origin != "manual" or job.name in self._membership.jobs
         if instant is None:
             instant = (await self._pool.fetch(sql("connection/read_clock")()))[0]["now"]
             assert instant is not None
@@ -117,7 +118,9 @@ class LocalRuns(Loop):
         runs = []
         for target in await self._targets(job, tenant_id):
             run_at = first_moment_to_start(job, target.tenant, origin, instant)
-            runs.append(LocalRun(job, policy, target, origin, instant, run_at, expires_at, caller))
+            runs.append(
+                LocalRun(job, policy, target, origin, instant, run_at, expires_at, caller, declared)
+            )
         rows = await self._run_all(job, runs)
         made = [row for run in runs if (row := rows[run]) is not None]
         if made and (tenant_id or job.tenancy == "global"):
@@ -201,9 +204,9 @@ class LocalRuns(Loop):
                 await asyncio.sleep(_ASK_AGAIN)
 
     def _refuse_if_stopping(self, run: LocalRun) -> None:
-        withdrawn = run.origin == "schedule" and run.job.name not in self._membership.jobs
+        withdrawn = run.was_declared and run.job.name not in self._membership.jobs
         if withdrawn or self._executor.host.draining:
-            raise JobAborted(f'The scheduler is stopping, so "{run.job.name}" did not start.')
+            raise JobAborted(reasons.stopped_before_start(run.job.name))
 
     async def _start(self, run: LocalRun, *, look_anyway: bool) -> tuple[Any, Attempt | None]:
         """The row of start_occurrence, unless it was not asked; and the attempt, if it started."""

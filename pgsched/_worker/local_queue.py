@@ -32,6 +32,7 @@ class LocalRun:
     run_at: datetime
     expires_at: datetime | None
     caller: Attempt | None  # the run whose handler called run_now
+    was_declared: bool  # if so, it must not start once its service has stopped
     occurrence_id: int | None = None  # once it has started
 
     @property

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.signal import SHUTDOWN, TIMEOUT
+from pgsched._model import reasons
 from pgsched._model.job import Job
 from pgsched._model.policy import Policy
 from pgsched._model.records import JobRun, Origin, sum_of
@@ -134,8 +135,7 @@ class MemoryEngine:
         if occurrence.job.timeout is not None:
             await self._enforce_timeout(occurrence, occurrence.job.timeout.total_seconds())
         if (run := await occurrence.answer) is None:
-            name = occurrence.job.name
-            raise JobAborted(f'The scheduler is stopping, so "{name}" did not start.')
+            raise JobAborted(reasons.stopped_before_start(occurrence.job.name))
         return run
 
     async def _enforce_timeout(self, occurrence: Occurrence, seconds: float) -> None:

@@ -19,7 +19,7 @@ from pgsched._model.lane_rules import (
     on_busy_lane,
     starts_again,
 )
-from pgsched._model.policy import LIVE_ORIGINS, Policy, period_of
+from pgsched._model.policy import Policy, period_of
 from pgsched._model.records import JobRun, Origin
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
@@ -93,6 +93,7 @@ class Lanes:
             time_zone=target.zone,
             is_local=is_local(policy, origin),
             takes_lane=policy.takes_lane(origin),
+            was_declared=origin != "manual" or job.name in self._declared,
             run_at=first_moment_to_start(job, target.tenant, origin, instant),
             expires_at=last_moment_to_start(policy, origin, instant),
             caller=calling_attempt() if origin == "manual" else None,
@@ -239,8 +240,7 @@ class Lanes:
 
     def _is_wanted(self, occurrence: Occurrence) -> bool:
         """Whether this scheduler may still start it."""
-        scheduled = occurrence.origin in LIVE_ORIGINS
-        withdrawn = scheduled and occurrence.job.name not in self._declared
+        withdrawn = occurrence.was_declared and occurrence.job.name not in self._declared
         return not (withdrawn or self.executor.host.draining)
 
     def _give_up_unwanted(self) -> None:

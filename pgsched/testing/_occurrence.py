@@ -27,6 +27,7 @@ class Occurrence:
     time_zone: str
     is_local: bool
     takes_lane: bool
+    was_declared: bool  # if so, it must not start once its service has stopped
     run_at: datetime  # it does not start before this; jitter and retries move it
     expires_at: datetime | None  # None once it has started, because a retry does not expire
 

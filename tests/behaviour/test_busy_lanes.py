@@ -18,11 +18,14 @@ async def test_an_instant_on_a_busy_lane_is_skipped_and_names_the_run_in_its_way
 ):
     await world.start(Job("a.job", gate.hold, every=STEP, single_instance=single_instance))
     await world.until(lambda: gate.began)
-    seen = len(world.runs)
-    run = (await world.has_runs(seen + 2))[-1]
+    began = gate.began[0].started_at
+
+    def skipped_since():
+        return [run for run in world.of(outcome="skipped-overlap") if run.scheduled_at > began]
+
+    run = (await world.until(skipped_since))[0]
     (head,) = gate.began
-    assert (run.outcome, run.origin) == ("skipped-overlap", "schedule")
-    assert run.blocked_by == head.occurrence_id
+    assert (run.origin, run.blocked_by) == ("schedule", head.occurrence_id)
     assert (run.occurrence_id, run.attempt, run.started_at, run.error) == (None,) * 4
 
 

@@ -1,4 +1,5 @@
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -198,3 +199,43 @@ async def test_a_cancelled_run_now_that_was_waiting_leaves_its_lane_and_never_ru
     gate.open()
     run = await scheduler.run_now("a.job")
     assert (run.outcome, world.of("a.job")) == ("succeeded", [run])
+
+
+@pytest.mark.parametrize(
+    "kind", ["no schedule", "at_startup", "every worker", "planned", "run_now"]
+)
+async def test_a_run_that_waits_for_a_slot_never_starts_after_its_service_has_stopped(
+    world, gate, kind
+):
+    class Service(BackgroundService):
+        schedule = {"no schedule": None, "at_startup": "@yearly", "run_now": "@yearly"}.get(
+            kind, timedelta(milliseconds=100)
+        )
+        at_startup = kind == "at_startup"
+        single_instance = kind != "every worker"
+
+        async def start(self):
+            events.append("start")
+
+        async def run(self):
+            events.append("run")
+
+        async def stop(self):
+            events.append("stop")
+
+    events, calls = [], []
+    scheduler = await world.start(Job("a.holder", gate.hold, at_startup=True), concurrency=1)
+    await world.until(lambda: gate.began)
+    scheduler.register(Service)
+    await world.until(lambda: events)
+    await world.pass_time(0.3)
+    if kind == "run_now":
+        calls.append(asyncio.create_task(scheduler.run_now("services.service")))
+        await world.pass_time(0.2)
+    await scheduler.services.stop("Service")
+    gate.open()
+    await world.pass_time(0.3)
+    assert events == ["start", "stop"]
+    for call in calls:
+        with pytest.raises(JobAborted, match="did not start"):
+            await call
