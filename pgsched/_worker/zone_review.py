@@ -57,9 +57,7 @@ class ZoneReview(Loop):
                 return _BETWEEN_PAGES
             ids, old, new = map(list, zip(*stale, strict=True))
             wake = sql("clocks/wake_schedules")(ids=ids, checkpoints=old, new_checkpoints=new)
-            (result,) = await connection.fetch(wake)
-        if not result["woken"]:  # an open transaction holds them
-            return self._pause
+            await connection.fetch(wake)
         return _BETWEEN_PAGES + len(stale) * _PLANNING_TIME
 
 

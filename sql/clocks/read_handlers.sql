@@ -1,2 +1,2 @@
 -- An application's handlers, as JSON. Locks: nothing.
-select handlers::text from pgsched._worker_details where application = $application::text limit 1
+select handlers from pgsched._worker_details where application = $application::text limit 1

@@ -8,6 +8,6 @@ with gone as (
 )
 insert into pgsched._name_clashes
 select job, $application::text, $other::text, warning, statement_timestamp() + make_interval(secs => delay)
-from unnest($jobs::text[], $warnings::text[], $delays::float8[]) c (job, warning, delay)
+from unnest($jobs::text[], $messages::text[], $delays::float8[]) c (job, warning, delay)
 order by job
 on conflict do nothing

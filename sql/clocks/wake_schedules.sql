@@ -15,8 +15,8 @@ with given as materialized (
     returning s.id
 ), queued as (
     insert into pgsched._unreviewed_schedules
-    select job, array_agg(id) from pgsched._schedules
+    select job, array_agg(id), statement_timestamp() from pgsched._schedules
     where id = any (array(select id from given except select id from woken))
     group by job
 )
-select (select count(*) from woken) as woken, pg_notify('pgsched', 'plan')
+select pg_notify('pgsched', 'plan')

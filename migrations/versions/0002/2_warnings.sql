@@ -3,7 +3,8 @@ create table pgsched._worker_details (
     worker text collate "C" primary key,
     zone_rules text collate "C" not null,  -- the IANA version of its tzdata, such as 2025b
     application text collate "C" not null,  -- a digest of the next column
-    handlers jsonb not null  -- {job: [module, function, digest of the code]}, even those that --only leaves out
+    handlers text not null,  -- JSON, {job: [module, function, digest of the code]}, whatever --only selects
+    warnings text[] not null  -- about its own set-up
 );
 
 -- Job names that two applications seem to share.
@@ -28,7 +29,8 @@ insert into pgsched._zone_reviews (job) select name from pgsched._jobs;
 -- Schedules whose next time a client has worked out, under zone rules that nobody knows.
 create table pgsched._unreviewed_schedules (
     job text collate "C" not null,
-    ids bigint[] not null
+    ids bigint[] not null,
+    tried_at timestamptz  -- when a worker found them locked
 );
 alter table pgsched._unreviewed_schedules replica identity full;
 

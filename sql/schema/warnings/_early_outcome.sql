@@ -1,7 +1,8 @@
 -- Whether a lane's instant has started before: 'succeeded', 'started', or null. '' stands for none.
 create or replace function pgsched._early_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns text language plpgsql stable
-set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
 begin
     return (
         select case bool_or(outcome = 'succeeded') when true then 'succeeded' when false then 'started' end

@@ -40,6 +40,8 @@ from pgsched._job_workers
 where (select min(zone_rules) <> max(zone_rules) from pgsched._worker_details)
 group by job having min(zone_rules) <> max(zone_rules)
 union all
+select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
+union all
 select distinct job, warning, false
 from pgsched._name_clashes c
 where warn_from <= statement_timestamp() and 2 = (

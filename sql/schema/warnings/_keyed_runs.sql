@@ -1,5 +1,5 @@
--- The history of one lane of a stored schedule, between two instants. Each "offset 0" keeps the
--- caller's conditions from choosing an index that would read all the job's lanes.
+-- The history of one lane of a stored schedule, between two instants. "offset 0" and the order
+-- keep PostgreSQL from choosing an index that would read all the job's lanes.
 create or replace function pgsched._keyed_runs(
     p_job text, p_key text, p_tenant text, p_since timestamptz, p_until timestamptz
 ) returns setof pgsched.runs language sql stable as $$
@@ -9,5 +9,5 @@ create or replace function pgsched._keyed_runs(
     union all
     (select * from pgsched.runs
      where job = p_job and schedule_key = p_key and tenant_id is null and p_tenant is null
-         and scheduled_at between p_since and p_until offset 0)
+         and scheduled_at between p_since and p_until order by tenant_id, scheduled_at offset 0)
 $$;

@@ -7,6 +7,7 @@ create or replace function pgsched._next_zone_review(p_manifest text, p_rules te
 language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
     page_size constant integer := pgsched._review_page();
+    try_again_after constant interval := '2 s';
     jobs text[] := array(
         select job from pgsched._manifests where manifest = p_manifest
         except select job from pgsched._job_workers where zone_rules > p_rules);
@@ -16,7 +17,10 @@ declare
     end_id bigint;
 begin
     for queued in
-        select ctid, ids from pgsched._unreviewed_schedules where job = any (jobs) for update skip locked
+        select ctid, ids from pgsched._unreviewed_schedules
+        where job = any (jobs || array(select name from pgsched._jobs where forgotten))
+            and (tried_at between statement_timestamp() - try_again_after and statement_timestamp()) is not true
+        for update skip locked
     loop
         delete from pgsched._unreviewed_schedules where ctid = queued.ctid;
         taken := taken || queued.ids;
