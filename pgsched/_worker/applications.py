@@ -40,7 +40,7 @@ def identify(declared: Job | type) -> HandlerId:
     handler = declared.handler if isinstance(declared, Job) else declared
     while isinstance(handler, partial):
         handler = handler.func
-    handler = inspect.unwrap(handler)
+    handler = inspect.unwrap(handler.__func__ if inspect.ismethod(handler) else handler)
     if not (inspect.isroutine(handler) or inspect.isclass(handler)):
         handler = type(handler)
     functions = vars(handler).values() if inspect.isclass(handler) else [handler]
