@@ -328,7 +328,8 @@ end $$;
 
 create or replace function pgsched._early_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns text language plpgsql stable
-set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
 begin
     return (
         select case bool_or(outcome = 'succeeded') when true then 'succeeded' when false then 'started' end
@@ -581,9 +582,9 @@ select name as job, coalesce(
 from pgsched._jobs j;
 
 create or replace view pgsched._job_workers as
-select m.job, live.zone_rules, live.application
+select m.job, live.zone_rules, live.application, live.warnings
 from (
-    select distinct w.manifest, d.zone_rules, d.application
+    select distinct w.manifest, d.zone_rules, d.application, d.warnings
     from pgsched._workers w join pgsched._worker_details d on d.worker = w.id
     where w.seen_at + w.lease > statement_timestamp()) live
 join pgsched._manifests m on m.manifest = live.manifest;
@@ -600,7 +601,7 @@ create or replace function pgsched._keyed_runs(
     union all
     (select * from pgsched.runs
      where job = p_job and schedule_key = p_key and tenant_id is null and p_tenant is null
-         and scheduled_at between p_since and p_until offset 0)
+         and scheduled_at between p_since and p_until order by tenant_id, scheduled_at offset 0)
 $$;
 
 create or replace function pgsched._lane_occurrences(p_job text, p_key text, p_tenant text, p_at timestamptz)
@@ -806,6 +807,7 @@ create or replace function pgsched._next_zone_review(p_manifest text, p_rules te
 language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
     page_size constant integer := pgsched._review_page();
+    try_again_after constant interval := '2 s';
     jobs text[] := array(
         select job from pgsched._manifests where manifest = p_manifest
         except select job from pgsched._job_workers where zone_rules > p_rules);
@@ -815,7 +817,10 @@ declare
     end_id bigint;
 begin
     for queued in
-        select ctid, ids from pgsched._unreviewed_schedules where job = any (jobs) for update skip locked
+        select ctid, ids from pgsched._unreviewed_schedules
+        where job = any (jobs || array(select name from pgsched._jobs where forgotten))
+            and (tried_at between statement_timestamp() - try_again_after and statement_timestamp()) is not true
+        for update skip locked
     loop
         delete from pgsched._unreviewed_schedules where ctid = queued.ctid;
         taken := taken || queued.ids;
@@ -1696,6 +1701,8 @@ select job, format(
 from pgsched._job_workers
 where (select min(zone_rules) <> max(zone_rules) from pgsched._worker_details)
 group by job having min(zone_rules) <> max(zone_rules)
+union all
+select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
 union all
 select distinct job, warning, false
 from pgsched._name_clashes c
