@@ -1,6 +1,6 @@
 """The calls of a client, as an editor sees them.
 
-What a call does is its script, in ``operations`` or ``readings``. Here it gets its signature and
+What a call does is its script, in a module such as ``operations``. Here it gets its signature and
 its documentation. After a change, run ``python -m tools.write_sync_calls``.
 """
 
