@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from pgsched._db.pool import Connection, Pool
+from pgsched._db.security import security_warnings
 from pgsched._db.statements import sql
 from pgsched._model.job import Job
 from pgsched._model.settings import Settings
@@ -76,7 +77,7 @@ class Peers(Loop):
                 zone_rules=ZONE_RULES,
                 application=self._application,
                 handlers=text,
-                messages=[],
+                messages=security_warnings(self._pool.dsn),
             )
         )
         self._described_as = worker_id, len(declared)
