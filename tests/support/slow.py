@@ -5,10 +5,16 @@ _FIXTURES = {"browser", "cli", "spawn"}
 # Beginnings of test ids.
 _GROUPS = (
     "tests/benchmarks/",
+    "tests/clocks/",
+    "tests/dashboard/",
     "tests/deploy/",
     "tests/dev/",
+    "tests/execution/test_process_isolation.py",
     "tests/faults/",
+    "tests/planning/test_local_time.py",
+    "tests/planning/test_planning_ahead.py",
     "tests/process/",
+    "tests/worker/",
 )
 
 
