@@ -73,6 +73,8 @@ def job(
         shared[folder.parent / "command_bus.py"] = scaffolds.COMMAND_BUS
     _write({folder / f"{module}.py": scaffolds.job(plan), test: scaffolds.test(plan)}, shared)
     click.echo(f"\n{declared.name}: {describe(declared._timing)}")
+    for warning in declared._warnings:
+        click.echo(f"Warning: {warning.message}")
     click.echo(f"Test it:      pytest {test}")
     if not Path("worker.py").exists():
         chosen = "" if package == "jobs" else f" --package {package}"
