@@ -24,6 +24,10 @@ _PATIENCE = 300.0
 _RETRY_AFTER = 0.5
 _LOCK_CONFLICTS = ("55P03", "40P01")  # a lock timeout, and a deadlock
 _LOCK = "select pg_advisory_xact_lock(hashtext('pgsched.migration'), 0)"
+_NO_TRANSACTION_TIMEOUT = """do $$ begin
+    -- Only PostgreSQL 17 and later have this setting.
+    perform set_config(name, '0', true) from pg_settings where name = 'transaction_timeout';
+end $$"""
 _CREATE = """do $$ begin
     -- "if not exists" would need the right to create schemas even when there is nothing to do.
     if to_regnamespace('pgsched') is null then create schema pgsched; end if;
@@ -102,7 +106,8 @@ def migration_sql(*, grant: str | None = None, from_version: int = 0) -> str:
     config = _config()
     config.output_buffer = buffer = io.StringIO()
     command.upgrade(config, f"{from_version:04}:head" if from_version else "head", sql=True)
-    opening = f"BEGIN;\n\n{_settings(_OLDEST_SERVER)};\n\n{_LOCK};\n\n{_CREATE};"
+    steps = ("BEGIN", _settings(_OLDEST_SERVER), _NO_TRANSACTION_TIMEOUT, _LOCK, _CREATE)
+    opening = ";\n\n".join(steps) + ";"
     script = buffer.getvalue().replace("BEGIN;", opening, 1)
     return script if grant is None else f"{script}{_grants(grant)}\n"
 

@@ -15,15 +15,6 @@ _warned_at: dict[Dsn, float] = {}
 logger = logging.getLogger("pgsched")
 
 
-class _Context(ssl.SSLContext):
-    """Checks the certificate against ``host``, even where the connection goes to ``hostaddr``."""
-
-    host_name: str | None = None
-
-    def wrap_bio(self, incoming: Any, outgoing: Any, *_: Any, **__: Any) -> ssl.SSLObject:
-        return super().wrap_bio(incoming, outgoing, server_hostname=self.host_name)
-
-
 def requires_tls(host: Parameters) -> bool:
     """Channel binding is impossible without TLS, so requiring one requires the other."""
     asked = host.get("sslmode") in ("require", "verify-ca", "verify-full")
@@ -32,12 +23,20 @@ def requires_tls(host: Parameters) -> bool:
 
 def tls_context(host: Parameters) -> ssl.SSLContext:
     """For a host that requires TLS. It accepts the servers that libpq accepts."""
-    context = _Context(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = host.get("sslmode") == "verify-full"
-    if context.check_hostname and "host" not in host:
+    checks_name = host.get("sslmode") == "verify-full"
+    if checks_name and "host" not in host:
         raise ValueError("sslmode=verify-full needs a host name beside hostaddr")
-    if context.check_hostname or host.get("sslsni") != "0":
-        context.host_name = host.get("host")
+    name = host.get("host") if checks_name or host.get("sslsni") != "0" else None
+
+    # Defined here, because gevent may replace ssl.SSLContext after this module is imported.
+    class Context(ssl.SSLContext):
+        """Checks the certificate against host, even where the connection goes to hostaddr."""
+
+        def wrap_bio(self, incoming: Any, outgoing: Any, *_: Any, **__: Any) -> ssl.SSLObject:
+            return super().wrap_bio(incoming, outgoing, server_hostname=name)
+
+    context = Context(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = checks_name
     context.set_alpn_protocols(["postgresql"])
     context.minimum_version = _tls_version(host.get("ssl_min_protocol_version", "TLSv1.2"))
     if newest := host.get("ssl_max_protocol_version"):

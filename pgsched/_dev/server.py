@@ -204,8 +204,10 @@ class PrivatePostgres:
                 if not is_outage(error):
                     raise
             time.sleep(0.05)
-        said = self.log.read_text(errors="replace").strip().splitlines()[-5:]
-        raise DatabaseError("\n".join(["The private PostgreSQL did not start. It said:", *said]))
+        last_lines = self.log.read_text(errors="replace").strip().splitlines()[-5:]
+        raise DatabaseError(
+            "\n".join(["The private PostgreSQL did not start. Its log ends:", *last_lines])
+        )
 
 
 def _is_free(port: int) -> bool:

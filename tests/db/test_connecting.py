@@ -137,17 +137,17 @@ def test_options_reach_the_server(ask, empty_url):
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "reason"),
     [
         ({"password": "not-this-one"}, "password authentication failed"),
         ({"user": "nobody_here"}, "nobody_here"),
         ({"database": "absent"}, 'database "absent" does not exist'),
     ],
 )
-def test_a_wrong_login_is_not_worth_retrying(ask, postgres, change, said):
+def test_a_wrong_login_is_not_worth_retrying(ask, postgres, change, reason):
     code, message = failure(ask, with_parts(postgres.url, **change))
     assert code == "DATABASE_ERROR"
-    assert said in message
+    assert reason in message
 
 
 def test_a_missing_password_is_not_worth_retrying(ask, postgres):

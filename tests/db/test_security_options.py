@@ -65,8 +65,8 @@ def secure(files):
         server.restart()
         yield (
             lambda more: (
-                f"host=db.invalid hostaddr=127.0.0.1 port={server.port} dbname=postgres user=postgres "
-                f"password={urlsplit(server.url).password} {more.format(files)}"
+                f"host=db.invalid hostaddr=127.0.0.1 port={server.port} dbname=postgres "
+                f"user=postgres password={urlsplit(server.url).password} {more.format(files)}"
             )
         )
 
