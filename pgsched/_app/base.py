@@ -17,12 +17,11 @@ from pgsched._app.port import Engine, JobScheduler
 from pgsched._app.registry import Registry
 from pgsched._app.services import BackgroundServiceManager, ServiceHost
 from pgsched._app.shared import Shared
-from pgsched._calendar.words import describe
+from pgsched._calendar.words import describe, expression
 from pgsched._execution.execution import current_execution
 from pgsched._execution.hooks import Hooks
 from pgsched._model.handler import Handler, signature_of
 from pgsched._model.job import Job, JobOptions, check_name
-from pgsched._model.policy import expression
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._model.settings import SETTINGS, Settings
 from pgsched._values.errors import DeclarationError, UnknownJobError

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.words import expression
 from pgsched._cli import options
 from pgsched._cli.output import cell, print_json, print_runs, print_table, run_cells
 from pgsched._client import readings
@@ -15,7 +16,6 @@ from pgsched._client.tail import Tail
 from pgsched._db.failures import is_outage
 from pgsched._db.schema import check_schema
 from pgsched._db.statements import just, sql
-from pgsched._model.policy import expression
 from pgsched._model.records import OUTCOMES, JobStatus, Schedule
 from pgsched._values.errors import DatabaseError, DeclarationError
 

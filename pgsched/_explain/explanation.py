@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from pgsched._calendar.clock_changes import ClockChange
 from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
+from pgsched._calendar.words import expression
 from pgsched._calendar.zones import zone_info
 from pgsched._explain.lane_history import LaneHistory, MissedRow, VerdictGroup
 from pgsched._explain.repairs import START_A_WORKER, Repairs, command
-from pgsched._model.policy import expression, period_of
+from pgsched._model.policy import period_of
 from pgsched._values.durations import format_duration
 
 # From the one that matters most to a reader: the first gives a fan-out its verdict.

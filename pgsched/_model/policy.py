@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import Any
 
 from pgsched._calendar.timing import Timing
-from pgsched._calendar.words import describe
+from pgsched._calendar.words import describe, expression
 from pgsched._calendar.zones import TENANT, zone_info
 from pgsched._model.job import Job
 from pgsched._model.retry import Retry
@@ -16,27 +17,33 @@ from pgsched._values.durations import format_duration
 from pgsched._values.errors import DeclarationError
 
 LIVE_ORIGINS = ("schedule", "catch-up")
+_FIELDS_OF_SCHEMA_1 = 15  # its workers need each of them to be stored
 
 
 @dataclass(frozen=True)
 class Policy:
-    """The options that planning and recovery read. Lengths of time are in seconds."""
+    """The options that planning and recovery read. Lengths of time are in seconds.
 
-    enabled: bool
-    per_tenant: bool
-    time_zone: str
-    overlap: str
-    missed: str
-    on_crash: str
-    once_per: str | None
-    single_instance: bool
-    concurrency: int | None
-    jitter: float
-    late_after: float
-    expires_after: float | None
-    alert_after: float | None
-    min_interval: float | None
-    retention: float | None
+    Each field has a default, for policies that were stored before it existed. A new field goes at
+    the end. It is stored only where it differs from its default, so that a job which does not use
+    it keeps its digest, and one which does is kept from older workers: see _guard_job.sql.
+    """
+
+    enabled: bool = True
+    per_tenant: bool = False
+    time_zone: str = "UTC"
+    overlap: str = "skip"
+    missed: str = "skip"
+    on_crash: str = "retry"
+    once_per: str | None = None
+    single_instance: bool = True
+    concurrency: int | None = None
+    jitter: float = 0.0
+    late_after: float = Settings.late_after
+    expires_after: float | None = None
+    alert_after: float | None = None
+    min_interval: float | None = None
+    retention: float | None = None
 
     @staticmethod
     def of(job: Job, settings: Settings) -> "Policy":
@@ -62,7 +69,14 @@ class Policy:
     @lru_cache(maxsize=1024)
     def from_json(text: str) -> "Policy":
         stored = json.loads(text)  # a newer worker may have stored more
-        return Policy(**{field.name: stored[field.name] for field in fields(Policy)})
+        return Policy(**{f.name: stored[f.name] for f in fields(Policy) if f.name in stored})
+
+    def as_stored(self) -> dict[str, Any]:
+        return {
+            field.name: getattr(self, field.name)
+            for place, field in enumerate(fields(self))
+            if place < _FIELDS_OF_SCHEMA_1 or getattr(self, field.name) != field.default
+        }
 
     def takes_lane(self, origin: str) -> bool:
         """Whether an occurrence needs its lane to itself.
@@ -100,7 +114,7 @@ class Definition:
         timing, policy = job._timing, Policy.of(job, settings)
         meaning = {
             "timing": timing and json.loads(timing.to_json()),
-            "policy": asdict(policy),
+            "policy": policy.as_stored(),
             "directory": directory,
             # Each worker follows its own. They are kept so that a deploy can be compared.
             "running": {
@@ -139,18 +153,8 @@ def check_allowed(timing: Timing, policy: Policy, for_tenant: bool) -> None:
             f"it would fire {format_duration(gap)} apart, and the job's min_interval is "
             f"{format_duration(least)}. Make it less frequent.",
             code="INVALID_JOB_SCHEDULE",
-            field="cron" if timing.cron else "every",
+            field=timing.kind,
         )
-
-
-def expression(timing: Timing) -> str:
-    """A schedule at a glance: ``0 7 * * * Europe/Paris`` or ``every 15m``."""
-    if timing.every is not None:
-        offset = f" offset {format_duration(timing.offset)}" if timing.offset else ""
-        return f"every {format_duration(timing.every)}{offset}"
-    if timing.at is not None:
-        return f"at {timing.at.isoformat()}"
-    return f"{timing.cron} {timing.time_zone}"
 
 
 def jitter_share(job: str, key: str | None, tenant_id: str | None) -> float:

@@ -121,8 +121,10 @@ def localised(timing: Timing, zone: str) -> Timing:
 
 
 def next_instant(timing: Timing, after: datetime) -> datetime | None:
-    # A cron fires on whole seconds, so schedules made within one second share the answer.
-    return _next_instant(timing, after.replace(microsecond=0) if timing.cron else after)
+    # A cron or a rule fires on whole seconds, so schedules made within one second share the answer.
+    return _next_instant(
+        timing, after.replace(microsecond=0) if timing.kind in ("cron", "rrule") else after
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -75,9 +75,7 @@ def list_tenants(job: str, listing: Listing, *, quickly: bool) -> Script[None]:
         yield call("_advance_request", p_id=request_id, p_lanes=0)
 
 
-def plan_pages(
-    job: str, now: datetime, written: Written, most: int = LANES_AT_ONCE
-) -> Script[bool]:
+def plan_pages(job: str, now: datetime, written: Written, most: int) -> Script[bool]:
     """Plan a job's next pages. False if none could be planned now."""
     (taken,) = yield call("_lock_pages", p_job=job, p_lanes=most)
     if not taken["ids"]:

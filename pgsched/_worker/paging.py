@@ -20,6 +20,8 @@ _AFTER_A_FAULT = 2.0
 
 
 class _PageLoop(Loop):
+    takes_listed: bool  # whether it works on pages of tenants, or on rows still to be listed
+
     def __init__(
         self, pool: Pool, membership: Membership, faults: FaultLog, wakeup: Wakeup
     ) -> None:
@@ -48,7 +50,9 @@ class _PageLoop(Loop):
                     raise
                 self._failed_at[job] = time.monotonic()
                 self._faults.report(f"Planning {job}", error)
-                note = sql("planning/note_page_error")(job=job, error=error_text(error))
+                note = sql("planning/note_page_error")(
+                    job=job, listed=self.takes_listed, error=error_text(error)
+                )
                 await self._pool.fetch(note)
         return 0 if self._round or self._moved else _LOOK_AGAIN
 
@@ -60,6 +64,7 @@ class Lister(_PageLoop):
     """
 
     name = "Listing tenants"
+    takes_listed = False
 
     def __init__(
         self,
@@ -92,6 +97,7 @@ class Pager(_PageLoop):
     """Turns pages into occurrences."""
 
     name = "Planning pages"
+    takes_listed = True
 
     def __init__(
         self,
@@ -108,6 +114,8 @@ class Pager(_PageLoop):
         written = Written()
         async with self._pool.transaction() as connection:
             moment = now or (await connection.fetch(sql("connection/read_clock")()))[0]["now"]
-            moved = await connection.run(pages.plan_pages(job, moment, written))
+            moved = await connection.run(
+                pages.plan_pages(job, moment, written, pages.LANES_AT_ONCE)
+            )
         self._planned(written)
         return moved

@@ -107,8 +107,9 @@ async def held(stepped, hold, url):
     jobs = [Job(name, lambda: None) for name in ("a.b", "a.witness")]
     s = await stepped(*jobs, Job("a.off", lambda: None, enabled=False))
     async with Client(url) as client:
-        for job in ("a.b", "a.off", "a.witness"):
+        for job in ("a.b", "a.witness"):
             await client.schedule(job, "k", at=s.at(60))
+        await client.schedule("a.off", "k", every="1m", starts_at=s.at(60), ends_at=s.at(60))
         await s.plan(0)
         yield s, client, await hold(s, 60)
 
