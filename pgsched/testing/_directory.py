@@ -10,7 +10,9 @@ Tenants = Iterable[Tenant | str] | TenantDirectory
 
 # sql/directory/list_tenants.sql holds the same rule for the database.
 _MAX_ID_BYTES, _BAD_ID_SHOWN = 512, 100
-_BAD_ID = f"A tenant id must be text of 1 to {_MAX_ID_BYTES} bytes."
+_BAD_ID = (
+    f"A tenant id must be text of 1 to {_MAX_ID_BYTES} bytes that the database's encoding can hold."
+)
 
 
 async def targets_of(job: Job, tenants: Tenants, tenant_id: str | None = None) -> list[Target]:

@@ -1,7 +1,6 @@
 """Each test here runs twice: on PostgreSQL, and in memory. The two must give the same answers."""
 
 import asyncio
-import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -92,7 +91,7 @@ class World:
         return await self.until(look)
 
     async def pass_time(self, seconds):
-        """For showing that something does not happen."""
+        """For an outage, or for showing that something does not happen."""
         end = self._now() + timedelta(seconds=seconds)
         await self.until(lambda: self._now() >= end)
 
@@ -104,10 +103,6 @@ class OnPostgres(World):
 
     async def until(self, condition):
         return await eventually(condition)
-
-    async def stall(self, seconds):
-        """Time passes, and no scheduler can act."""
-        time.sleep(seconds)
 
     def _scheduler(self, **options):
         return Scheduler(self._url, **options)
@@ -134,9 +129,6 @@ class InMemory(World):
                 return value
             await self.schedulers[-1].advance(self._STEP)
         raise AssertionError("It did not happen within 30 s of the manual clock.")
-
-    async def stall(self, seconds):
-        await self.schedulers[-1].jump(seconds)
 
     def _scheduler(self, **options):
         return ManualJobScheduler(**self._shared, **options)

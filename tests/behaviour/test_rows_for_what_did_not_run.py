@@ -43,16 +43,20 @@ async def test_a_job_that_every_worker_runs_is_never_caught_up(world):
     assert world.runs == []
 
 
-async def test_a_newer_catch_up_replaces_one_that_waits(world, gate):
+async def test_a_newer_catch_up_replaces_one_that_waits(world):
     options = {"every": "200ms", "missed": "run-once", "late_after": "1ms"}
-    await world.start(Job("a.job", gate.hold, **options))
+    scheduler = await world.start(Job("a.job", lambda: 1 / 0, retry={"backoff": "5m"}, **options))
+    await world.has_runs(1, outcome="failed")  # its retry now holds the lane
     reason = 'A newer catch-up took its place. The policy is missed="run-once".'
 
-    async def after_a_stall():
-        await world.stall(0.25)
+    async def after_an_outage():
+        await scheduler.stop()
+        await world.pass_time(0.25)
+        await scheduler.start()
+        await world.pass_time(0.2)
         return [run for run in world.runs if run.error == reason]
 
-    run = (await world.until(after_a_stall))[0]
+    run = (await world.until(after_an_outage))[0]
     assert (run.outcome, run.origin, run.missed_count) == ("missed", "catch-up", 1)
 
 
@@ -85,8 +89,9 @@ async def test_a_tenant_with_a_bad_id_fails_alone(world, planned):
         await scheduler.run_now("a.job")
     await world.has_runs(3)
     assert [run.tenant_id for run in world.of(outcome="succeeded")] == ["good"]
+    reason = "A tenant id must be text of 1 to 512 bytes that the database's encoding can hold."
     assert {(r.error_code, r.error, r.occurrence_id) for r in world.of(outcome="failed")} == {
-        ("INVALID_TENANT", "A tenant id must be text of 1 to 512 bytes.", None)
+        ("INVALID_TENANT", reason, None)
     }
 
 
