@@ -30,7 +30,7 @@ _COUNT = click.IntRange(1)
 @click.option("--runs", type=_COUNT, default=1, help="Runs to reach, over all seeds.")
 @click.option("--kind", "kinds", type=click.Choice(KINDS, False), multiple=True, help="Only these.")
 @click.option("--workers", type=click.IntRange(2, 16), default=3)
-@click.option("--tenants", type=_COUNT, help="Runs a second. [default: 2000; 1000 with --soak]")
+@click.option("--tenants", type=_COUNT, help="Runs a second. [default: 3000; 1000 with --soak]")
 @click.option("--pgbouncer", is_flag=True, help="Go through PgBouncer in transaction mode.")
 @click.option(
     "--sabotage",
@@ -59,7 +59,7 @@ def main(
 ) -> None:
     """Inject faults into real workers and a private PostgreSQL, and check each promise."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    setup = Setup(workers, tenants or (1_000 if minutes else 2_000), pgbouncer, removed or "")
+    setup = Setup(workers, tenants or (1_000 if minutes else 3_000), pgbouncer, removed or "")
     # Root's own TMPDIR may be closed to the server's user.
     folder = Path(tempfile.mkdtemp(prefix="pgsched-chaos-", dir="/tmp"))
     folder.chmod(0o711)

@@ -13,7 +13,7 @@ import psycopg
 
 from chaos import clock, sabotage
 from chaos.ledger import Ledger
-from chaos.mix import BROKEN, BYSTANDER, IN_THREAD, LEASE, POISON
+from chaos.mix import BROKEN, BYSTANDER, IN_THREAD, LEASE, PAGED, POISON
 from pgsched import JobExecution, Retry, Scheduler
 from pgsched._db.connect import connect_async, connect_sync
 from pgsched._db.dsn import Dsn
@@ -36,6 +36,7 @@ _idle_sync: list[psycopg.Connection[Any]] = []
 
 @scheduler.job("chaos.global", every="1s", missed="run-all")
 @scheduler.job("chaos.fan-out", every="1s", tenancy="per-tenant", missed="run-once")
+@scheduler.job(PAGED, tenancy="per-tenant", missed="run-once")
 @scheduler.job(BYSTANDER)
 async def quick(execution: JobExecution) -> None:
     with ledger.entry(execution):

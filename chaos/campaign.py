@@ -15,11 +15,11 @@ import psycopg
 
 from chaos import ledger
 from chaos.checker import Period, Violation, check
-from chaos.faults import OF_ALL, OF_ONE_WORKER
+from chaos.faults import BETWEEN_PAGES, OF_ALL, OF_ONE_WORKER
 from chaos.fleet import Place
-from chaos.mix import BROKEN, BYSTANDER, MIX, POISON
+from chaos.mix import BROKEN, BYSTANDER, MIX, PAGED, POISON, SMALL_FAN_OUT
 from chaos.rig import Rig
-from chaos.waiting import happens
+from chaos.waiting import RigError, happens
 
 _ROUND = 60
 _PATIENCE = 90
@@ -34,6 +34,7 @@ _BUSIEST = """
 _SETTLED = """
     select count(*) = 0 from (
         select job, scheduled_at from pgsched.occurrences
+        union all select job, scheduled_at from pgsched._pages
         union all select job, next_due_at from pgsched.schedules) owed
     where scheduled_at <= to_timestamp(%s) and job = any (%s)"""
 # A run on its last start after crashes takes its turn, one a worker, and is left out.
@@ -71,6 +72,8 @@ class Campaign:
 
     def __init__(self, rig: Rig, seed: int, kinds: Collection[str]) -> None:
         self._rig, self._seed, self._result = rig, seed, Result()
+        if rig.setup.tenants <= SMALL_FAN_OUT and not (kinds := set(kinds) - {BETWEEN_PAGES}):
+            raise RigError(f"{BETWEEN_PAGES} needs more than {SMALL_FAN_OUT:,} tenants.")
         self._of_one = _deal(OF_ONE_WORKER, kinds, Random(f"{seed} one"))
         self._of_all = _deal(OF_ALL, kinds, Random(f"{seed} all"))
         self._randoms = {place: Random(f"{seed} {n}") for n, place in enumerate(rig.places)}
@@ -173,7 +176,7 @@ class Campaign:
             jobs = [job for job in MIX if job != BROKEN]
             happens(lambda: cluster.value(well, len(jobs), jobs, blocked), _PATIENCE, 0.5)
             until = self._rig.now()
-            happens(lambda: cluster.value(_SETTLED, until, list(MIX)), _PATIENCE, 0.5)
+            happens(lambda: cluster.value(_SETTLED, until, [*MIX, PAGED]), _PATIENCE, 0.5)
         return Period(since, blocked, until)
 
     @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 
 import psycopg
 
-from chaos.mix import BROKEN, EXACTLY_ONCE, MIX, POISON
+from chaos.mix import BROKEN, EXACTLY_ONCE, MIX, PAGED, POISON
 
 PROMISES = (
     *("accounted for", "planned once", "one at a time", "fenced"),
@@ -66,6 +66,14 @@ _CHECKS = {
     ("accounted for", "a handler started, and the history has no such attempt"): """
         select l.* from ledger l left join history h using (occurrence_id, attempt)
         where h.id is null and l.instant <= %(until)s and l.job = any (%(jobs)s)""",
+    # A run that has lost its worker four times has no success, and is still accounted for.
+    ("accounted for", "a tenant of a paged fan-out was not run"): """
+        select key, tenant::text from paged, generate_series(1, %(tenants)s) tenant
+        except select key, tenant from history where job = %(paged)s and not will_retry
+            and (outcome = 'succeeded' or error_code = 'WORKER_LOST')""",
+    ("planned once", "a tenant of a paged fan-out was planned twice"): """
+        select key, tenant from history where job = %(paged)s
+        group by 1, 2 having count(distinct coalesce(occurrence_id, -id)) > 1""",
     ("planned once", "an instant was planned twice in a lane"): """
         select * from words where plannings > 1""",
     ("planned once", "something ran that is no instant of its schedule"): """
@@ -141,6 +149,7 @@ def check(connection: "psycopg.Connection[Any]", period: Period, tenants: int) -
         "tenants": tenants,
         "exactly_once": EXACTLY_ONCE,
         "broken": BROKEN,
+        "paged": PAGED,
         "poison": POISON,
     }
     cursor = psycopg.ClientCursor(connection)

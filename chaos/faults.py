@@ -9,10 +9,11 @@ from random import Random
 
 from chaos import ledger
 from chaos.fleet import Place
-from chaos.mix import IN_THREAD, LEASE, POISON
+from chaos.mix import IN_THREAD, LEASE, PAGED, POISON
 from chaos.rig import ROLE, Rig
 from chaos.waiting import happens, require
 
+BETWEEN_PAGES = "kill-between-pages"
 # What the replies hold of a claim, of an explicit commit, and of any statement.
 _MARKERS = (b"\0\0\0\x08schedule", b"COMMIT\0", b"SELECT ")
 _PAST_THE_LEASE = LEASE + 1.5
@@ -20,6 +21,15 @@ _TERMINATE = f"select count(pg_terminate_backend(pid)) from pg_stat_activity whe
 _LOST = """
     select true from pgsched.runs
     where occurrence_id = %s and attempt = %s and error_code = 'WORKER_LOST'"""
+
+_FAN_OUT_ONCE = """
+    with noted as (insert into paged values (gen_random_uuid()) returning key)
+    select key, pgsched.schedule(%s, key, at => now() + interval '1 s') from noted"""
+_HALF_PLANNED = """
+    select exists (select from pgsched._pages where job = %(job)s and key = %(key)s)
+        and exists (
+            select from pgsched.occurrences where job = %(job)s and schedule_key = %(key)s
+            union all select from pgsched.runs where job = %(job)s and schedule_key = %(key)s)"""
 
 
 def kill(place: Place, random: Random) -> bool:
@@ -156,6 +166,21 @@ def kill_all(rig: Rig, _: Random) -> bool:
     return True
 
 
+def kill_between_pages(rig: Rig, _: Random) -> bool:
+    """Every worker, when some of a fan-out's tenants are planned and others are not."""
+    fan_out = {"job": PAGED, "key": rig.cluster.value(_FAN_OUT_ONCE, PAGED)}
+    with rig.cluster.connect() as connection:
+
+        def half_planned() -> bool:
+            return bool(connection.execute(_HALF_PLANNED, fan_out).fetchall()[0][0])
+
+        if not happens(half_planned, 4 * LEASE, pause=0.002):
+            return False
+        for process in [place.send(signal.SIGKILL) for place in rig.places]:
+            process.wait()
+        return half_planned()  # the last page may have got in before the kill
+
+
 def suspend_writer(rig: Rig, random: Random) -> bool:
     """A worker whose thread is about to write, until another has taken that run over."""
     for place in random.sample(rig.places, len(rig.places)):
@@ -204,6 +229,7 @@ OF_ALL: dict[str, tuple[Callable[[Rig, Random], bool], int]] = {
     "failover": (failover, 1),
     "lock-directory": (lock_directory, 1),
     "kill-all": (kill_all, 1),
+    BETWEEN_PAGES: (kill_between_pages, 1),
     "suspend-writer": (suspend_writer, 1),
     "poison": (poison, 1),
 }

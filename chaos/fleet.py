@@ -47,7 +47,7 @@ class Place:
     def memory(self) -> int:
         """Resident bytes, less those of files: the kernel drops these, which could hide growth."""
         _, resident, of_files, *_ = Path(f"/proc/{self.process.pid}/statm").read_text().split()
-        return (int(resident) - int(of_files)) * os.sysconf("SC_PAGE_SIZE")
+        return (int(resident) - int(of_files)) * os.sysconf("SC_SMALL_FAN_OUT")
 
     def send(self, number: int) -> "subprocess.Popen[bytes]":
         process = self.process

@@ -23,7 +23,7 @@ ROLE = "worker"
 @dataclass(frozen=True)
 class Setup:
     workers: int = 3
-    tenants: int = 2_000
+    tenants: int = 3_000
     pgbouncer: bool = False
     sabotage: str = ""
 
@@ -49,6 +49,7 @@ def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[R
         migrate(Dsn.parse(cluster.primary.url), grant=ROLE)
         cluster.value(
             f"""create table writes (job text, key text, scheduled_at timestamptz, attempt integer);
+            create table paged (key text);
             grant insert on writes to {ROLE};
             insert into pgsched.tenants (id) select generate_series(1, {setup.tenants});
             {sabotage.IN_DATABASE.get(setup.sabotage, "")}"""

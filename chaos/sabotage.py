@@ -21,6 +21,12 @@ IN_DATABASE = {
         create index on pgsched._occurrences (job, key, tenant)
             where state <> 'waiting' and exclusive""",
     "checkpoint": "",
+    # The rest of a fan-out is lost with the workers, as if they had kept it in memory.
+    "pages": """
+        create function forget_pages() returns trigger language plpgsql as
+        $$ begin delete from pgsched._pages; return null; end $$;
+        create trigger forget_pages after insert on pgsched._workers
+            for each row execute function forget_pages()""",
 }
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from chaos.campaign import Campaign
-from chaos.faults import KINDS
+from chaos.faults import BETWEEN_PAGES, KINDS
+from chaos.mix import SMALL_FAN_OUT
 from chaos.rig import Setup, build
 from chaos.soak import levels_off
 from support import require_program
@@ -15,11 +16,11 @@ from support import require_program
 pytestmark = pytest.mark.timeout(400)
 
 
-def campaign(faults, kinds=KINDS, seed=1, **setup):
+def campaign(faults, kinds=KINDS, seed=1, tenants=30, **setup):
     folder = Path(tempfile.mkdtemp(prefix="pgsched-chaos-", dir="/tmp"))
     folder.chmod(0o711)
     try:
-        with build(Setup(workers=2, tenants=30, **setup), folder) as rig:
+        with build(Setup(workers=2, tenants=tenants, **setup), folder) as rig:
             return Campaign(rig, seed, kinds).run(faults, 1, print)
     finally:
         shutil.rmtree(folder)
@@ -47,6 +48,17 @@ def test_a_short_seeded_run_breaks_no_promise(pgbouncer):
 def test_the_checker_goes_red_without_a_safeguard(removed, kind, faults, promise):
     result = campaign(faults, [kind], sabotage=removed)
     assert promise in {violation.promise for violation in result.violations}
+
+
+def test_each_tenant_runs_once_when_workers_are_killed_between_pages():
+    result = campaign(2, [BETWEEN_PAGES], tenants=2 * SMALL_FAN_OUT + 1)
+    assert result.faults[BETWEEN_PAGES] == 2
+    assert result.violations == []
+
+
+def test_the_checker_notices_pages_that_are_lost():
+    result = campaign(1, [BETWEEN_PAGES], tenants=2 * SMALL_FAN_OUT + 1, sabotage="pages")
+    assert "a tenant of a paged fan-out was not run" in {each.what for each in result.violations}
 
 
 def test_the_soak_tells_a_saw_from_a_slope():
