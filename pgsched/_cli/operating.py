@@ -18,6 +18,7 @@ from pgsched._cli.output import cell, print_json
 from pgsched._client.client import SyncClient
 from pgsched._client.operations import DECLARED, Key, find_job
 from pgsched._client.readings import progress_of
+from pgsched._explain.inquiry import is_listed
 from pgsched._model.records import Submission
 
 _job = click.argument("job")
@@ -94,8 +95,10 @@ def pause(
     job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
 ) -> None:
     """Stop planning a job, a schedule or a tenant."""
-    paused = connect(url).pause(job, _key(key, declared), tenant_id=tenant_id)
+    client = connect(url)
+    paused = client.pause(job, _key(key, declared), tenant_id=tenant_id)
     _report_pause("Paused", paused, job, tenant_id)
+    _check_tenant(client, job, tenant_id)
 
 
 @click.command()
@@ -117,9 +120,14 @@ def cancel(
 ) -> None:
     """End what is waiting, and abort what is running."""
     client = connect(url)
-    ended = client.get(client.cancel(job, _key(key, declared), tenant_id=tenant_id)).planned
-    what = "the occurrences" if ended is None else _count(ended, "occurrence")
-    click.echo(f"Cancelled {what} of {job}.")
+    request = client.cancel(job, _key(key, declared), tenant_id=tenant_id)
+    ended = client.get(request).planned
+    if ended is None:
+        click.echo(f"Cancelling {job}: request {request}. Workers finish that in steps.")
+    else:
+        click.echo(f"Cancelled {_count(ended, 'occurrence')} of {job}.")
+    if not ended:
+        _check_tenant(client, job, tenant_id)
 
 
 @click.command()
@@ -206,6 +214,18 @@ def forget(job: str, url: str | None) -> None:
     click.echo(f"Forgot {job}. Its history stays until its retention ends.")
 
 
+def _check_tenant(client: SyncClient, job: str, tenant_id: str | None) -> None:
+    """Only warns of an unknown id: a tenant may be paused before it joins, or after it leaves."""
+    known = client._run(find_job(job))
+    if tenant_id is None or not known.policy.per_tenant:
+        return
+    listed = is_listed(client._run, known, tenant_id)
+    if listed is None:
+        click.echo("No worker could read the directory of tenants, so the id is unchecked.")
+    elif not listed:
+        click.echo(f"But the directory has no such tenant as {tenant_id!r}. Check the id.")
+
+
 def _report_pause(done: str, count: int, job: str, tenant_id: str | None) -> None:
     whose = "" if tenant_id is None else f" for the tenant {tenant_id!r}"
     why = "" if count else f" None matches, or it is {done.lower()} already: see pgsched schedules."
@@ -244,7 +264,9 @@ def _await(client: SyncClient, job: str, id: int | None, wait: bool | None, quie
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         bar, pause_for = progress.add_task("Waiting (Ctrl-C leaves it running)", total=None), 0.02
         while (request := client._run(progress_of(id))).state != "finished":
-            done = (request.planned or 0) - request.unfinished
+            done = request.succeeded + request.failed
+            if request.planned is not None:
+                done = request.planned - request.unfinished
             progress.update(bar, total=request.planned, completed=done)
             time.sleep(pause_for := min(1.5 * pause_for, 1))
     other = (request.planned or 0) - request.succeeded - request.failed

@@ -23,6 +23,7 @@ _VERDICTS = {
     "running": "running",
     "waiting": "waiting for an earlier run",
     "pending": "not started yet",
+    "unplanned": "still being planned",
     "succeeded": "succeeded",
     "skipped-done": "skipped as already done",
 }
@@ -57,6 +58,8 @@ class Explainer:
             if gap and lane.is_one_off:  # even in a pause, a one-off counts as missed
                 return self._missed(at, gap)
             return self._not_owed(at) or self._unrecorded(at, gap)
+        if lane.tenant_id is not None and len(groups) > 1:  # its own record says more
+            groups = [group for group in groups if not group.unlisted]
         ordered = sorted(groups, key=lambda group: list(_VERDICTS).index(group.verdict))
         whole = lane.fans_out and lane.tenant_id is None
         if whole or sum(group.lanes for group in groups) > 1:
@@ -127,7 +130,7 @@ class Explainer:
                 return f"is running on {group.worker}: attempt {group.attempt}, since {since}"
             case "waiting":
                 return f"is waiting for its lane, behind {self._blocker(group)}"
-            case "pending" if not lane.workers:
+            case "pending" | "unplanned" if not lane.workers:
                 return "is waiting, and no live worker declares the job"
             case "pending" if group.since and group.since > lane.now:
                 return f"is waiting for its jitter, until {self._time(group.since)}"
@@ -137,6 +140,8 @@ class Explainer:
                 limit = lane.policy.concurrency
                 room = f", or for room under concurrency={limit}" if limit else ""
                 return f"is waiting for a free worker{room}"
+            case "unplanned":
+                return "is being planned"
             case "skipped-overlap":
                 return f"was skipped behind {self._blocker(group)}"
             case "skipped-done":
@@ -156,9 +161,13 @@ class Explainer:
     ) -> Answer:
         lane, worst = self._lane, groups[0]
         counts = {group.verdict: group.lanes for group in groups}
-        total = sum(counts.values())
+        listed = {group.verdict: group.lanes - group.unlisted for group in groups}
+        total = sum(listed.values())
         noun = "tenant" if lane.fans_out else "run"
-        text = f"has {total:,} {noun}{'s' * (total != 1)}: {_in_words(counts)}"
+        text = f"has {total:,} {noun}{'s' * (total != 1)}: {_in_words(listed)}"
+        if listed != counts:
+            more = "more are still to be read from the directory"
+            text = f"{text}; {more}" if total else "is being planned"
         if gap:
             text += f"; for any other it was missed (run {gap.id})"
         if "pending" in counts and lane.shortage:
@@ -289,4 +298,6 @@ def _length(length: timedelta) -> str:
 
 
 def _in_words(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {_VERDICTS[verdict]}" for verdict, count in counts.items())
+    return ", ".join(
+        f"{count:,} {_VERDICTS[verdict]}" for verdict, count in counts.items() if count
+    )

@@ -108,9 +108,10 @@ def _explain_lane(
 ) -> list[Answer]:
     timing = lane.deployment_at(LATEST_INSTANT).timing
     own = timing.time_zone if timing else known.policy.time_zone
-    zones = [own]
+    zones, directory_unknown = [own], False
     if own == TENANT or (lane.fans_out and lane.tenant_id is not None):
         targets = _ask_directory(run, known, lane.tenant_id)
+        directory_unknown = targets is None
         if targets is not None and lane.tenant_id is not None:
             lane = replace(lane, listed=bool(targets))
         if own == TENANT:
@@ -119,11 +120,28 @@ def _explain_lane(
     for each in zones:
         inquiry = _Inquiry(replace(lane, zone=each), zone or each, own == TENANT)
         answers += run(inquiry.about(at, most) if isinstance(at, str) else inquiry.latest(at))
+    if directory_unknown:
+        return [_without_directory(answer, own == TENANT) for answer in answers]
     return answers
+
+
+def _without_directory(answer: Answer, in_tenants_zones: bool) -> Answer:
+    """Says what could not be checked. A run that was found needs no such note."""
+    if answer.run_id is not None or answer.counts:
+        return answer
+    unchecked = "time zones are taken from past runs" if in_tenants_zones else "the id is unchecked"
+    note = f"No worker could read the directory of tenants, so {unchecked}."
+    return replace(answer, sentence=f"{answer.sentence} {note}")
 
 
 def tenant_zones(run: Runner, job: str) -> list[str]:
     return zones_of(run, job, _ask_directory(run, run(find_job(job)), None), None)
+
+
+def is_listed(run: Runner, known: Known, tenant_id: str) -> bool | None:
+    """Whether the directory has the tenant. None if that cannot be known."""
+    targets = _ask_directory(run, known, filters(None, tenant_id)["tenant_id"])
+    return None if targets is None else bool(targets)
 
 
 def zones_of(
@@ -251,7 +269,8 @@ class _Inquiry:
             return []
         lane = self._lane
         groups = defaultdict(list)
-        for row in (yield sql("explain/count_outcomes")(**self._where, instants=list(instants))):
+        count = sql("explain/count_outcomes")
+        for row in (yield count(**self._where, instants=list(instants), fans_out=lane.fans_out)):
             groups[row["scheduled_at"]].append(VerdictGroup(**row))
         worker_runs: defaultdict[datetime, dict[str, int]] = defaultdict(dict)
         if not lane.policy.single_instance and lane.key is None:

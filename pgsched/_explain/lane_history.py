@@ -31,12 +31,13 @@ class Pause(NamedTuple):
 class VerdictGroup:
     """A row of count_outcomes.sql: the lanes of an instant that have one verdict.
 
-    The fields after ``lanes`` describe one of those lanes.
+    The fields after ``unlisted`` describe one of those lanes.
     """
 
     scheduled_at: datetime
     verdict: str
     lanes: int
+    unlisted: bool  # one of the lanes stands for the tenants that are not listed yet
     tenant_id: str | None
     worker: str | None
     origin: str | None

@@ -115,7 +115,7 @@ class Request:
     """A trigger, backfill, re-run or cancellation, and how far it has come.
 
     ``state`` is pending, waiting, running or finished. ``planned`` is None until a worker has made
-    the occurrences. ``progress`` is what one that is unfinished last saved.
+    all the occurrences. ``progress`` is what one that is unfinished last saved.
     """
 
     id: int

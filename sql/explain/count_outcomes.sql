@@ -17,19 +17,22 @@ with lanes as (
         -- A missed row with no occurrence covers several instants or lanes: see find_gaps.
         and (o.outcome <> 'missed' or r.occurrence_id is not null)
     union all (
-        select distinct on (scheduled_at, tenant_id) scheduled_at, tenant_id,
+        select distinct on (scheduled_at, coalesce($tenant_id::text, tenant_id)) scheduled_at, tenant_id,
             case when state <> 'running' and attempt > 0 then 'retrying' else state end, null, occurrence_id
         from pgsched._unfinished
         where job = $job::text and scheduled_at = any ($instants::timestamptz[])
             and (schedule_key = $key::text or ($key::text = '' and schedule_key is null))
-            and ($tenant_id::text is null or tenant_id = $tenant_id::text)
+            and ($tenant_id::text is null or tenant_id = $tenant_id::text
+                or ($fans_out::boolean and state = 'unplanned' and tenant_id is null))
             and ($zone::text is null or time_zone = $zone::text)
-        order by scheduled_at, tenant_id, state = 'waiting', occurrence_id)
+        order by scheduled_at, coalesce($tenant_id::text, tenant_id), state = 'waiting', occurrence_id)
 ), counted as (
-    select scheduled_at, verdict, count(*) as lanes, min(run_id) as run_id, min(occurrence_id) as occurrence_id
+    select scheduled_at, verdict, count(*) as lanes, min(run_id) as run_id, min(occurrence_id) as occurrence_id,
+        $fans_out::boolean and bool_or(verdict = 'unplanned' and tenant_id is null) as unlisted
     from lanes group by scheduled_at, verdict
 )
-select c.scheduled_at, c.verdict, c.lanes, coalesce(nullif(live.tenant, ''), r.tenant_id) as tenant_id,
+select c.scheduled_at, c.verdict, c.lanes, c.unlisted,
+    coalesce(nullif(live.tenant, ''), r.tenant_id) as tenant_id,
     live.worker, coalesce(live.origin, r.origin) as origin, coalesce(live.attempt, r.attempt) as attempt,
     case live.state when 'running' then live.started_at else live.run_at end as since,
     r.id as run_id, r.started_at, r.duration, r.error_code, r.error,

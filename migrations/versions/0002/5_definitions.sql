@@ -1453,15 +1453,6 @@ end $$;
 create or replace function pgsched._two_missed_beats() returns interval language sql immutable
 return interval '2.5 s';
 
-create or replace view pgsched._unfinished as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, state,
-    case when origin in ('backfill', 'rerun') then null
-         when request_id is null then scheduled_at
-         else (select created_at from pgsched._requests where id = o.request_id) end as expected_from,
-    id as occurrence_id, attempt, time_zone, request_id
-from pgsched._occurrences o
-where state = 'pending' or state = 'running' or state = 'waiting';
-
 create or replace view pgsched._unplanned as
 select job, key, unnest(case when listed then tenants else '{""}' end) collate "C" as tenant, scheduled_at,
     time_zone, request_id, origin
@@ -1740,22 +1731,19 @@ create or replace function pgsched._retention_time() returns timestamptz languag
     from pgsched._clock
 $$;
 
-create or replace view pgsched.outcomes as
-select job, schedule_key, tenant_id, scheduled_at,
-    case when bool_or(run_id is null) then 'unfinished' else min(outcome) end as outcome,
-    case when not bool_or(run_id is null) then min(run_id) end as run_id
+create or replace view pgsched._unfinished as
+select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, state,
+    case when origin in ('backfill', 'rerun') then null
+         when request_id is null then scheduled_at
+         else (select created_at from pgsched._requests where id = work.request_id) end as expected_from,
+    occurrence_id, attempt, time_zone
 from (
-    select job, schedule_key, tenant_id, scheduled_at, outcome, run_id from pgsched._recorded_outcomes
+    select job, key, tenant, scheduled_at, state, origin, id as occurrence_id, attempt, time_zone, request_id
+    from pgsched._occurrences
+    where state = 'pending' or state = 'running' or state = 'waiting'
     union all
-    select job, schedule_key, tenant_id, scheduled_at, null, null from pgsched._unfinished) lanes
-group by job, scheduled_at, tenant_id, schedule_key;
-comment on view pgsched.outcomes is 'How each lane did at each instant. Filter by job and scheduled_at.';
-comment on column pgsched.outcomes.job is 'The job''s name.';
-comment on column pgsched.outcomes.schedule_key is 'The stored schedule''s key, if any.';
-comment on column pgsched.outcomes.tenant_id is 'The tenant, if any.';
-comment on column pgsched.outcomes.scheduled_at is 'The instant.';
-comment on column pgsched.outcomes.outcome is 'unfinished, succeeded, failed, skipped, cancelled or missed.';
-comment on column pgsched.outcomes.run_id is 'The row of runs that gives the outcome. Null while it is unfinished.';
+    select job, key, tenant, scheduled_at, 'unplanned', origin, null, 0, time_zone, request_id
+    from pgsched._unplanned) work;
 
 create or replace function pgsched._excerpt(value text, length integer) returns text language sql stable
 return case
@@ -1781,21 +1769,22 @@ from pgsched._left_out
 union all
 select job, case when fails_health then 'error' end, warning from pgsched._job_warnings;
 
-create or replace view pgsched.instants as
-select job, scheduled_at,
-    count(*) filter (where outcome = 'succeeded') as succeeded,
-    count(*) filter (where outcome = 'failed') as failed,
-    count(*) filter (where outcome in ('skipped', 'missed', 'cancelled')) as skipped,
-    count(*) filter (where outcome = 'unfinished') as unfinished
-from pgsched.outcomes
-group by job, scheduled_at;
-comment on view pgsched.instants is 'Each instant''s lanes, counted by their outcome. Filter by job and scheduled_at.';
-comment on column pgsched.instants.job is 'The job''s name.';
-comment on column pgsched.instants.scheduled_at is 'The instant.';
-comment on column pgsched.instants.succeeded is 'Lanes that succeeded.';
-comment on column pgsched.instants.failed is 'Lanes that failed, and have not been repaired.';
-comment on column pgsched.instants.skipped is 'Lanes that were skipped, missed or cancelled.';
-comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting or running.';
+create or replace view pgsched.outcomes as
+select job, schedule_key, tenant_id, scheduled_at,
+    case when bool_or(run_id is null) then 'unfinished' else min(outcome) end as outcome,
+    case when not bool_or(run_id is null) then min(run_id) end as run_id
+from (
+    select job, schedule_key, tenant_id, scheduled_at, outcome, run_id from pgsched._recorded_outcomes
+    union all
+    select job, schedule_key, tenant_id, scheduled_at, null, null from pgsched._unfinished) lanes
+group by job, scheduled_at, tenant_id, schedule_key;
+comment on view pgsched.outcomes is 'How each lane did at each instant. Filter by job and scheduled_at.';
+comment on column pgsched.outcomes.job is 'The job''s name.';
+comment on column pgsched.outcomes.schedule_key is 'The stored schedule''s key, if any.';
+comment on column pgsched.outcomes.tenant_id is 'The tenant, if any.';
+comment on column pgsched.outcomes.scheduled_at is 'The instant.';
+comment on column pgsched.outcomes.outcome is 'unfinished, succeeded, failed, skipped, cancelled or missed.';
+comment on column pgsched.outcomes.run_id is 'The row of runs that gives the outcome. Null while it is unfinished.';
 
 create or replace view pgsched.job_status as
 with live as materialized (
@@ -1865,7 +1854,8 @@ cross join lateral (
         (select count(*) from pgsched.failing where job between j.name and j.name) as failing,
         coalesce(s.error, (
             select format('Schedule "%s": %s', key, error) from pgsched._schedules
-            where job = j.name and error is not null limit 1)) as error,
+            where job = j.name and error is not null limit 1),
+            (select error from pgsched._job_errors where job = j.name)) as error,
         (select coalesce(sum(workers), 0)::bigint from live
          where (select true from pgsched._manifests where manifest = live.manifest and job = j.name)) as workers,
         (select by_job -> j.name from warnings) as warned
@@ -1882,9 +1872,25 @@ comment on column pgsched.job_status.last_success_at is 'When a run last succeed
 comment on column pgsched.job_status.overdue is 'Two instants in a row, or alert_after, have passed without a success; or one lane is unfinished after alert_after.';
 comment on column pgsched.job_status.failing is 'Lanes (tenants, stored schedules, or the job itself) whose newest decided instant has failed.';
 comment on column pgsched.job_status.workers is 'Live workers that declare it.';
-comment on column pgsched.job_status.error is 'Why one of its schedules cannot be planned.';
+comment on column pgsched.job_status.error is 'Why some of its work cannot be planned.';
 comment on column pgsched.job_status.paused is 'Whether the job, or its declared schedule, is paused.';
 comment on column pgsched.job_status.in_words is 'The declared schedule as a sentence.';
 comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the directory.';
 comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, paused, no worker and healthy.';
 comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';
+
+create or replace view pgsched.instants as
+select job, scheduled_at,
+    count(*) filter (where outcome = 'succeeded') as succeeded,
+    count(*) filter (where outcome = 'failed') as failed,
+    count(*) filter (where outcome in ('skipped', 'missed', 'cancelled')) as skipped,
+    count(*) filter (where outcome = 'unfinished') as unfinished
+from pgsched.outcomes
+group by job, scheduled_at;
+comment on view pgsched.instants is 'Each instant''s lanes, counted by their outcome. Filter by job and scheduled_at.';
+comment on column pgsched.instants.job is 'The job''s name.';
+comment on column pgsched.instants.scheduled_at is 'The instant.';
+comment on column pgsched.instants.succeeded is 'Lanes that succeeded.';
+comment on column pgsched.instants.failed is 'Lanes that failed, and have not been repaired.';
+comment on column pgsched.instants.skipped is 'Lanes that were skipped, missed or cancelled.';
+comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting, running or still being planned.';

@@ -73,7 +73,8 @@ cross join lateral (
         (select count(*) from pgsched.failing where job between j.name and j.name) as failing,
         coalesce(s.error, (
             select format('Schedule "%s": %s', key, error) from pgsched._schedules
-            where job = j.name and error is not null limit 1)) as error,
+            where job = j.name and error is not null limit 1),
+            (select error from pgsched._job_errors where job = j.name)) as error,
         (select coalesce(sum(workers), 0)::bigint from live
          where (select true from pgsched._manifests where manifest = live.manifest and job = j.name)) as workers,
         (select by_job -> j.name from warnings) as warned
@@ -91,7 +92,7 @@ comment on column pgsched.job_status.last_success_at is 'When a run last succeed
 comment on column pgsched.job_status.overdue is 'Two instants in a row, or alert_after, have passed without a success; or one lane is unfinished after alert_after.';
 comment on column pgsched.job_status.failing is 'Lanes (tenants, stored schedules, or the job itself) whose newest decided instant has failed.';
 comment on column pgsched.job_status.workers is 'Live workers that declare it.';
-comment on column pgsched.job_status.error is 'Why one of its schedules cannot be planned.';
+comment on column pgsched.job_status.error is 'Why some of its work cannot be planned.';
 comment on column pgsched.job_status.paused is 'Whether the job, or its declared schedule, is paused.';
 comment on column pgsched.job_status.in_words is 'The declared schedule as a sentence.';
 comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the directory.';
