@@ -76,9 +76,12 @@ class Timing:
     def parse(**options: object) -> "Timing":
         """The timing of a job or of a stored schedule."""
         timing = Timing.preview(options)
-        if timing.calendar or timing.working_days or timing.measured_from == "end":
-            field = "measured_from" if timing.measured_from == "end" else "calendar"
-            raise invalid(field, f"workers cannot follow {field} yet. Remove it.")
+        if timing.working_days is not None:
+            raise invalid(
+                "calendar",
+                "a job or a stored schedule takes the name of a calendar. Declare it with "
+                'Scheduler(calendars={"name": Calendar(...)}), and give calendar="name".',
+            )
         return timing
 
     @staticmethod
@@ -114,6 +117,10 @@ class Timing:
     def kind(self) -> str:
         """The option that says when it fires: cron, rrule, every or at."""
         return next((kind for kind in KINDS if getattr(self, kind) is not None), "at")
+
+    @property
+    def is_one_off(self) -> bool:
+        return self.at is not None or self.wall_at is not None
 
     def to_json(self) -> str:
         given = {

@@ -25,13 +25,3 @@ async def test_a_stored_rule_fires_and_obeys_min_interval(start, client):
     await eventually(lambda: client.runs("a.b", outcome="succeeded"))
     with pytest.raises(DeclarationError, match="1s apart"):
         await client.schedule("a.c", "often", **rule)
-
-
-@pytest.mark.parametrize("option", [{"calendar": "uk"}, {"measured_from": "end"}])
-async def test_an_option_that_workers_cannot_follow_is_refused(option, declare, client):
-    with pytest.raises(DeclarationError) as in_job:
-        Job("a.b", lambda: None, every="1h", **option)
-    await declare(Job("a.b", lambda: None))
-    with pytest.raises(DeclarationError) as in_schedule:
-        await client.schedule("a.b", "key", every="1h", **option)
-    assert {in_job.value.field, in_schedule.value.field} == set(option)

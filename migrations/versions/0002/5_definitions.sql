@@ -364,6 +364,10 @@ begin
     return pgsched._instant_order(coalesce(p_at, '-infinity'));
 end $$;
 
+create or replace function pgsched._first_visit(timing jsonb, next_due_at timestamptz, moment timestamptz)
+returns timestamptz language sql immutable
+return case when timing ? 'calendar' or next_due_at is null then moment else next_due_at end;
+
 create or replace function pgsched._follow_runs() returns trigger language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
@@ -908,6 +912,12 @@ begin
     set times = greatest(u.times, excluded.times), scheduled_at = excluded.scheduled_at;
 end $$;
 
+create or replace function pgsched._one_off_range(timing jsonb, out earliest timestamptz, out latest timestamptz)
+language sql stable as $$
+    select coalesce(at, wall - interval '14 h'), coalesce(at, wall + interval '12 h')
+    from (select (timing ->> 'at')::timestamptz, (timing ->> 'wall_at')::timestamp at time zone 'UTC') given (at, wall)
+$$;
+
 create or replace function pgsched._options_need(options jsonb, known text[]) returns integer
 language sql immutable
 return case when jsonb_typeof(options) is distinct from 'object' then 1
@@ -977,6 +987,32 @@ begin
         order by id limit 100) oldest;
     pages := (select job from pgsched._pages order by job limit 1) is not null;
     questions := exists (select from pgsched._questions where id > 0 and answer is null);
+end $$;
+
+create or replace function pgsched._put_schedules(p_job text, items jsonb) returns bigint language plpgsql as $$
+declare
+    changed bigint;
+begin
+    insert into pgsched._schedules as s (
+        job, key, tenant_id, timing, args, paused, checkpoint, next_due_at, following_at, wake_at)
+    select j.name, i.key, i.tenant_id, i.timing, i.args, j.paused,
+        least(clock_timestamp(), once.earliest - interval '1 microsecond'),
+        case when not j.paused then i.next_due_at end, case when not j.paused then i.following_at end,
+        case when not j.paused then pgsched._first_visit(i.timing, i.next_due_at, clock_timestamp()) end
+    from pgsched._jobs j, jsonb_to_recordset(items) i (
+        key text, tenant_id text, timing jsonb, args jsonb,
+        next_due_at timestamptz, following_at timestamptz),
+        pgsched._one_off_range(i.timing) once
+    where j.name = p_job
+    order by i.tenant_id, i.key
+    on conflict (job, tenant_id, key, removed) do update
+    set timing = excluded.timing, args = excluded.args,
+        next_due_at = case when s.timing = excluded.timing then s.next_due_at else excluded.next_due_at end,
+        following_at = case when s.timing = excluded.timing then s.following_at else excluded.following_at end
+    where (s.timing, s.args) is distinct from (excluded.timing, excluded.args);
+    get diagnostics changed = row_count;
+    perform pg_notify('pgsched', 'plan') where changed > 0;
+    return changed;
 end $$;
 
 create or replace function pgsched._queue_for_review() returns trigger language plpgsql as $$
@@ -1079,7 +1115,8 @@ create or replace function pgsched._retime() returns trigger language plpgsql as
 declare
     moment timestamptz := clock_timestamp();
     settled timestamptz := greatest(old.checkpoint, (old.earlier -> -1 ->> 'until')::timestamptz);
-    once timestamptz;
+    earliest timestamptz;
+    latest timestamptz;
     cut timestamptz;
 begin
     if new.paused and not old.paused and new.follows_job and old.follows_job then
@@ -1087,18 +1124,20 @@ begin
         moment := coalesce((select toggled_at from pgsched._jobs where name = old.job and paused), moment);
     end if;
     if new.timing is distinct from old.timing then
-        once := (new.timing ->> 'at')::timestamptz;
+        select * into earliest, latest from pgsched._one_off_range(new.timing);
     else
         new.next_due_at := null;
         new.following_at := null;
     end if;
-    if once <= settled then
+    if latest <= settled then
         raise exception 'Job "%", schedule "%": at=% would never fire, as this schedule has dealt with everything up to %. Give a later instant, or use trigger.',
-            old.job, old.key, once, settled using errcode = 'PS004', column = 'at';
+            old.job, old.key, coalesce(new.timing ->> 'wall_at', latest::text), settled using errcode = 'PS004', column = 'at';
     end if;
-    cut := greatest(settled, least(moment, once - interval '1 microsecond'));
+    cut := greatest(settled, least(moment, latest - interval '1 microsecond'));
     if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment
         or (old.error is not null and old.wake_at is not null)
+        -- In a tenant's zone it may have passed. The planner looks for it when it finds a replaced timing.
+        or (new.timing ? 'wall_at' and earliest <= cut)
     then
         new.earlier := coalesce(old.earlier, '[]') || jsonb_build_object(
             'timing', case when not old.paused then old.timing::text end, 'until', cut);
@@ -1111,7 +1150,7 @@ begin
     end if;
     new.wake_at := case
         when new.earlier is not null then least(old.wake_at, moment)
-        when not new.paused and new.timing is not null then coalesce(new.next_due_at, moment) end;
+        when not new.paused and new.timing is not null then pgsched._first_visit(new.timing, new.next_due_at, moment) end;
     if new.paused <> old.paused then
         new.owed_first := null;
         new.owed_second := null;
@@ -1511,12 +1550,15 @@ end $$;
 
 create or replace function pgsched._watch_one_off() returns trigger language plpgsql as $$
 declare
-    once timestamptz := (new.timing ->> 'at')::timestamptz;
+    once timestamptz := (pgsched._one_off_range(new.timing)).latest;
 begin
     if tg_op = 'UPDATE' and (new.timing, new.paused) is not distinct from (old.timing, old.paused) then
         return new;
     elsif tg_op = 'UPDATE' and old.paused_due_at <= clock_timestamp() then
         perform pgsched._miss_one_off(old.id);
+    end if;
+    if tg_op = 'UPDATE' and new.timing ? 'wall_at' and new.timing = old.timing then
+        once := coalesce(old.next_due_at, once);  -- the planner has read the tenants' zones
     end if;
     new.paused_due_at := case
         when new.paused and once > greatest(new.checkpoint, (new.earlier -> -1 ->> 'until')::timestamptz)
@@ -1593,18 +1635,22 @@ begin
     update pgsched._jobs set forgotten = true, paused = false, digest = '' where name = job;
 end $$;
 
+-- schedule has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.schedule rename to _replaced;
 create or replace function pgsched.schedule(
     job text, key text, tenant_id text default null, args jsonb default null,
     cron text default null, time_zone text default null,
     every interval default null, "offset" interval default null, at timestamptz default null,
     starts_at timestamptz default null, ends_at timestamptz default null,
-    exclude date[] default null, dst_gap text default null
+    exclude date[] default null, dst_gap text default null,
+    rrule text default null, calendar text default null, roll text default null,
+    offset_business_days integer default null, measured_from text default null
 ) returns boolean language plpgsql set timezone = 'UTC' as $$
 begin
     perform pgsched._check(job, key, tenant_id, args);
     if coalesce(key, '') = '' then
         raise exception 'A stored schedule needs a key.' using errcode = 'PS004', column = 'key';
-    elsif not pgsched._is_readable(concat(cron, ' ', time_zone, ' ', dst_gap)) then
+    elsif not pgsched._is_readable(concat_ws(' ', cron, time_zone, dst_gap, rrule, calendar, roll, measured_from)) then
         raise exception 'The schedule holds bytes that are not UTF-8. Send them as UTF-8.' using errcode = 'PS004';
     elsif at not between '1970-01-01Z' and '9000-01-01Z' then
         raise exception 'at must lie between the years 1970 and 9000.' using errcode = 'PS004', column = 'at';
@@ -1615,8 +1661,29 @@ begin
             'cron', cron, 'time_zone', nullif(time_zone, 'UTC'),
             'every', pgsched._seconds(every), 'offset', pgsched._seconds("offset"), 'at', at,
             'starts_at', starts_at, 'ends_at', ends_at, 'exclude', exclude,
-            'dst_gap', nullif(dst_gap, 'skip'))))));
+            'dst_gap', nullif(dst_gap, 'skip'), 'rrule', rrule, 'calendar', calendar, 'roll', nullif(roll, 'skip'),
+            'offset_business_days', nullif(offset_business_days, 0),
+            'measured_from', nullif(measured_from, 'start'))))));
 end $$;
+do $$
+declare
+    step text;
+begin
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.schedule to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.schedule from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('schedule', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
+end $$;
+drop function pgsched._replaced;
 
 create or replace function pgsched._instant_order(instant timestamptz) returns numeric language sql stable
 return extract(epoch from instant)

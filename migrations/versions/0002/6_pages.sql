@@ -1,6 +1,6 @@
 -- Named to run after "retime", which settles the checkpoint.
 create trigger then_watch_one_off before insert or update of timing, paused on pgsched._schedules
-for each row when (new.paused_due_at is not null or (new.paused and new.timing ? 'at'))
+for each row when (new.paused_due_at is not null or (new.paused and new.timing ?| '{at,wall_at}'))
 execute function pgsched._watch_one_off();
 
 update pgsched._schedules set paused_due_at = (timing ->> 'at')::timestamptz

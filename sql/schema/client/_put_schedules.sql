@@ -8,12 +8,13 @@ begin
     insert into pgsched._schedules as s (
         job, key, tenant_id, timing, args, paused, checkpoint, next_due_at, following_at, wake_at)
     select j.name, i.key, i.tenant_id, i.timing, i.args, j.paused,
-        least(clock_timestamp(), (i.timing ->> 'at')::timestamptz - interval '1 microsecond'),
+        least(clock_timestamp(), once.earliest - interval '1 microsecond'),
         case when not j.paused then i.next_due_at end, case when not j.paused then i.following_at end,
-        case when not j.paused then coalesce(i.next_due_at, clock_timestamp()) end
+        case when not j.paused then pgsched._first_visit(i.timing, i.next_due_at, clock_timestamp()) end
     from pgsched._jobs j, jsonb_to_recordset(items) i (
         key text, tenant_id text, timing jsonb, args jsonb,
-        next_due_at timestamptz, following_at timestamptz)
+        next_due_at timestamptz, following_at timestamptz),
+        pgsched._one_off_range(i.timing) once
     where j.name = p_job
     order by i.tenant_id, i.key
     on conflict (job, tenant_id, key, removed) do update

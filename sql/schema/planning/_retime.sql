@@ -4,7 +4,8 @@ create or replace function pgsched._retime() returns trigger language plpgsql as
 declare
     moment timestamptz := clock_timestamp();
     settled timestamptz := greatest(old.checkpoint, (old.earlier -> -1 ->> 'until')::timestamptz);
-    once timestamptz;
+    earliest timestamptz;
+    latest timestamptz;
     cut timestamptz;
 begin
     if new.paused and not old.paused and new.follows_job and old.follows_job then
@@ -12,18 +13,20 @@ begin
         moment := coalesce((select toggled_at from pgsched._jobs where name = old.job and paused), moment);
     end if;
     if new.timing is distinct from old.timing then
-        once := (new.timing ->> 'at')::timestamptz;
+        select * into earliest, latest from pgsched._one_off_range(new.timing);
     else
         new.next_due_at := null;
         new.following_at := null;
     end if;
-    if once <= settled then
+    if latest <= settled then
         raise exception 'Job "%", schedule "%": at=% would never fire, as this schedule has dealt with everything up to %. Give a later instant, or use trigger.',
-            old.job, old.key, once, settled using errcode = 'PS004', column = 'at';
+            old.job, old.key, coalesce(new.timing ->> 'wall_at', latest::text), settled using errcode = 'PS004', column = 'at';
     end if;
-    cut := greatest(settled, least(moment, once - interval '1 microsecond'));
+    cut := greatest(settled, least(moment, latest - interval '1 microsecond'));
     if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment
         or (old.error is not null and old.wake_at is not null)
+        -- In a tenant's zone it may have passed. The planner looks for it when it finds a replaced timing.
+        or (new.timing ? 'wall_at' and earliest <= cut)
     then
         new.earlier := coalesce(old.earlier, '[]') || jsonb_build_object(
             'timing', case when not old.paused then old.timing::text end, 'until', cut);
@@ -36,7 +39,7 @@ begin
     end if;
     new.wake_at := case
         when new.earlier is not null then least(old.wake_at, moment)
-        when not new.paused and new.timing is not null then coalesce(new.next_due_at, moment) end;
+        when not new.paused and new.timing is not null then pgsched._first_visit(new.timing, new.next_due_at, moment) end;
     if new.paused <> old.paused then
         new.owed_first := null;
         new.owed_second := null;
