@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 class Attempt:
     """Holds JSON as text. Most fields are class attributes, so that making one is quick."""
 
-    period: str | None = None  # of once_per
     waiter: "asyncio.Future[JobRun] | None" = None  # run_now's caller waits on it
     caller_context: Context | None = None  # that caller's context variables
 
@@ -63,6 +62,7 @@ class Attempt:
         time_zone: str,
         args: str | None = None,
         progress: str | None = None,
+        period: str | None = None,
     ) -> None:
         self.id = id
         self.token = token
@@ -76,6 +76,7 @@ class Attempt:
         self.time_zone = time_zone
         self.args = args
         self.progress = progress
+        self.period = period  # of once_per
 
     @property
     def abort_reason(self) -> str | None:

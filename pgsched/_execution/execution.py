@@ -102,6 +102,11 @@ class JobExecution:
         return self._attempt.time_zone
 
     @property
+    def period(self) -> str | None:
+        """The ``once_per`` period that this run is for, such as ``2026-09``. None without one."""
+        return self._attempt.period
+
+    @property
     def correlation_id(self) -> str:
         return self._attempt.correlation_id or ""
 

@@ -10,7 +10,7 @@ from pgsched._calendar.words import expression
 from pgsched._calendar.zones import zone_info
 from pgsched._explain.lane_history import LaneHistory, MissedRow, VerdictGroup
 from pgsched._explain.repairs import START_A_WORKER, Repairs, command
-from pgsched._model.policy import period_of
+from pgsched._model.periods import period_of
 from pgsched._values.durations import format_duration
 
 # From the one that matters most to a reader: the first gives a fan-out its verdict.

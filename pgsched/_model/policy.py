@@ -9,7 +9,7 @@ from typing import Any
 
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.words import describe, expression
-from pgsched._calendar.zones import TENANT, zone_info
+from pgsched._calendar.zones import TENANT
 from pgsched._model.job import Job
 from pgsched._model.retry import Retry
 from pgsched._model.settings import Settings
@@ -161,12 +161,6 @@ def jitter_share(job: str, key: str | None, tenant_id: str | None) -> float:
     """A lane's stable part of the jitter, from 0 to 1. insert_occurrences.sql computes the same."""
     lane = f"{job}/{key or ''}/{tenant_id or ''}"
     return int(hashlib.sha256(lane.encode()).hexdigest()[:7], 16) / 2**28
-
-
-def period_of(once_per: str, instant: datetime, zone: str) -> str:
-    """The local day, ISO week, month or year of an instant. Stored for ever, so never respelled."""
-    spelling = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}[once_per]
-    return instant.astimezone(zone_info(zone)).strftime(spelling)
 
 
 def _retry_in_words(retry: Retry) -> str:

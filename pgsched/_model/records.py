@@ -67,6 +67,8 @@ class JobRun:
     blocked_by: int | None = None
     in_transaction: bool = False
     tenant_runs: tuple["JobRun", ...] = ()
+    period: str | None = None
+    for_other_period: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

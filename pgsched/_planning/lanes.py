@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from pgsched._db.statements import Query, Script, Statement, sql
+from pgsched._model.periods import period_of, period_of_date
 from pgsched._model.policy import LIVE_ORIGINS, Policy
 from pgsched._planning.directory import Target
 
@@ -28,10 +29,18 @@ class Entry(NamedTuple):
     when_busy: str
     jitter: float
     expires_at: datetime | None
+    period: str | None  # of once_per
+    for_other_period: bool | None = None  # True if the instant lies outside that period
 
     @property
     def fans_out(self) -> bool:
         return self.spelling is not None
+
+    def for_period(self, period: str) -> "Entry":
+        """This entry from ``make_entry``, counted for a period that may not be its instant's."""
+        if period == self.period:
+            return self
+        return self._replace(period=period, for_other_period=True)
 
 
 def make_entry(
@@ -61,7 +70,21 @@ def make_entry(
         policy.when_busy(origin),
         policy.jitter if origin in LIVE_ORIGINS else 0.0,
         policy.expiry(origin, instant, now),
+        policy.once_per and period_of(policy.once_per, instant, target.zone),
     )
+
+
+def for_original_dates(entry: Entry, policy: Policy, dates: Sequence[date]) -> list[Entry]:
+    """An entry for each once_per period among the dates that a calendar moved to one instant.
+
+    Several entries wait for each other whatever ``overlap`` says, so that no period is lost.
+    """
+    if policy.once_per is None:
+        return [entry]
+    periods = dict.fromkeys(period_of_date(policy.once_per, day) for day in dates)
+    if len(periods) > 1:
+        entry = entry._replace(when_busy="wait")
+    return [entry.for_period(period) for period in periods]
 
 
 class Lanes(NamedTuple):

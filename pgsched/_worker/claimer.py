@@ -15,7 +15,7 @@ from pgsched._db.statements import Query, Rows, call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
 from pgsched._model import reasons
-from pgsched._model.policy import period_of
+from pgsched._model.periods import period_of
 from pgsched._model.records import Outcome
 from pgsched._model.settings import Settings
 from pgsched._model.slots import reserved_slots
@@ -153,10 +153,11 @@ class Claimer(Loop):
 
     async def launch(self, attempts: list[Attempt]) -> None:
         """Start those whose once_per period is still open."""
-        if periodic := [attempt for attempt in attempts if attempt.job.once_per]:
+        if periodic := [attempt for attempt in attempts if attempt.period or attempt.job.once_per]:
             for attempt in periodic:
-                once_per = attempt.job.once_per or ""
-                attempt.period = period_of(once_per, attempt.scheduled_at, attempt.time_zone)
+                if attempt.period is None:  # a local run, or one that an older worker planned
+                    once_per = attempt.job.once_per or ""
+                    attempt.period = period_of(once_per, attempt.scheduled_at, attempt.time_zone)
             done = await self._pool.fetch(
                 sql("claiming/find_done_periods")(
                     jobs=[attempt.job.name for attempt in periodic],
@@ -209,6 +210,7 @@ class Claimer(Loop):
                 row["time_zone"],
                 row["args"],
                 row["progress"],
+                row["period"],
             )
             (expired if row["expired"] else attempts).append(attempt)
         await self.launch(attempts)

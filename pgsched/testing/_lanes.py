@@ -19,7 +19,8 @@ from pgsched._model.lane_rules import (
     on_busy_lane,
     starts_again,
 )
-from pgsched._model.policy import Policy, period_of
+from pgsched._model.periods import period_of
+from pgsched._model.policy import Policy
 from pgsched._model.records import JobRun, Origin
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target

@@ -8,14 +8,16 @@ with candidates as materialized (
              when l.jitter = 0 then l.scheduled_at
              else l.scheduled_at + make_interval(secs => l.jitter * ('x' || left(encode(sha256(
                 convert_to(l.job || '/' || l.key || '/' || l.tenant, 'UTF8')), 'hex'), 7)
-             )::bit(28)::integer / 268435456) end as run_at
+             )::bit(28)::integer / 268435456) end as run_at,
+        -- A worker of schema 1 would take the period from the instant.
+        case when l.for_other_period then 2 else 1 end as needs_version
     from ({{lanes}} offset 0) l
 ), heads as (
     insert into pgsched._occurrences (
         id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, state)
+        exclusive, state, period, for_other_period, needs_version)
     select id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, 'pending'
+        exclusive, 'pending', period, for_other_period, needs_version
     from candidates c
     where problem is null and case
         when not exclusive or not exists (select from pgsched._occurrences where state = 'waiting') then true
@@ -50,9 +52,9 @@ with candidates as materialized (
 ), waiters as (
     insert into pgsched._occurrences (
         id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, state)
+        exclusive, state, period, for_other_period, needs_version)
     select id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, 'waiting'
+        exclusive, 'waiting', period, for_other_period, needs_version
     from rest where waits
 ), replaced as (
     select id from pgsched._drop(array(
@@ -67,12 +69,12 @@ with candidates as materialized (
 ), recorded as (
     insert into pgsched.runs (
         job, schedule_key, tenant_id, scheduled_at, origin, outcome, error_code, error, time_zone,
-        args, request_id, blocked_by)
+        args, request_id, blocked_by, period, for_other_period)
     select job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin,
         case when problem is null then 'skipped-overlap' else 'failed' end,
         case when problem is not null then 'INVALID_TENANT' end, problem, time_zone,
         case when problem is not null then args end, request_id,
-        case when problem is null then blocked_by end
+        case when problem is null then blocked_by end, period, for_other_period
     from rest where not waits
     returning id
 )

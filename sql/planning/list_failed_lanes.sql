@@ -4,7 +4,9 @@ select e.job, coalesce(r.schedule_key, '') as key, coalesce(r.tenant_id, '') as 
     r.scheduled_at, e.origin, coalesce(found ->> 'zone', r.time_zone, 'UTC') as time_zone, r.args, e.request_id,
     case when found is not null then found ->> 'problem'
          when r.error_code = 'INVALID_TENANT' then r.error end as problem,
-    e.exclusive, e.when_busy, e.jitter, e.expires_at
+    e.exclusive, e.when_busy, e.jitter, e.expires_at,
+    case when keeps_period then r.period end as period,
+    case when keeps_period then r.for_other_period end as for_other_period
 from ({{lanes}}) e, (
     select run_id from pgsched.outcomes
     where job = $job::text and outcome = 'failed' and ($tenant_id::text is null or tenant_id = $tenant_id::text)
@@ -15,4 +17,7 @@ from ({{lanes}}) e, (
     order by scheduled_at, tenant_id) failed,
 lateral (
     select *, case when error_code = 'INVALID_TENANT' then $looked_up::text::jsonb -> tenant_id end as found
-    from pgsched.runs where id = failed.run_id offset 0) r
+    from pgsched.runs where id = failed.run_id offset 0) r,
+-- The claim works the period out afresh if once_per has changed (each kind of period has a length of
+-- its own), or if the tenant's zone was not known.
+lateral (select length(r.period) = length(e.period) and (found is null or r.for_other_period) as keeps_period) p

@@ -13,10 +13,10 @@ with found as materialized (
 ), pages as (
     insert into pgsched._pages (
         job, key, scheduled_at, listed, tenants, by_zone, spelling, origin, time_zone, args, request_id,
-        problem, exclusive, when_busy, jitter, expires_at, created_at)
+        problem, exclusive, when_busy, jitter, expires_at, created_at, period, for_other_period)
     select e.job, e.key, e.scheduled_at, true, page.tenants, e.by_zone, e.spelling, e.origin, e.time_zone, e.args,
         e.request_id, coalesce(page.problem, e.problem), e.exclusive, e.when_busy, e.jitter, e.expires_at,
-        e.created_at
+        e.created_at, e.period, e.for_other_period
     from (select * from pgsched._pages where id = any ($ids::bigint[]) order by scheduled_at, id offset 0) e,
     lateral (
         select problem, array_agg(tenant) as tenants

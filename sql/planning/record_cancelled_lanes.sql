@@ -8,8 +8,10 @@ with covered as materialized (
     update pgsched._requests set planned = planned + (select count(*) from covered where stop = id)
     where id = any (array(select distinct stop from covered))
 )
-insert into pgsched.runs (job, schedule_key, tenant_id, scheduled_at, origin, outcome, error, time_zone, request_id)
+insert into pgsched.runs (
+    job, schedule_key, tenant_id, scheduled_at, origin, outcome, error, time_zone, request_id, period,
+    for_other_period)
 select job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, 'cancelled', pgsched._stop_reason(kind),
-    time_zone, request_id
+    time_zone, request_id, period, for_other_period
 from covered
 returning id

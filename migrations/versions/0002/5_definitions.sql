@@ -238,7 +238,7 @@ begin
                 case when attempt > 1 then (
                     select value::text from pgsched._progress p
                     where occurrence_id = o.id order by p.id desc limit 1) end,
-                attempt = 1 and expires_at < moment)::pgsched._claimed_v2 as occurrence
+                attempt = 1 and expires_at < moment, period)::pgsched._claimed_v2 as occurrence
         )
         select array(select occurrence from taken) into claimed;
         if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back
@@ -296,11 +296,12 @@ begin
     end if;
     insert into pgsched.runs (
         occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at, duration,
-        attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction)
+        attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction,
+        period, for_other_period)
     values (
         o.id, o.job, nullif(o.key, ''), nullif(o.tenant, ''), o.scheduled_at, started, finished,
         finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
-        o.time_zone, o.request_id, true);
+        o.time_zone, o.request_id, true, p_period, o.for_other_period);
     if p_period is not null then
         insert into pgsched._periods values (o.job, o.key, o.tenant, p_period);
     end if;
@@ -325,6 +326,26 @@ begin
 exception when character_not_in_repertoire or untranslatable_character then
     return false;
 end $$;
+
+create or replace function pgsched._drop(tids tid[], p_outcome text, p_reason text)
+returns setof pgsched.runs language sql set enable_seqscan = off set jit = off as $$
+    with gone as (
+        delete from pgsched._occurrences where ctid = any (tids) returning *
+    ), forgotten as (
+        delete from pgsched._progress where ctid = any (array(
+            select p.ctid from gone, lateral (
+                select ctid from pgsched._progress where occurrence_id = gone.id offset 0) p
+            where gone.attempt > 0))
+    )
+    insert into pgsched.runs (
+        occurrence_id, job, schedule_key, tenant_id, scheduled_at, origin, outcome, error,
+        missed_from, missed_count, time_zone, request_id, period, for_other_period)
+    select id, job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, p_outcome, p_reason,
+        case when p_outcome = 'missed' then scheduled_at end, case when p_outcome = 'missed' then 1 end,
+        time_zone, request_id, period, for_other_period
+    from gone
+    returning *
+$$;
 
 create or replace function pgsched._early_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns text language plpgsql stable
@@ -1375,7 +1396,7 @@ begin
                 and (e.charge is distinct from 'crash' or o.crashes < 3) as again
         from unnest(held) e, lateral (
             select ctid as tid, job, key, tenant, scheduled_at, started_at, origin, worker, crashes,
-                recoverable, cancelled, time_zone, args, request_id,
+                recoverable, cancelled, time_zone, args, request_id, period as planned_period, for_other_period,
                 (select ctid from pgsched.runs r
                  where occurrence_id = e.id and r.attempt = e.attempt) as committed
             from pgsched._occurrences where id = e.id and token = e.token offset 0) o
@@ -1383,14 +1404,15 @@ begin
         insert into pgsched.runs (
             occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at,
             duration, attempt, origin, outcome, error_code, error, traceback, will_retry, result,
-            missed_from, missed_count, worker, correlation_id, trace_id, time_zone, args, request_id)
+            missed_from, missed_count, worker, correlation_id, trace_id, time_zone, args, request_id,
+            period, for_other_period)
         select id, job, nullif(key, ''), nullif(tenant, ''), scheduled_at,
             coalesce(to_timestamp(start), case when charge = 'crash' then started_at end),
             coalesce(to_timestamp(start + took), clock_timestamp()), make_interval(secs => took),
             attempt, origin, outcome, error_code, error, traceback, again, result::jsonb,
             case when outcome = 'missed' then scheduled_at end, case when outcome = 'missed' then 1 end,
             worker, correlation_id, trace_id, time_zone, case when outcome = 'failed' then args end,
-            request_id
+            request_id, coalesce(period, planned_period), for_other_period
         from decided where committed is null
     ), resulted as (
         update pgsched.runs r set result = d.result::jsonb
@@ -1403,6 +1425,7 @@ begin
     ), requeued as (
         update pgsched._occurrences o
         set state = 'pending', worker = null, started_at = null, token = o.token + 1,
+            period = coalesce(d.period, d.planned_period),
             failures = o.failures + (d.charge is not distinct from 'failure')::integer,
             crashes = o.crashes + (d.charge is not distinct from 'crash')::integer,
             run_at = case when d.retry_in = 0 then o.run_at
@@ -1635,6 +1658,29 @@ begin
     update pgsched._jobs set forgotten = true, paused = false, digest = '' where name = job;
 end $$;
 
+create or replace view pgsched.occurrences as
+select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
+    state, attempt, worker, started_at,
+    (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
+    origin, run_at, args, request_id, period
+from pgsched._occurrences o;
+comment on view pgsched.occurrences is 'What is planned and not finished.';
+comment on column pgsched.occurrences.id is 'Becomes runs.occurrence_id.';
+comment on column pgsched.occurrences.job is 'The job''s name.';
+comment on column pgsched.occurrences.schedule_key is 'The stored schedule''s key. Null for the schedule declared in code.';
+comment on column pgsched.occurrences.tenant_id is 'The tenant, if any.';
+comment on column pgsched.occurrences.scheduled_at is 'The instant that it stands for.';
+comment on column pgsched.occurrences.state is 'pending (for a worker), waiting (for its lane) or running.';
+comment on column pgsched.occurrences.attempt is 'How many times it has started.';
+comment on column pgsched.occurrences.worker is 'The worker that is running it.';
+comment on column pgsched.occurrences.started_at is 'When that worker claimed it.';
+comment on column pgsched.occurrences.progress is 'What save_progress last stored.';
+comment on column pgsched.occurrences.origin is 'As in runs.';
+comment on column pgsched.occurrences.run_at is 'It does not start before this: jitter and retries move it.';
+comment on column pgsched.occurrences.args is 'Its arguments.';
+comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
+comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
+
 -- schedule has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.schedule rename to _replaced;
 create or replace function pgsched.schedule(
@@ -1710,7 +1756,9 @@ language sql as $$
         set run_at = statement_timestamp(), expires_at = expires_at - (run_at - statement_timestamp()),
             -- A trigger stands for the moment of asking, and must not use up a period of the future.
             scheduled_at = case when attempt = 0 and origin = 'manual'
-                then least(scheduled_at, statement_timestamp()) else scheduled_at end
+                then least(scheduled_at, statement_timestamp()) else scheduled_at end,
+            period = case when attempt = 0 and origin = 'manual' and for_other_period is null
+                and scheduled_at > statement_timestamp() then null else period end
         where ctid = any (array(select tid from stuck where not planned_again))
     )
     select count(*) from stuck

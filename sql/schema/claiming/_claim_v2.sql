@@ -107,7 +107,7 @@ begin
                 case when attempt > 1 then (
                     select value::text from pgsched._progress p
                     where occurrence_id = o.id order by p.id desc limit 1) end,
-                attempt = 1 and expires_at < moment)::pgsched._claimed_v2 as occurrence
+                attempt = 1 and expires_at < moment, period)::pgsched._claimed_v2 as occurrence
         )
         select array(select occurrence from taken) into claimed;
         if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back

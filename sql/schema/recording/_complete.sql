@@ -15,11 +15,12 @@ begin
     end if;
     insert into pgsched.runs (
         occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at, duration,
-        attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction)
+        attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction,
+        period, for_other_period)
     values (
         o.id, o.job, nullif(o.key, ''), nullif(o.tenant, ''), o.scheduled_at, started, finished,
         finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
-        o.time_zone, o.request_id, true);
+        o.time_zone, o.request_id, true, p_period, o.for_other_period);
     if p_period is not null then
         insert into pgsched._periods values (o.job, o.key, o.tenant, p_period);
     end if;

@@ -11,10 +11,10 @@ returns setof pgsched.runs language sql set enable_seqscan = off set jit = off a
     )
     insert into pgsched.runs (
         occurrence_id, job, schedule_key, tenant_id, scheduled_at, origin, outcome, error,
-        missed_from, missed_count, time_zone, request_id)
+        missed_from, missed_count, time_zone, request_id, period, for_other_period)
     select id, job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, p_outcome, p_reason,
         case when p_outcome = 'missed' then scheduled_at end, case when p_outcome = 'missed' then 1 end,
-        time_zone, request_id
+        time_zone, request_id, period, for_other_period
     from gone
     returning *
 $$;

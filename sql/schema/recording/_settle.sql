@@ -43,7 +43,7 @@ begin
                 and (e.charge is distinct from 'crash' or o.crashes < 3) as again
         from unnest(held) e, lateral (
             select ctid as tid, job, key, tenant, scheduled_at, started_at, origin, worker, crashes,
-                recoverable, cancelled, time_zone, args, request_id,
+                recoverable, cancelled, time_zone, args, request_id, period as planned_period, for_other_period,
                 (select ctid from pgsched.runs r
                  where occurrence_id = e.id and r.attempt = e.attempt) as committed
             from pgsched._occurrences where id = e.id and token = e.token offset 0) o
@@ -51,14 +51,15 @@ begin
         insert into pgsched.runs (
             occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at,
             duration, attempt, origin, outcome, error_code, error, traceback, will_retry, result,
-            missed_from, missed_count, worker, correlation_id, trace_id, time_zone, args, request_id)
+            missed_from, missed_count, worker, correlation_id, trace_id, time_zone, args, request_id,
+            period, for_other_period)
         select id, job, nullif(key, ''), nullif(tenant, ''), scheduled_at,
             coalesce(to_timestamp(start), case when charge = 'crash' then started_at end),
             coalesce(to_timestamp(start + took), clock_timestamp()), make_interval(secs => took),
             attempt, origin, outcome, error_code, error, traceback, again, result::jsonb,
             case when outcome = 'missed' then scheduled_at end, case when outcome = 'missed' then 1 end,
             worker, correlation_id, trace_id, time_zone, case when outcome = 'failed' then args end,
-            request_id
+            request_id, coalesce(period, planned_period), for_other_period
         from decided where committed is null
     ), resulted as (
         update pgsched.runs r set result = d.result::jsonb
@@ -71,6 +72,7 @@ begin
     ), requeued as (
         update pgsched._occurrences o
         set state = 'pending', worker = null, started_at = null, token = o.token + 1,
+            period = coalesce(d.period, d.planned_period),
             failures = o.failures + (d.charge is not distinct from 'failure')::integer,
             crashes = o.crashes + (d.charge is not distinct from 'crash')::integer,
             run_at = case when d.retry_in = 0 then o.run_at

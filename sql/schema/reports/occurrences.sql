@@ -2,7 +2,7 @@ create or replace view pgsched.occurrences as
 select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
     state, attempt, worker, started_at,
     (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
-    origin, run_at, args, request_id
+    origin, run_at, args, request_id, period
 from pgsched._occurrences o;
 
 comment on view pgsched.occurrences is 'What is planned and not finished.';
@@ -20,3 +20,4 @@ comment on column pgsched.occurrences.origin is 'As in runs.';
 comment on column pgsched.occurrences.run_at is 'It does not start before this: jitter and retries move it.';
 comment on column pgsched.occurrences.args is 'Its arguments.';
 comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
+comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';

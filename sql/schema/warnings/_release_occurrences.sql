@@ -23,7 +23,9 @@ language sql as $$
         set run_at = statement_timestamp(), expires_at = expires_at - (run_at - statement_timestamp()),
             -- A trigger stands for the moment of asking, and must not use up a period of the future.
             scheduled_at = case when attempt = 0 and origin = 'manual'
-                then least(scheduled_at, statement_timestamp()) else scheduled_at end
+                then least(scheduled_at, statement_timestamp()) else scheduled_at end,
+            period = case when attempt = 0 and origin = 'manual' and for_other_period is null
+                and scheduled_at > statement_timestamp() then null else period end
         where ctid = any (array(select tid from stuck where not planned_again))
     )
     select count(*) from stuck
