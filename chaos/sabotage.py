@@ -9,8 +9,10 @@ IN_DATABASE = {
     # complete(on=) no longer refuses a worker that has lost the run.
     "fence": """
         alter function pgsched._complete rename to _complete_fenced;
-        create function pgsched._complete(bigint, integer, float8, text, text, text) returns void
-        language plpgsql as $$
+        create function pgsched._complete(
+            p_id bigint, p_token integer, p_start float8,
+            p_correlation_id text, p_trace_id text, p_period text
+        ) returns void language plpgsql as $$
         begin
             perform pgsched._complete_fenced($1, $2, $3, $4, $5, $6);
         exception when sqlstate 'PS001' then

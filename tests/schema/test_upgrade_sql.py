@@ -22,7 +22,8 @@ order by 1
 """
 WORK_ON_THE_HISTORY = """
 select seq_scan, seq_tup_read, n_tup_ins, n_tup_upd, n_tup_del,
-    (select sum(idx_tup_read) from pg_stat_user_indexes i where i.relid = t.relid) as idx_tup_read
+    -- Looking up the highest id reads a few entries, whatever the size of the history.
+    (select sum(idx_tup_read) > 20 from pg_stat_user_indexes where relid = t.relid) as scanned
 from pg_stat_user_tables t where relid = 'pgsched.runs'::regclass
 """
 OTHER_SESSIONS = """
