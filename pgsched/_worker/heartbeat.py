@@ -13,6 +13,7 @@ from pgsched._db.failures import is_outage
 from pgsched._db.statements import Query, Rows, Script, sql
 from pgsched._execution.executor import Executor
 from pgsched._execution.signal import LEASE_LOST
+from pgsched._execution.threads import Threads
 from pgsched._values.errors import ConfigurationError, PgschedError, SchemaError
 from pgsched._worker.faults import FaultLog, error_text
 from pgsched._worker.loop import Wakeups
@@ -96,13 +97,13 @@ class Heartbeat:
 
     async def verify(self) -> None:
         """Beat once, so that a worker whose heartbeat cannot work does not start."""
-        sent = time.monotonic()
+        sent, threads = time.monotonic(), Threads()
         try:
-            rows = await self._executor.threads.run(
-                self._connection.fetch, _renewal(self.worker_id)
-            )
+            rows = await threads.run(self._connection.fetch, _renewal(self.worker_id))
         except SchemaError:
             rows = []
+        finally:
+            threads.close()
         if rows:
             self._renewed_at = max(self._renewed_at, sent)
         elif self.dsn != self.worker_dsn:
