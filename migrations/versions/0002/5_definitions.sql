@@ -1960,11 +1960,12 @@ cross join lateral (
             or coalesce(
                 not s.paused and s.next_due_at is null
                     and s.wake_at + limits.late_after <= statement_timestamp(), false)
-            -- One lane is still unfinished after alert_after.
+            -- One lane is still unfinished after alert_after. The first bound is the cheap one.
             or (limits.alert_after is not null and not pause.paused and exists (
                 select from pgsched._unfinished
                 where job between j.name and j.name
-                    and expected_from <= statement_timestamp() - limits.alert_after))
+                    and scheduled_at <= (select statement_timestamp() - limits.alert_after)
+                    and expected_from <= (select statement_timestamp() - limits.alert_after)))
         ) as overdue,
         (select count(*) from pgsched.failing where job between j.name and j.name) as failing,
         coalesce(s.error, (
