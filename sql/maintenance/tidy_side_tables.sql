@@ -1,6 +1,7 @@
 -- Folds each job's marks into one, and deletes requests, pauses and changes past their job's
--- retention, and removed schedules that owe nothing. Also deletes abandoned questions, and the
--- notes of unserved lanes that even a yearly job would have used by now.
+-- retention, and removed schedules that owe nothing. Also deletes abandoned questions, the notes
+-- of unserved lanes that even a yearly job would have used by now, and the lanes of schedules that
+-- are no longer measured from the end.
 -- Run under lock_housekeeping. Locks: the rows it deletes; never waits.
 -- Keeps true: job_status reads the same before and after.
 with cutoffs as not materialized (
@@ -33,6 +34,12 @@ with cutoffs as not materialized (
     delete from pgsched._unserved where ctid = any (array(
         select ctid from pgsched._unserved u
         where scheduled_at < coalesce($now::timestamptz, statement_timestamp()) - interval '400 days'
+        limit 20000 for update skip locked))
+), from_end as (
+    delete from pgsched._from_end_lanes where ctid = any (array(
+        select ctid from pgsched._from_end_lanes l
+        where (select timing ? 'measured_from' from pgsched._schedules where id = l.schedule_id) is not true
+            and ended_at is not null
         limit 20000 for update skip locked))
 ), questions as (
     delete from pgsched._questions where ctid = any (array(
