@@ -60,7 +60,7 @@ function patch(old, fresh) {
 }
 
 async function refresh() {
-  let trouble = "The dashboard does not answer";
+  let cause = "The dashboard does not answer";
   try {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
     if (response.status === 401) return location.reload();
@@ -75,11 +75,11 @@ async function refresh() {
       stale.textContent = "";
       return;
     }
-    trouble = page.querySelector("#problem h1")?.textContent ?? trouble;
+    cause = page.querySelector("#problem h1")?.textContent ?? cause;
   } catch {
     // The banner says so, and the next turn tries again.
   }
-  const warning = `${trouble}. What you see may be out of date.`;
+  const warning = `${cause}. What you see may be out of date.`;
   if (stale.textContent !== warning) stale.textContent = warning;
 }
 
