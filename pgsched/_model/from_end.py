@@ -1,5 +1,6 @@
 """The rules of measured_from="end", for the database, for local runs and for tests in memory."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from pgsched._calendar.timing import Timing
@@ -28,6 +29,14 @@ def instant_after(
     due = now if ended_at is None else ended_at + timing.every
     instant = max(filter(None, (due, not_before, timing.starts_at)))
     return instant if timing.ends_at is None or instant <= timing.ends_at else None
+
+
+def never_skipping(policy: Policy) -> Policy:
+    """The policy for such an instant: it waits if a manual run has its lane.
+
+    A lane never has a second instant, so none can pile up.
+    """
+    return replace(policy, missed="run-all")
 
 
 def overdue_at(timing: Timing, policy: Policy, planned_at: datetime) -> datetime | None:

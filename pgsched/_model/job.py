@@ -28,8 +28,8 @@ MAX_NAME_LENGTH = 128
 _NAME = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+")
 # For each kind of schedule, the options that it replaces when a setting gives it to a job.
 _DISPLACED = {
-    "cron": ("rrule", "every", "offset"),
-    "rrule": ("cron", "every", "offset"),
+    "cron": ("rrule", "every", "measured_from", "offset"),
+    "rrule": ("cron", "every", "measured_from", "offset"),
     "every": ("cron", "rrule", "time_zone", "dst_gap"),
 }
 
@@ -62,6 +62,7 @@ class JobOptions(TypedDict, total=False):
     retention: Duration | None
     late_after: Duration | None
     rrule: str | list[str] | None
+    measured_from: Literal["start", "end"]
 
 
 JOB_OPTIONS = tuple(JobOptions.__annotations__)

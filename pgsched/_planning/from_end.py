@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 
 from pgsched._calendar.units import TICK
 from pgsched._db.statements import Script, sql
-from pgsched._model.from_end import DIRECTORY_PAUSE, instant_after, is_from_end, overdue_at
+from pgsched._model.from_end import (
+    DIRECTORY_PAUSE,
+    instant_after,
+    is_from_end,
+    never_skipping,
+    overdue_at,
+)
 from pgsched._planning.directory import Target
 from pgsched._planning.lanes import Entry, Written, insert, listed, make_entry
 from pgsched._planning.listing import Listing
@@ -92,6 +98,7 @@ class _Look:
         row = schedule.row
         self.schedule, self.id, self._now = schedule, row["id"], now
         self._timing, self._every = schedule.timing, schedule.timing.every
+        self._policy = never_skipping(schedule.policy)
         self.fans_out = schedule.policy.per_tenant and row["tenant_id"] is None
         self._has_started = self._timing.starts_at is None or self._timing.starts_at <= now
         self.is_active = schedule.policy.enabled and self._has_started
@@ -125,7 +132,7 @@ class _Look:
 
     def take(self, lane: _IdleLane) -> None:
         """Give the lane an occurrence if it is due, however late. Else note when it will be."""
-        row, policy, now = self.schedule.row, self.schedule.policy, self._now
+        row, policy, now = self.schedule.row, self._policy, self._now
         instant = instant_after(self._timing, lane.ended_at, now, self._settled + TICK)
         if instant is None:
             return
@@ -134,8 +141,7 @@ class _Look:
             return
         job, key, args = row["job"], row["key"], row["args"]
         entry = make_entry(job, key, policy, lane.target, instant, "schedule", now, args)
-        # It waits for a trigger that has its lane. A lane never has a second one to pile up.
-        self.entries.append(entry._replace(when_busy="wait"))
+        self.entries.append(entry)
         limit = overdue_at(self._timing, policy, now)
         self.begun.append(_Begun(self.id, job, key or "", entry.tenant or "", instant, limit))
         if lane.last_instant is not None and lane.last_instant < instant:

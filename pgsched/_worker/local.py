@@ -12,6 +12,7 @@ from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
 from pgsched._execution.nested_runs import calling_attempt
 from pgsched._model import reasons
+from pgsched._model.from_end import is_from_end, never_skipping
 from pgsched._model.job import Job
 from pgsched._model.lane_rules import first_moment_to_start, has_expired, last_moment_to_start
 from pgsched._model.policy import Policy
@@ -25,6 +26,7 @@ from pgsched._values.errors import JobAborted
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.faults import FaultLog
+from pgsched._worker.local_from_end import LocalFromEnd
 from pgsched._worker.local_queue import LocalQueue, LocalRun
 from pgsched._worker.loop import FOR_EVER, Loop
 from pgsched._worker.membership import Membership
@@ -60,6 +62,7 @@ class LocalRuns(Loop):
         self._claimer, self._announcer = claimer, announcer
         self._jobs: list[Job] = []
         self._checkpoints: dict[str, LocalCheckpoint] = {}
+        self._from_end = LocalFromEnd(self._targets, self._start_lane, self._now)
         self._queue = LocalQueue(
             settings.concurrency, executor.running, lambda: len(membership.jobs)
         )
@@ -72,7 +75,7 @@ class LocalRuns(Loop):
     async def step(self, now: datetime | None = None) -> float:
         now = now or self._now()
         delay, checkpoints = FOR_EVER, {}
-        for job in self._jobs:
+        for job in (job for job in self._jobs if not is_from_end(job._timing)):
             assert job._timing is not None
             checkpoint = self._checkpoints.get(job.name) or LocalCheckpoint(now)
             late_after = Policy.of(job, self._settings).late_after
@@ -84,18 +87,36 @@ class LocalRuns(Loop):
             if following := next_instant(job._timing, checkpoint.at):
                 delay = min(delay, 1, (following - now).total_seconds())
         self._checkpoints = checkpoints
+        self._from_end.keep_only(from_end := [j for j in self._jobs if is_from_end(j._timing)])
+        for job in from_end:
+            try:
+                delay = min(delay, await self._from_end.step(job, now))
+            except Exception as error:  # a directory that fails holds up no other job
+                self._faults.report(f"Starting {job.name}", error)
+                delay = min(delay, 1)
         return delay
 
     def in_background(self, job: Job, origin: Origin, instant: datetime | None = None) -> None:
-        task = asyncio.create_task(self._logged(job, self.run(job, origin, None, instant)))
+        self._spawn(job, self.run(job, origin, None, instant))
+
+    def _start_lane(self, job: Job, target: Target, instant: datetime) -> asyncio.Task[None]:
+        policy = never_skipping(Policy.of(job, self._settings))
+        run_at = first_moment_to_start(job, target.tenant, "schedule", instant)
+        expires_at = last_moment_to_start(policy, "schedule", instant)
+        run = LocalRun(job, policy, target, "schedule", instant, run_at, expires_at, None, True)
+        return self._spawn(job, self._run_all(job, [run]))
+
+    def _spawn(self, job: Job, running: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
+        task = asyncio.create_task(self._logged(job, running))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
 
     def abandon(self) -> None:
         for task in self._tasks:
             task.cancel()
 
-    async def _logged(self, job: Job, running: Coroutine[Any, Any, JobRun]) -> None:
+    async def _logged(self, job: Job, running: Coroutine[Any, Any, object]) -> None:
         try:
             await running
         except JobAborted:
@@ -133,7 +154,7 @@ class LocalRuns(Loop):
     def _now(self) -> datetime:
         return datetime.fromtimestamp(self._executor.now(), UTC)
 
-    async def _targets(self, job: Job, tenant_id: str | None) -> list[Target]:
+    async def _targets(self, job: Job, tenant_id: str | None = None) -> list[Target]:
         if job.tenancy == "global":
             return [Target(tenant_id, None, job.time_zone)]
         listing, zone = await Listing.read(self._directory), job.time_zone

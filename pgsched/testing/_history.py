@@ -100,6 +100,8 @@ class History:
         runs = self._runs()
         run = JobRun(id=len(runs) + 1, finished_at=self._clock.now(), **fields)
         runs.append(run)
+        if occurrence is not None and not run.will_retry:
+            occurrence.ended_at = run.finished_at
         if run.outcome != "succeeded":
             self._journal.ended(run)
         exception = ended.exception if ended else None

@@ -20,6 +20,8 @@ class SharedState:
     def __init__(self) -> None:
         self.done_periods: set[tuple[Lane, str | None]] = set()  # of once_per
         self.times_left_out: Counter[Lane] = Counter()  # instants in a row that have expired
+        # For each job with measured_from="end", the newest occurrence of each tenant.
+        self.newest: dict[str, dict[str | None, Occurrence]] = {}
         self.unfinished: list[Occurrence] = []  # that no scheduler holds now
 
     def take_unfinished(self, jobs: Container[str]) -> list[Occurrence]:

@@ -36,6 +36,7 @@ class Occurrence:
     crashes: int = 0
     progress: str | None = None
     attempt: Attempt | None = None  # while it runs
+    ended_at: datetime | None = None  # once its last row is in the history
     timers: list[ClockTimer] = field(default_factory=list)
 
     # For run_now: the run that called it, and its answer, which is None if the scheduler stopped.

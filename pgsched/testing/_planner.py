@@ -8,6 +8,7 @@ from typing import cast
 
 from pgsched._calendar.zones import TENANT
 from pgsched._model import reasons
+from pgsched._model.from_end import is_from_end
 from pgsched._model.job import Job
 from pgsched._model.policy import Policy
 from pgsched._model.records import Origin
@@ -16,6 +17,7 @@ from pgsched._planning.directory import Target
 from pgsched._planning.due import Gap, find_due, localised, next_instant, owed_spans
 from pgsched._values.errors import ConfigurationError
 from pgsched.testing._directory import Tenants, targets_of
+from pgsched.testing._from_end import FromEndLanes
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._memory import InMemoryLock
 
@@ -31,8 +33,13 @@ class Schedule:
     checkpoints: MutableMapping[str, datetime]  # holds its checkpoint, under the job's name
     began: datetime  # its checkpoint when this scheduler declared it
     zones: tuple[str, ...]  # of its lanes, when it was last planned
-    next_at: datetime | None = None
+    next_fixed_instant: datetime | None = None
+    from_end: FromEndLanes | None = None
     error: str | None = None
+
+    @property
+    def next_at(self) -> datetime | None:
+        return self.from_end.next_instant() if self.from_end else self.next_fixed_instant
 
 
 class Planner:
@@ -61,6 +68,9 @@ class Planner:
                 policy, zone = Policy.of(job, self._settings), _zone_without_tenants(job)
                 schedule = earlier.get(name) or Schedule(job, policy, checkpoints, began, (zone,))
                 schedule.job = job
+                if is_from_end(job._timing) and schedule.from_end is None:
+                    newest = self._lock._state.newest if job.single_instance else {}
+                    schedule.from_end = FromEndLanes(job._timing, newest.setdefault(name, {}))
                 self.schedules[name] = schedule
 
     def next_instant(self) -> datetime | None:
@@ -82,11 +92,15 @@ class Planner:
             if schedule.error != str(error):
                 logger.error("%s cannot be planned. %s", job.name, error)
             schedule.error = str(error)
+            if schedule.from_end is not None:
+                schedule.from_end.postpone(now)
         else:
             self._submit_due(schedule, targets, now)
+            if schedule.from_end is not None:
+                schedule.from_end.submit_due(self._lanes, job, schedule.policy, targets, now)
             schedule.error = None
         following = (next_instant(localised(timing, zone), now) for zone in schedule.zones)
-        schedule.next_at = min(filter(None, following), default=None)
+        schedule.next_fixed_instant = min(filter(None, following), default=None)
 
     def _submit_due(self, schedule: Schedule, targets: list[Target], now: datetime) -> None:
         job, policy = schedule.job, schedule.policy

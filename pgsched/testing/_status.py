@@ -29,7 +29,7 @@ async def status_of(
     """``is_declared`` says that a running scheduler schedules the job."""
     successes = [run.finished_at for run in runs if run.outcome == "succeeded"]
     overdue = _has_late_lane(job, unfinished, now) or (
-        schedule is not None and _lacks_a_success(schedule, runs, now)
+        schedule is not None and _lacks_a_success(schedule, runs, unfinished, now)
     )
     status = replace(
         in_code,
@@ -59,13 +59,17 @@ def _has_late_lane(job: Job, unfinished: Sequence[Occurrence], now: datetime) ->
     return limit is not None and any(each.scheduled_at + limit <= now for each in unfinished)
 
 
-def _lacks_a_success(schedule: Schedule, runs: Sequence[JobRun], now: datetime) -> bool:
+def _lacks_a_success(
+    schedule: Schedule, runs: Sequence[JobRun], unfinished: Sequence[Occurrence], now: datetime
+) -> bool:
     """Whether two instants, or ``alert_after``, have passed since the last success."""
     job = schedule.job
     if job._timing is None or not job.single_instance:
         return False
     satisfied = (run.finished_at for run in runs if run.outcome in ("succeeded", "skipped-done"))
     since = max([schedule.began, *filter(None, satisfied)])
+    if schedule.from_end is not None:
+        return schedule.from_end.is_overdue(schedule.policy, [*runs, *unfinished], since, now)
     pairs = [next_two(localised(job._timing, zone), since) for zone in schedule.zones]
     if job.alert_after is None:
         return any(second is not None and second <= now for _, second in pairs)
