@@ -64,6 +64,10 @@ cross join lateral (
             or coalesce(
                 not s.paused and s.next_due_at is null
                     and s.wake_at + limits.late_after <= statement_timestamp(), false)
+            -- A run that the next instant is measured from has been unfinished for too long.
+            or (not pause.paused and exists (
+                select from pgsched._from_end_lanes
+                where job between j.name and j.name and overdue_at <= (select statement_timestamp())))
             -- One lane is still unfinished after alert_after. The first bound is the cheap one.
             or (limits.alert_after is not null and not pause.paused and exists (
                 select from pgsched._unfinished
