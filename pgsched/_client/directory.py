@@ -46,6 +46,8 @@ class ClientDirectory:
         return found
 
     def count(self, asked: Asked) -> Script[Count | None]:
+        if self.stored is None:  # counting would have a worker call a directory in code
+            return None
         found = yield from self._ask(questions.count_question(asked))
         return None if found is None else Count(**found)
 

@@ -1,14 +1,17 @@
 """Putting occurrences into their lanes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pgsched._db.statements import Query, Script, Statement, sql
 from pgsched._model.periods import period_of, period_of_date
 from pgsched._model.policy import LIVE_ORIGINS, Policy
 from pgsched._planning.directory import Target
+
+_ENTRIES_AT_ONCE = 2_000
 
 
 class Entry(NamedTuple):
@@ -99,6 +102,13 @@ class Lanes(NamedTuple):
 
     def query(self, name: str, **parameters: Any) -> Query:
         return Query(*self.through(name, **parameters))
+
+
+def in_batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """As many entries at a time as one statement should carry."""
+    remaining = iter(entries)
+    while batch := list(islice(remaining, _ENTRIES_AT_ONCE)):
+        yield batch
 
 
 def listed(entries: Sequence[Entry]) -> Lanes:

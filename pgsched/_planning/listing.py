@@ -22,6 +22,7 @@ from pgsched._values.text import storable
 
 MAX_ZONE_SPELLINGS = 2_000
 _LONGEST_SPELLING = 100
+_TENANTS_BETWEEN_PAUSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Listing:
     async def read(directory: Directory) -> "Listing":
         if isinstance(directory, TenantTable):
             return Listing.of_table(directory)
-        columns = await asyncio.to_thread(_as_columns, await read_tenants(directory))
+        columns = await _as_columns(await read_tenants(directory))
         return Listing(sql("directory/list_given_tenants"), columns)
 
     def tenants(self, through: str | None = None) -> Statement:
@@ -113,14 +114,16 @@ def fan_outs_of(spellings: Sequence[str], zone: str) -> list[Target]:
     return [Target(None, each, *resolve_zone(zone, each), zone == TENANT) for each in spellings]
 
 
-def _as_columns(pairs: Sequence[tuple[Any, Any]]) -> dict[str, list[str | None]]:
-    spelled = {
-        zone: storable(str(zone), _LONGEST_SPELLING) for zone in {z for _, z in pairs} if zone
-    }
-    return {
-        "tenant_ids": [_storable_or_none(tenant) for tenant, _ in pairs],
-        "tenant_zones": [spelled.get(zone) for _, zone in pairs],
-    }
+async def _as_columns(pairs: Sequence[tuple[Any, Any]]) -> dict[str, list[str | None]]:
+    ids: list[str | None] = []
+    zones: list[str | None] = []
+    for first in range(0, len(pairs), _TENANTS_BETWEEN_PAUSES):
+        part = pairs[first : first + _TENANTS_BETWEEN_PAUSES]
+        spelled = {z: storable(str(z), _LONGEST_SPELLING) for z in {z for _, z in part} if z}
+        ids += (_storable_or_none(tenant) for tenant, _ in part)
+        zones += (spelled.get(zone) for _, zone in part)
+        await asyncio.sleep(0)  # other jobs go on
+    return {"tenant_ids": ids, "tenant_zones": zones}
 
 
 def _storable_or_none(tenant: object) -> str | None:

@@ -5,12 +5,12 @@ tenants are then *listed* into pages, and each page is *planned* in a short tran
 may take any step, and each step commits with the record of it, so a crash repeats nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import datetime
 
 from pgsched._db.statements import Rows, Script, call, sql
 from pgsched._planning.early_runs import without_early_runs
-from pgsched._planning.lanes import Entry, Lanes, Written, insert, listed
+from pgsched._planning.lanes import Entry, Lanes, Written, in_batches, insert, listed
 from pgsched._planning.listing import Listing
 
 PAGE_SIZE = 500
@@ -18,12 +18,11 @@ LANES_AT_ONCE = 2_000  # planned in one transaction
 # The transaction that finds an instant due lists this many tenants. A smaller directory is done.
 FIRST_LISTING = 5_000
 _SMALL_LISTING_LANES = 20_000  # for the instants of a small directory that are listed together
-_ENTRIES_AT_ONCE = 2_000
 
 
-def stage(entries: Sequence[Entry], written: Written) -> Script[None]:
-    for first in range(0, len(entries), _ENTRIES_AT_ONCE):
-        yield from stage_lanes(listed(entries[first : first + _ENTRIES_AT_ONCE]), written)
+def stage(entries: Iterable[Entry], written: Written) -> Script[None]:
+    for batch in in_batches(entries):
+        yield from stage_lanes(listed(batch), written)
 
 
 def stage_lanes(lanes: Lanes, written: Written) -> Script[None]:

@@ -1,7 +1,7 @@
 """What a trigger, a backfill or a re-run covers. Workers plan it; a client only counts it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from pgsched._model.policy import Policy, check_allowed
 from pgsched._planning import pages
 from pgsched._planning.directory import Target, pick
 from pgsched._planning.due import localised
-from pgsched._planning.lanes import Entry, Lanes, Written, insert, listed, make_entry
+from pgsched._planning.lanes import Entry, Lanes, Written, in_batches, insert, listed, make_entry
 from pgsched._planning.listing import Listing
 from pgsched._values.errors import DeclarationError, InvalidRequestError
 
@@ -62,12 +62,14 @@ class RequestScope:
     def count(self) -> Script[Count]:
         """What a backfill or re-run would run now."""
         if self.asked.kind == "rerun":
-            sources = [(yield from self._failures())]
+            sources: Iterable[Lanes] = [(yield from self._failures())]
         else:
-            sources = [
+            entries = yield from self._backfill()
+            sources = (
                 lanes.through("planning/omit_done_lanes", force=self.asked.force)
-                for lanes in self._each_lane((yield from self._backfill()))
-            ]
+                for batch in in_batches(entries)
+                for lanes in self._each_lane(batch)
+            )
         occurrences, instants = 0, set()
         for lanes in sources:
             (row,) = yield lanes.query("planning/count_lanes")
@@ -79,25 +81,28 @@ class RequestScope:
         """Stage the request, and plan its first lanes. False, with nothing written, if it lacked
         the directory or is too early.
         """
-        kind, entries, failures = self.asked.kind, [], None
-        if kind == "rerun":
-            failures = yield from self._failures()
+        staging: Script[int | None]
+        if self.asked.kind == "rerun":
+            staging = pages.stage_lanes((yield from self._failures()), written)
+        elif self.asked.kind == "backfill":
+            staging = pages.stage((yield from self._backfill()), written)
         else:
-            entries = yield from (self._trigger() if kind == "trigger" else self._backfill())
+            staging = self._stage_trigger((yield from self._trigger()), written)
         if self.lacked_directory or self.too_early:
             return False
-        count = 0
-        if failures is not None:
-            yield from pages.stage_lanes(failures, written)
-        elif kind == "trigger" and len(entries) == 1 and not entries[0].fans_out:
-            expires = entries[0].expires_at is not None  # it goes ahead of any pages
-            count = yield from insert(listed(entries), self.now, written, expires=expires)
-        else:
-            yield from pages.stage(sorted(entries, key=lambda e: e.scheduled_at), written)
+        count = (yield from staging) or 0
         yield call("_advance_request", p_id=self.asked.id, p_lanes=count)
         if written.pages:
             yield from pages.begin(self.asked.job, self.listing, self.now, written)
         return True
+
+    def _stage_trigger(self, entries: Sequence[Entry], written: Written) -> Script[int]:
+        """A single lane is planned at once, ahead of any pages. Gives how many it planned."""
+        if len(entries) == 1 and not entries[0].fans_out:
+            expires = entries[0].expires_at is not None
+            return (yield from insert(listed(entries), self.now, written, expires=expires))
+        yield from pages.stage(entries, written)
+        return 0
 
     def _trigger(self) -> Script[list[Entry]]:
         key = self.asked.key or None
@@ -114,7 +119,8 @@ class RequestScope:
             for target in its_targets
         ]
 
-    def _backfill(self) -> Script[list[Entry]]:
+    def _backfill(self) -> Script[Iterable[Entry]]:
+        """The entries are made as they are used, as there may be very many."""
         assert self.asked.until is not None
         after, until = self.asked.since - TICK, min(self.asked.until - TICK, self.now)
         if not (rows := (yield from self._schedules())):
@@ -141,11 +147,11 @@ class RequestScope:
                 _refuse_past(instants, MAX_BACKFILL_INSTANTS, "instants")
                 _refuse_past(occurrences, MAX_BACKFILL_OCCURRENCES, "occurrences")
                 spans.append((schedule, target, local))
-        return [
+        return (
             self._entry(schedule, target, instant, "backfill")
             for schedule, target, local in spans
             for instant in local.between(after, until)
-        ]
+        )
 
     def _failures(self) -> Script[Lanes]:
         asked = self.asked

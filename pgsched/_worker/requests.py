@@ -1,13 +1,14 @@
 """Carries out the triggers that need a look-up, and backfills and re-runs, one at a time."""
 
-import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
 from pgsched._db.failures import is_outage
 from pgsched._db.pool import Connection, Pool
 from pgsched._db.statements import Query, Rows, Script, sql
+from pgsched._execution.threads import Threads
 from pgsched._model.policy import Policy
 from pgsched._planning.lanes import Written
 from pgsched._planning.requests import Asked, RequestScope
@@ -72,8 +73,10 @@ class RequestTaker:
 async def run_in_thread(connection: Connection, script: Script[_Result]) -> _Result:
     """Run a script whose own work, between its queries, would hold up the event loop."""
     rows: Rows | None = None
-    while isinstance(step := await asyncio.to_thread(_resume, script, rows), Query):
-        rows = await connection.fetch(step, LONG_DEADLINE)
+    # Not asyncio's own threads, all of which handlers may be using.
+    with closing(Threads()) as threads:
+        while isinstance(step := await threads.run(_resume, script, rows), Query):
+            rows = await connection.fetch(step, LONG_DEADLINE)
     result: _Result = step.value
     return result
 

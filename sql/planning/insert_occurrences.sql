@@ -34,7 +34,7 @@ with candidates as materialized (
             or (when_busy = 'queue' and (
                 select true from pgsched._occurrences
                 where job = c.job and key = c.key and tenant = c.tenant and state = 'waiting'
-                    and (origin = 'backfill') = false limit 1) is null)) as waits
+                    and (origin = 'backfill') is false limit 1) is null)) as waits
     from (
         -- A full join can only hash or merge, so no stale estimate makes this quadratic.
         select c.* from candidates c full join heads h on h.id = c.id
@@ -61,7 +61,7 @@ with candidates as materialized (
         select old.ctid from rest c, lateral (
             select ctid from pgsched._occurrences
             where job = c.job and key = c.key and tenant = c.tenant and state = 'waiting'
-                and (origin = 'backfill') = false and origin = 'catch-up'
+                and (origin = 'backfill') is false and origin = 'catch-up'
             for update skip locked) old
         where c.waits and c.when_busy = 'replace'),
         'missed', 'A newer catch-up took its place. The policy is missed="run-once".')

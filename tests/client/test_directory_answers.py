@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import psycopg
 import pytest
 
-from pgsched import InvalidRequestError, Job, Tenant, TenantTable
+from pgsched import InvalidRequestError, Job, TenantTable
 from support import eventually
 
 JOB = "billing.charge"
@@ -32,12 +32,9 @@ async def test_a_live_worker_counts_for_the_client(start, either_client, db):
     await eventually(lambda: db.value("select count(*) = 28 from pgsched.runs"))
 
 
-async def test_a_worker_answers_for_a_directory_in_code_too(start, client):
-    class Many:
-        async def tenants(self):
-            return [Tenant(str(n)) for n in range(100)]
-
-    await start(daily(), tenants=Many())
+async def test_a_worker_refuses_too_large_a_request_for_the_client(start, client, db):
+    db.execute("insert into shops select generate_series(101, 197), true")
+    await start(daily(), tenants=SHOPS)
     assert (await client.backfill(JOB, *WEEK, dry_run=True)).occurrences == 700
     await client.schedule(JOB, "often", every="10s")
     with pytest.raises(InvalidRequestError, match="5,000,000 occurrences"):

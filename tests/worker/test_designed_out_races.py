@@ -147,6 +147,7 @@ async def test_recovery_does_not_requeue_a_success_that_commits_late(
     request = await client.trigger(JOB)
     await eventually(lambda: attempts)
     strand(db, JOB)
+    other.execute("update pgsched.runs set worker = 'gone' where job = %s", [JOB])
     await goes_on("a.other")
     other.commit()
     assert [run.outcome for run in (await finished(request)).runs] == ["succeeded"]

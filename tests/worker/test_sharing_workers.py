@@ -35,9 +35,8 @@ async def test_a_job_due_during_a_100_000_tenant_fan_out_gets_the_next_free_slot
             started.clear()
             leave.release()
             assert await eventually(lambda: started) == [expected]
-    assert (
-        db.value("select unfinished + succeeded from pgsched.instants where job = %s", JOB) == 1e5
-    )
+    lanes = "select unfinished + succeeded from pgsched.instants where job = %s"
+    await eventually(lambda: db.value(lanes, JOB) == 100_000)
 
 
 async def test_retries_back_off_and_end_after_the_last_attempt(start, client, finished, db):
