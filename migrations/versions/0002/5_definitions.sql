@@ -640,11 +640,11 @@ returns table (tid tid) language sql stable as $$
     union all
     select ctid from pgsched._occurrences
     where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at
-        and state = 'waiting' and (origin = 'backfill') = false
+        and state = 'waiting' and (origin = 'backfill') is false
     union all
     select ctid from pgsched._occurrences
     where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at
-        and state = 'waiting' and (origin = 'backfill') = true
+        and state = 'waiting' and (origin = 'backfill') is true
 $$;
 
 create or replace view pgsched._left_out as
