@@ -4,20 +4,18 @@
 -- Locks: the directory, to read it; the rows it deletes.
 with lanes as materialized (
     -- A full join can only hash or merge, so no stale estimate makes this quadratic.
-    select d.tenant, d.zone, d.problem, l.tenant as known_as, l.scheduled_at, l.ended_at
+    select d.*, l.tenant as known_as, l.scheduled_at, l.ended_at
     from (select distinct on (tenant) * from ({{directory}}) directory order by tenant) d
     full join (select * from pgsched._from_end_lanes where schedule_id = $id::bigint) l on l.tenant = d.tenant
 ), departed as (
     delete from pgsched._from_end_lanes where schedule_id = $id::bigint
         and tenant = any (array(select known_as from lanes where tenant is null and ended_at is not null))
 ), idle as materialized (
-    select tenant, problem, scheduled_at, ended_at from lanes directory, (
+    select directory.tenant, problem, directory.scheduled_at, ended_at
+    from lanes directory, (
         select $job::text collate "C" as job, $key::text collate "C" as key, '' as spelling,
-            'schedule' as origin, $now::timestamptz as instant) given,
-    lateral (
-        select true as chosen from (select job, key, spelling, origin, instant as scheduled_at) e
-        where {{chosen}}) chosen
-    where tenant is not null and (known_as is null or ended_at is not null)
+            'schedule' as origin, $now::timestamptz as scheduled_at) e
+    where directory.tenant is not null and (known_as is null or ended_at is not null) and {{chosen}}
 )
 select size.tenants, first.*
 from (select count(tenant) as tenants from lanes) size
