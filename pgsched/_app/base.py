@@ -24,6 +24,7 @@ from pgsched._model.handler import Handler, signature_of
 from pgsched._model.job import Job, JobOptions, check_name
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._model.settings import SETTINGS, Settings
+from pgsched._planning.calendars import read_declared
 from pgsched._values.errors import DeclarationError, UnknownJobError
 from pgsched._values.readers import refuse_unknown
 from pgsched._values.text import read_id
@@ -49,7 +50,9 @@ class BaseScheduler:
         self._hooks = Hooks.of(**{n: given.get(n) for n in ("around_run", "on_run", "on_error")})
         provide = given.get("provide")
         injector = Injector({} if provide is None else provide, given.get("resolve"))
-        self._registry = Registry(given.get("settings") or {}, injector)
+        self._registry = Registry(
+            given.get("settings") or {}, injector, read_declared(given.get("calendars"))
+        )
         self._only: Sequence[str] = ()
         self._inherited: list[dict[str, Any]] = []
         self._reset()

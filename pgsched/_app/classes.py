@@ -12,6 +12,7 @@ from pgsched._model.job import JOB_OPTIONS, Job, JobOptions, check_name, kebab
 from pgsched._values.errors import DeclarationError
 
 _Class = TypeVar("_Class", bound=type)
+_PLAIN = (str, int, list, tuple, timedelta)
 
 
 def scheduled(name: str, **options: Unpack[JobOptions]) -> Callable[[_Class], _Class]:
@@ -76,17 +77,38 @@ def outline(cls: type) -> Job:
     return marked or Job(job_name(cls), _not_built)
 
 
-def job_of(instance: Any) -> Job:
+def job_of(instance: Any, has_calendars: bool) -> Job:
     cls = type(instance)
     if not is_service(cls):
         return Job(job_name(cls), instance.run, **outline(cls).options)
-    options = {name: getattr(instance, name) for name in JOB_OPTIONS if hasattr(cls, name)}
     schedule = instance.schedule
+    options = {
+        name: getattr(instance, name) for name in _option_names(cls, schedule, has_calendars)
+    }
     if isinstance(schedule, timedelta):
         options["every"] = schedule
     elif schedule is not None:
         options["cron"] = schedule
     return Job(job_name(cls), instance.run, **options)
+
+
+def _option_names(cls: type, schedule: object, has_calendars: bool) -> list[str]:
+    """The attributes of a service that are job options.
+
+    A service written before an option existed may use its name for something else. So such an
+    option counts only as a plain value, and only where it could have a meaning.
+    """
+    added = JOB_OPTIONS[JOB_OPTIONS.index("rrule") :]
+    names = {
+        name
+        for name in JOB_OPTIONS
+        if hasattr(cls, name) and (name not in added or isinstance(getattr(cls, name), _PLAIN))
+    }
+    if schedule is not None or names & {"cron", "every"}:
+        names.discard("rrule")
+    if not (has_calendars and "calendar" in names):
+        names -= {"calendar", "roll", "offset_business_days"}
+    return [name for name in JOB_OPTIONS if name in names]
 
 
 def find_classes(package: str | ModuleType) -> Iterator[type]:

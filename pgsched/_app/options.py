@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
+from pgsched._calendar.business_days import Calendar
 from pgsched._execution.calling import Around
 from pgsched._model.records import JobRun
 from pgsched._values.durations import Duration
@@ -32,3 +33,4 @@ class SchedulerOptions(TypedDict, total=False):
     on_run: _OnRun | Sequence[_OnRun] | None
     on_error: _OnError | Sequence[_OnError] | None
     heartbeat_database_url: str | None
+    calendars: Mapping[str, Calendar] | None

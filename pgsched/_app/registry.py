@@ -1,5 +1,6 @@
 """The jobs that a scheduler knows, with its settings and the environment applied."""
 
+import copy
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -9,12 +10,16 @@ from pgsched._app.classes import job_name, job_of, outline
 from pgsched._app.injection import Injector
 from pgsched._model.job import Job, overridden
 from pgsched._model.settings import find_stale, job_overrides, job_variable
+from pgsched._planning.calendars import checked
+from pgsched._planning.directory import Calendars
 from pgsched._values.errors import DeclarationError, UnknownJobError, suggestion
 from pgsched._values.warnings import WarningLog
 
 
 class Registry:
-    def __init__(self, settings: Mapping[str, Mapping[str, Any]], injector: Injector) -> None:
+    def __init__(
+        self, settings: Mapping[str, Mapping[str, Any]], injector: Injector, calendars: Calendars
+    ) -> None:
         if not all(isinstance(options, Mapping) for options in settings.values()):
             raise DeclarationError(
                 "Scheduler: settings maps job names to options: "
@@ -23,6 +28,7 @@ class Registry:
             )
         self.settings = settings
         self.injector = injector
+        self.calendars = calendars
         # As given, in order. Any thread may add to it, so loop over a copy.
         self.declared: dict[str, Job | type] = {}
         self._adding = threading.Lock()
@@ -67,7 +73,7 @@ class Registry:
             cls = self.declared[name]
             assert isinstance(cls, type)
             instance = self.injector.build(cls, name, own)
-            self._jobs[name] = self._overridden(job_of(instance))
+            self._jobs[name] = self._overridden(job_of(instance, bool(self.calendars)))
             self.instances[name] = instance
         self._warnings.report(*self._jobs[name]._warnings)
         return self._jobs[name]
@@ -91,10 +97,23 @@ class Registry:
         job = overridden(job, self.settings.get(job.name, {}))
         overrides = job_overrides(job.name, os.environ)
         try:
-            return overridden(job, overrides)
+            return self._with_calendar(overridden(job, overrides))
         except DeclarationError as error:
+            if not overrides or (error.field == "calendar" and "calendar" not in overrides):
+                raise
             option = error.field if error.field in overrides else next(iter(overrides))
             raise error.about(job_variable(job.name, option or "")) from None
+
+    def _with_calendar(self, job: Job) -> Job:
+        if job._timing is None or job._timing.calendar is None:
+            return job
+        try:
+            timing = checked(job._timing, self.calendars)
+        except DeclarationError as error:
+            raise error.about(f'Job "{job.name}"') from None
+        job = copy.copy(job)  # another scheduler may have the same job, with other calendars
+        job._timing = timing
+        return job
 
 
 def _duplicate(name: str, other: str, variable: str) -> DeclarationError:

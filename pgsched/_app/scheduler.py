@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
+from pgsched._calendar.zones import TENANT
 from pgsched._db.dsn import Dsn
 from pgsched._db.pool import Pool
 from pgsched._db.statements import just, sql
@@ -53,6 +54,7 @@ class Scheduler(BaseScheduler):
             self._directory,
             self._hooks,
             self._registry.declared,
+            self._registry.calendars,
         )
         return self._worker
 
@@ -81,6 +83,7 @@ class Scheduler(BaseScheduler):
             status.next_run_at
             or not (timing and status.workers and status.enabled)
             or status.paused
+            or timing.calendar == TENANT
         ):
             return status
         return replace(status, next_run_at=timing.next_after(datetime.now(UTC)))

@@ -56,15 +56,15 @@ class Rolled:
 
     def landing(self, first: int, stop: int) -> Iterator[tuple[int, int, Times]]:
         """The matches that land in a range of days: where each lands, its own day, its times."""
-        start, end = _sources(self.move, first, stop)
+        start, end = sources(self.move, first, stop)
         for source, times in self.pattern.matches(start, end):
-            day = _lands_on(self.move, source)
+            day = lands_on(self.move, source)
             if day is not None and first <= day < stop:
                 yield day, source, times
 
     def _leap(self, day: int) -> int:
         """A day, not before this one, before which nothing more can land."""
-        start, _ = _sources(self.move, day, day)
+        start, _ = sources(self.move, day, day)
         for source, _ in self.pattern.matches(start, LAST_DAY + 1):
             return max(day, working_day(self.move.calendar, source, self.move.offset - 1) or day)
         return LAST_DAY + 1
@@ -81,7 +81,7 @@ def rolled(pattern: Pattern, move: Move) -> Rolled:
 
 
 @lru_cache(maxsize=16_384)
-def _lands_on(move: Move, source: int) -> int | None:
+def lands_on(move: Move, source: int) -> int | None:
     calendar = move.calendar
     day: int | None = source
     if not is_working(calendar, source):
@@ -94,7 +94,7 @@ def _lands_on(move: Move, source: int) -> int | None:
 
 
 @lru_cache(maxsize=4096)
-def _sources(move: Move, first: int, stop: int) -> tuple[int, int]:
+def sources(move: Move, first: int, stop: int) -> tuple[int, int]:
     """A range of days that holds every date that lands in the given one."""
     reach = (MOST_YEARS_MOVED + 1) * _YEAR
     # A date rolls no further than the working day on either side of it.

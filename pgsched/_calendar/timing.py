@@ -15,6 +15,7 @@ from pgsched._calendar.interval_series import IntervalSeries
 from pgsched._calendar.patterns import Pattern, excluding, interval_pattern
 from pgsched._calendar.rolling import Rolled, move_of, rolled
 from pgsched._calendar.rule_text import parse_rule
+from pgsched._calendar.settled import Grouping, Settled, unsettled
 from pgsched._calendar.timing_options import KINDS, MOMENTS, READERS, invalid, read_options
 from pgsched._calendar.units import (
     END_OF_TIME,
@@ -70,7 +71,10 @@ class Timing:
     wall_at: datetime | None = None
     wall_starts_at: datetime | None = None
     wall_ends_at: datetime | None = None
-    working_days: Calendar | None = None  # never in the JSON
+    # These are never in the JSON.
+    working_days: Calendar | None = None
+    settled: tuple[Settled, ...] = ()
+    grouping: Grouping | None = None
 
     @staticmethod
     def parse(**options: object) -> "Timing":
@@ -138,6 +142,10 @@ class Timing:
     def with_calendar(self, calendar: Calendar) -> "Timing":
         """The timing, with the working days of the calendar that it names."""
         return _changed(self, "working_days", calendar)
+
+    def without(self, settled: tuple[Settled, ...], grouping: Grouping) -> "Timing":
+        """The timing, without the dates that were dealt with under earlier calendars."""
+        return _changed(_changed(self, "grouping", grouping), "settled", settled)
 
     def next_after(self, after: datetime) -> datetime | None:
         return next(self.between(after, END_OF_TIME), None)
@@ -259,7 +267,10 @@ class Timing:
             )
         if self.working_days is None or (pattern := self._pattern) is None:
             return None
-        return rolled(pattern, move_of(self.working_days, self.roll, self.offset_business_days))
+        move = move_of(self.working_days, self.roll, self.offset_business_days)
+        if self.settled and self.grouping:
+            pattern = unsettled(pattern, move, self.settled, self.grouping)
+        return rolled(pattern, move)
 
     def _unmoved(self) -> "Timing":
         if self.calendar is None and self.working_days is None:

@@ -35,14 +35,18 @@ class ClientDirectory:
         is_default = json.loads(self.stored or "null") == describe_directory(DEFAULT_TABLE)
         return Listing.of_table(DEFAULT_TABLE) if is_default else None
 
-    def zones(self) -> Script[dict[str, int] | None]:
+    def zones(self, *, by_calendar: bool = False) -> Script[dict[str, int] | None]:
         """The number of tenants for each spelling of a zone."""
-        found: dict[str, int] | None = yield from self._ask(questions.zones_question())
+        found: dict[str, int] | None = yield from self._ask(questions.zones_question(by_calendar))
         return found
 
-    def find(self, ids: Sequence[str]) -> Script[dict[str, str] | None]:
+    def find(
+        self, ids: Sequence[str], *, by_calendar: bool = False
+    ) -> Script[dict[str, str] | None]:
         """Those of the ids that are listed, each with the spelling of its zone."""
-        found: dict[str, str] | None = yield from self._ask(questions.tenants_question(list(ids)))
+        found: dict[str, str] | None = yield from self._ask(
+            questions.tenants_question(list(ids), by_calendar)
+        )
         return found
 
     def count(self, asked: Asked) -> Script[Count | None]:

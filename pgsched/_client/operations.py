@@ -14,6 +14,8 @@ from pgsched._client.directory import ClientDirectory
 from pgsched._db.statements import Json, Query, Script, call, sql
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._model.records import Submission
+from pgsched._planning.calendars import checked, read_version
+from pgsched._planning.directory import Calendars
 from pgsched._planning.due import next_two
 from pgsched._planning.requests import Asked, RequestScope
 from pgsched._values.errors import (
@@ -83,7 +85,10 @@ def schedule_many(
 ) -> Script[int]:
     """``schedule`` for each mapping of its arguments, all or none. Gives how many changed."""
     known = yield from find_job(job)
-    items = list(dict(_checked(job, known, dict(given)) for given in schedules).values())
+    asked = [dict(given) for given in schedules]
+    uses_calendars = any(given.get("calendar") is not None for given in asked)
+    calendars = yield from read_version(known.policy.calendars if uses_calendars else None)
+    items = list(dict(_checked(job, known, calendars, given) for given in asked).values())
     changed = 0
     for first in range(0, len(items), _SCHEDULES_AT_ONCE):
         page = ",".join(items[first : first + _SCHEDULES_AT_ONCE])
@@ -92,7 +97,9 @@ def schedule_many(
     return changed
 
 
-def _checked(job: str, known: Known, given: dict[str, Any]) -> tuple[tuple[Any, ...], str]:
+def _checked(
+    job: str, known: Known, calendars: Calendars, given: dict[str, Any]
+) -> tuple[tuple[Any, ...], str]:
     """A schedule's identity, and its JSON for the function _put_schedules."""
     key, args = given.pop("key", None), given.pop("args", None)
     try:
@@ -103,12 +110,12 @@ def _checked(job: str, known: Known, given: dict[str, Any]) -> tuple[tuple[Any, 
                 field="key",
             )
         lane = filters(key, given.pop("tenant_id", None))
-        timing = Timing.parse(**given)
+        timing = checked(Timing.parse(**given), calendars)
         check_allowed(timing, known.policy, lane["tenant_id"] is not None)
     except DeclarationError as error:
         raise error.about(f'Job "{job}", schedule "{storable(str(key), 100)}"') from None
     upcoming = (timing.at, None)
-    if timing.at is None and timing.time_zone != TENANT:
+    if timing.at is None and TENANT not in (timing.time_zone, timing.calendar):
         upcoming = next_two(timing, known.now)  # type: ignore[assignment]
     first, second = (instant and instant.isoformat() for instant in upcoming)
     head = json.dumps(lane | {"next_due_at": first, "following_at": second}, ensure_ascii=False)

@@ -32,6 +32,7 @@ _DISPLACED = {
     "rrule": ("cron", "every", "measured_from", "offset"),
     "every": ("cron", "rrule", "time_zone", "dst_gap"),
 }
+_NEED_A_CALENDAR = ("roll", "offset_business_days")
 
 
 class JobOptions(TypedDict, total=False):
@@ -62,6 +63,9 @@ class JobOptions(TypedDict, total=False):
     retention: Duration | None
     late_after: Duration | None
     rrule: str | list[str] | None
+    calendar: str | None
+    roll: Literal["skip", "following", "preceding", "modified-following"]
+    offset_business_days: int
     measured_from: Literal["start", "end"]
 
 
@@ -150,12 +154,14 @@ class Job:
         )
 
     def _check_together(self) -> None:
-        if self.time_zone == TENANT and self.tenancy != "per-tenant":
-            raise DeclarationError(
-                'time_zone="tenant" needs tenancy="per-tenant".',
-                code="INVALID_JOB_SCHEDULE",
-                field="time_zone",
-            )
+        calendar = self._timing and self._timing.calendar
+        for field, value in (("time_zone", self.time_zone), ("calendar", calendar)):
+            if value == TENANT and self.tenancy != "per-tenant":
+                raise DeclarationError(
+                    f'{field}="tenant" needs tenancy="per-tenant".',
+                    code="INVALID_JOB_SCHEDULE",
+                    field=field,
+                )
         if self.expires_after is not None and self.jitter >= self.expires_after:
             raise DeclarationError(
                 "jitter would delay runs past expires_after. Make it shorter.", field="jitter"
@@ -172,6 +178,7 @@ class Job:
                 "once_per": self.once_per,
                 "retry": self.retry,
                 "time_zone": self.time_zone == TENANT,
+                "calendar": calendar == TENANT,
             }
             for field in (field for field, used in shared.items() if used):
                 raise DeclarationError(
@@ -189,6 +196,8 @@ def overridden(job: Job, overrides: Mapping[str, Any]) -> Job:
     for kind, displaced in _DISPLACED.items():
         if not is_none(overrides.get(kind)):
             options = {key: value for key, value in options.items() if key not in displaced}
+    if "calendar" in overrides and is_none(overrides["calendar"]):
+        options = {key: value for key, value in options.items() if key not in _NEED_A_CALENDAR}
     return Job(job.name, job.handler, **{**options, **overrides})
 
 

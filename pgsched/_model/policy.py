@@ -44,6 +44,7 @@ class Policy:
     alert_after: float | None = None
     min_interval: float | None = None
     retention: float | None = None
+    calendars: str | None = None  # the version of its scheduler's business calendars
 
     @staticmethod
     def of(job: Job, settings: Settings) -> "Policy":
@@ -110,8 +111,10 @@ class Definition:
     json: str
 
     @staticmethod
-    def of(job: Job, settings: Settings, directory: object = None) -> "Definition":
-        timing, policy = job._timing, Policy.of(job, settings)
+    def of(
+        job: Job, settings: Settings, directory: object = None, calendars: str | None = None
+    ) -> "Definition":
+        timing, policy = job._timing, replace(Policy.of(job, settings), calendars=calendars)
         meaning = {
             "timing": timing and json.loads(timing.to_json()),
             "policy": policy.as_stored(),
@@ -135,12 +138,13 @@ class Definition:
 @lru_cache(maxsize=1024)
 def check_allowed(timing: Timing, policy: Policy, for_tenant: bool) -> None:
     """Refuse a stored schedule that its job's policy does not allow."""
-    if timing.time_zone == TENANT and not for_tenant and not policy.per_tenant:
-        raise DeclarationError(
-            'time_zone="tenant" needs a tenant_id, or a job with tenancy="per-tenant".',
-            code="INVALID_JOB_SCHEDULE",
-            field="time_zone",
-        )
+    for field in ("time_zone", "calendar"):
+        if getattr(timing, field) == TENANT and not for_tenant and not policy.per_tenant:
+            raise DeclarationError(
+                f'{field}="tenant" needs a tenant_id, or a job with tenancy="per-tenant".',
+                code="INVALID_JOB_SCHEDULE",
+                field=field,
+            )
     if policy.min_interval is None:
         return
     least = timedelta(seconds=policy.min_interval)

@@ -23,10 +23,11 @@ _JSON_COLUMNS = ("args", "result", "progress", "timing")
 
 @dataclass(frozen=True)
 class Tenant:
-    """An entry of a directory. No zone means UTC."""
+    """An entry of a directory. No zone means UTC, and no calendar means Monday to Friday."""
 
     id: str
     time_zone: str | None = None
+    calendar: str | None = field(default=None, kw_only=True)
 
 
 class TenantDirectory(Protocol):

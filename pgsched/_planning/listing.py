@@ -8,26 +8,30 @@ from typing import Any
 from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Rows, Script, Statement, sql
 from pgsched._planning.directory import (
+    Calendars,
     Directory,
     Target,
     TenantTable,
     catalog_names,
     pick,
-    read_tenants,
+    read_tenants_with_calendars,
+    resolve,
     resolve_zone,
     select_statement,
+    zone_in,
 )
 from pgsched._values.errors import ConfigurationError
 from pgsched._values.text import storable
 
 MAX_ZONE_SPELLINGS = 2_000
+MAX_CALENDAR_SPELLINGS = 5_000  # pairs of a zone and a calendar
 _LONGEST_SPELLING = 100
 _TENANTS_BETWEEN_PAUSES = 10_000
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A statement that gives the id and zone of each tenant, with its parameters."""
+    """A statement that gives the id, zone and calendar of each tenant, with its parameters."""
 
     source: Statement
     parameters: Mapping[str, Any] = field(default_factory=dict)
@@ -41,7 +45,7 @@ class Listing:
     async def read(directory: Directory) -> "Listing":
         if isinstance(directory, TenantTable):
             return Listing.of_table(directory)
-        columns = await _as_columns(await read_tenants(directory))
+        columns = await _as_columns(await read_tenants_with_calendars(directory))
         return Listing(sql("directory/list_given_tenants"), columns)
 
     def tenants(self, through: str | None = None) -> Statement:
@@ -55,12 +59,18 @@ class Listing:
         count: int = (yield statement(**self.parameters, most=most))[0]["tenants"]
         return count
 
-    def counts(self, *, by_zone: bool) -> Script[dict[str, int]]:
-        """How many tenants have each spelling of a zone. It reads the whole directory."""
-        return (yield from self._count(self.tenants(), by_zone))
+    def counts(self, *, by_zone: bool, by_calendar: bool = False) -> Script[dict[str, int]]:
+        """How many tenants have each spelling. It reads the whole directory."""
+        return (yield from self._count(self.tenants(), by_zone, by_calendar))
 
-    def fan_outs(self, zone: str) -> Script[list[Target]]:
-        """One target for everyone, or under time_zone="tenant" one for each zone. None if empty."""
+    def fan_outs(self, zone: str, calendars: Calendars | None = None) -> Script[list[Target]]:
+        """One target for everyone, or under time_zone="tenant" one for each zone. None if empty.
+
+        With ``calendars``, for calendar="tenant", each is split by calendar.
+        """
+        if calendars is not None:
+            counts = yield from self.counts(by_zone=zone == TENANT, by_calendar=True)
+            return fan_outs_of(list(counts), zone, calendars)
         if zone != TENANT:
             return fan_outs_of([""] if (yield from self.size(1)) else [], zone)
         indexed = (yield from self._indexes())["zone_is_indexed"]
@@ -69,18 +79,21 @@ class Listing:
 
     def in_zones(self, spellings: Sequence[str]) -> Script[Statement]:
         """The tenants with those spellings, which it takes as $zones."""
-        as_stored = all(resolve_zone(TENANT, spelling)[1] is None for spelling in spellings)
+        as_stored = all(resolve_zone(TENANT, zone_in(each))[1] is None for each in spellings)
         if as_stored and (yield from self._indexes())["unique_ids"]:
             return self.tenants("directory/select_zones")
         return sql("directory/keep_first_zone").around(directory=self.tenants())
 
-    def find(self, ids: Sequence[str]) -> Script[dict[str, str]]:
-        """Those of the ids that it lists, each with the spelling of its zone."""
+    def find(self, ids: Sequence[str], *, by_calendar: bool = False) -> Script[dict[str, str]]:
+        """Those of the ids that it lists, each with its spelling."""
         rows = yield from self._distinct(self.tenants("directory/select_ids"), ids=list(ids))
-        return {row["tenant"]: row["zone"] for row in rows}
+        return {row["tenant"]: row["zone_and_calendar" if by_calendar else "zone"] for row in rows}
 
-    def named(self, ids: Sequence[str], zone: str) -> Script[list[Target]]:
-        return pick((yield from self.find(ids)), ids, zone)
+    def named(
+        self, ids: Sequence[str], zone: str, calendars: Calendars | None = None
+    ) -> Script[list[Target]]:
+        spellings = yield from self.find(ids, by_calendar=calendars is not None)
+        return pick(spellings, ids, zone, calendars)
 
     def each(self, zone: str) -> Script[list[Target]]:
         """Every tenant as a target of its own, for runs that this process makes itself."""
@@ -92,15 +105,21 @@ class Listing:
         statement = sql("directory/find_tenants").around(directory=tenants)
         return (yield statement(**self.parameters, **parameters, by_zone=True))
 
-    def _count(self, tenants: Statement, by_zone: bool) -> Script[dict[str, int]]:
+    def _count(
+        self, tenants: Statement, by_zone: bool, by_calendar: bool = False
+    ) -> Script[dict[str, int]]:
         statement = sql("directory/count_tenants").around(directory=tenants)
-        rows = yield statement(**self.parameters, by_zone=by_zone, most=MAX_ZONE_SPELLINGS + 1)
-        if len(rows) > MAX_ZONE_SPELLINGS:
+        most = MAX_CALENDAR_SPELLINGS if by_calendar else MAX_ZONE_SPELLINGS
+        rows = yield statement(
+            **self.parameters, by_zone=by_zone, by_calendar=by_calendar, most=most + 1
+        )
+        if len(rows) > most:
+            what = "pairs of a zone and a calendar" if by_calendar else "time zones"
             raise ConfigurationError(
-                f"The directory holds more than {MAX_ZONE_SPELLINGS:,} different time zones. "
-                "Check that time_zone= names the right column."
+                f"The directory holds more than {most:,} different {what}. "
+                f"Check that {'calendar' if by_calendar else 'time_zone'}= names the right column."
             )
-        return {row["zone"]: row["tenants"] for row in rows}
+        return {row["spelling"]: row["tenants"] for row in rows}
 
     def _indexes(self) -> Script[Mapping[str, bool]]:
         if self.table is None or self.table.time_zone is None:
@@ -109,21 +128,35 @@ class Listing:
         return dict(rows[0])
 
 
-def fan_outs_of(spellings: Sequence[str], zone: str) -> list[Target]:
-    """The targets for a directory that has those spellings of zones."""
-    return [Target(None, each, *resolve_zone(zone, each), zone == TENANT) for each in spellings]
+def fan_outs_of(
+    spellings: Sequence[str], zone: str, calendars: Calendars | None = None
+) -> list[Target]:
+    """The targets for a directory that has those spellings."""
+    return [
+        resolve(each, zone, calendars)._replace(spelling=each, by_zone=zone == TENANT)
+        for each in spellings
+    ]
 
 
-async def _as_columns(pairs: Sequence[tuple[Any, Any]]) -> dict[str, list[str | None]]:
+async def _as_columns(tenants: Sequence[tuple[Any, Any, Any]]) -> dict[str, list[str | None]]:
     ids: list[str | None] = []
     zones: list[str | None] = []
-    for first in range(0, len(pairs), _TENANTS_BETWEEN_PAUSES):
-        part = pairs[first : first + _TENANTS_BETWEEN_PAUSES]
-        spelled = {z: storable(str(z), _LONGEST_SPELLING) for z in {z for _, z in part} if z}
-        ids += (_storable_or_none(tenant) for tenant, _ in part)
-        zones += (spelled.get(zone) for _, zone in part)
+    calendars: list[str | None] = []
+    for first in range(0, len(tenants), _TENANTS_BETWEEN_PAUSES):
+        part = tenants[first : first + _TENANTS_BETWEEN_PAUSES]
+        ids += (_storable_or_none(tenant) for tenant, _, _ in part)
+        zones += _spelled([zone for _, zone, _ in part])
+        # An application's own tenants may have an attribute of this name for something else.
+        calendars += _spelled(
+            [c if c is None or isinstance(c, str) else type(c).__name__ for _, _, c in part]
+        )
         await asyncio.sleep(0)  # other jobs go on
-    return {"tenant_ids": ids, "tenant_zones": zones}
+    return {"tenant_ids": ids, "tenant_zones": zones, "tenant_calendars": calendars}
+
+
+def _spelled(values: Sequence[Any]) -> list[str | None]:
+    texts = {value: storable(str(value), _LONGEST_SPELLING) for value in set(values) if value}
+    return [texts.get(value) for value in values]
 
 
 def _storable_or_none(tenant: object) -> str | None:

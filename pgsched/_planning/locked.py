@@ -1,17 +1,21 @@
 """Taking due schedules, and reading what each of them owes."""
 
 import json
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
 from typing import Any
 
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.units import TICK
+from pgsched._calendar.wall_times import first_instant
 from pgsched._calendar.zones import TENANT
 from pgsched._db.schema import SCHEMA_VERSION
-from pgsched._db.statements import Query, sql
+from pgsched._db.statements import Query, Script, sql
 from pgsched._model.policy import Policy, check_allowed
-from pgsched._planning.directory import Target
-from pgsched._planning.due import Span, owed_spans
+from pgsched._planning.calendar_history import CalendarHistory, versions_of
+from pgsched._planning.calendars import Versions, bound, read_versions
+from pgsched._planning.directory import Calendars, Target
+from pgsched._planning.due import Span, localised, next_instant, owed_spans
 from pgsched._values.errors import DeclarationError
 from pgsched._values.text import storable
 
@@ -39,14 +43,31 @@ def lock_due(
     )
 
 
+def read_locked(rows: Sequence[Mapping[str, Any]], now: datetime) -> Script[list["Locked"]]:
+    """Reads rows of ``lock_due``. It makes a query only if some of them have a calendar."""
+    versions = yield from read_versions(version for row in rows for version in versions_of(row))
+    return [Locked(row, now, versions) for row in rows]
+
+
 class Locked:
     """A schedule that this transaction has locked: a row of lock_due_schedules.sql, read."""
 
-    __slots__ = ("earlier", "error", "local", "policy", "row", "spans", "timing")
+    __slots__ = (
+        "by_calendar",
+        "earlier",
+        "error",
+        "history",
+        "local",
+        "policy",
+        "row",
+        "spans",
+        "timing",
+    )
 
-    def __init__(self, row: Mapping[str, Any], now: datetime) -> None:
+    def __init__(self, row: Mapping[str, Any], now: datetime, versions: Versions) -> None:
         self.row = row
         self.policy = Policy.from_json(row["policy"])
+        self.history = CalendarHistory(row, self.policy, versions) if row["has_calendar"] else None
         self.timing, self.error = self._read(None if row["paused"] else row["timing"])
         self.earlier = json.loads(row["earlier"]) if row["earlier"] else []
         timings = [
@@ -55,17 +76,59 @@ class Locked:
         ]
         timings.append((self.timing, now))
         self.local = any(timing and timing.time_zone == TENANT for timing, _ in timings)
+        self.by_calendar = self.history is not None and any(
+            timing and timing.calendar == TENANT for timing, _ in timings
+        )
         self.spans: tuple[Span, ...] = ()
         # Each worker runs such a job's declared instants for itself: only the checkpoint moves.
         if self.policy.single_instance or row["key"] is not None:
             disabled = row["disabled_from"], row["disabled_until"]
-            if self.timing and self.timing.at and not self.policy.enabled:
+            if self.timing and self.timing.is_one_off and not self.policy.enabled:
                 disabled = None, None  # a one-off has no other chance, so its loss is recorded
             self.spans = owed_spans(timings, row["checkpoint"], *disabled)
 
     @property
+    def follows_tenants(self) -> bool:
+        """Whether its instants depend on each tenant's zone or calendar."""
+        return self.local or self.by_calendar
+
+    @property
     def fans_out(self) -> bool:
-        return self.local or (self.policy.per_tenant and self.row["tenant_id"] is None)
+        return self.follows_tenants or (self.policy.per_tenant and self.row["tenant_id"] is None)
+
+    @property
+    def tenants_calendars(self) -> Calendars | None:
+        """The calendars that its tenants may name, if it follows them."""
+        return self.history.calendars if self.history and self.by_calendar else None
+
+    def timing_for(self, timing: Timing, target: Target) -> Timing:
+        return self.history.owed(timing, target) if self.history else localised(timing, target.zone)
+
+    def spans_for(self, target: Target) -> Sequence[Span]:
+        """What it owes a target, with any instant that a change has put before its checkpoint."""
+        if self.history is None and not self.earlier:
+            return self.spans
+        spans = [span._replace(timing=self.timing_for(span.timing, target)) for span in self.spans]
+        checkpoint = self.row["checkpoint"]
+        if self.history and self.history.has_changed and self.policy.enabled:
+            first = spans[0].timing if spans and spans[0].after == checkpoint else None
+            if first and (late_from := self.history.late_from(first)):
+                spans[0] = spans[0]._replace(after=min(late_from, checkpoint))
+        if spans and self._is_new_wall_time(last := spans[-1].timing) and last.wall_at:
+            instant = first_instant(last.wall_at, last.time_zone)
+            spans[-1] = spans[-1]._replace(after=min(instant - TICK, spans[-1].after))
+        return spans
+
+    def original_dates(self, instant: datetime, target: Target) -> Sequence[date]:
+        span = next(span for span in self.spans if instant <= span.until)
+        return self.timing_for(span.timing, target).original_dates(instant)
+
+    def _is_new_wall_time(self, timing: Timing) -> bool:
+        """Whether it has just become this one-off. SQL could not tell if that had passed."""
+        if timing.wall_at is None or not self.earlier or self.timing is None:
+            return False
+        replaced, _ = self._read(self.earlier[-1]["timing"])
+        return replaced is not None and replaced.wall_at != timing.wall_at
 
     @property
     def zone(self) -> str:
@@ -82,6 +145,10 @@ class Locked:
             timing = None if text is None else Timing.from_json(text)
             if timing is not None and self.row["key"] is not None:
                 check_allowed(timing, self.policy, self.row["tenant_id"] is not None)
+            if timing is not None and self.history is not None:
+                timing = bound(timing, self.history.calendars)
+                if timing.working_days and next_instant(timing, self.row["checkpoint"]) is None:
+                    timing.check_fires()
         except DeclarationError as error:
             return None, storable(str(error), 1000)
         return timing, None

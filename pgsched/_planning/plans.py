@@ -5,19 +5,22 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from pgsched._calendar.timing import Timing
 from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Script, sql
 from pgsched._model import reasons
 from pgsched._planning import pages
-from pgsched._planning.directory import Target
-from pgsched._planning.due import Due, Gap, find_due, localised, next_anywhere, next_two
+from pgsched._planning.calendars import MONDAY_TO_FRIDAY
+from pgsched._planning.directory import Target, pick
+from pgsched._planning.due import Due, Gap, find_due, next_anywhere, next_in_calendars, next_two
 from pgsched._planning.early_runs import without_early_runs
-from pgsched._planning.lanes import Entry, Written, insert, listed, make_entry
+from pgsched._planning.lanes import Entry, Written, for_original_dates, insert, listed, make_entry
 from pgsched._planning.listing import Listing
 from pgsched._planning.locked import BATCH, Locked
 
 # Long catch-ups are planned in several transactions of about this many entries.
 _ENTRIES_AT_ONCE = 10 * BATCH
+_MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
 
 
 class Sighting(NamedTuple):
@@ -38,6 +41,8 @@ class Advance(NamedTuple):
     first_due: datetime | None = None
     second_due: datetime | None = None
     error: str | None = None
+    calendars: str | None = None
+    earlier_calendars: str | None = None
 
 
 class Missed(NamedTuple):
@@ -77,29 +82,34 @@ class Plan:
     def add_in_own_zones(self, schedules: Sequence[Locked]) -> Script[None]:
         """Schedules of one tenant each, from one reading of the directory."""
         assert self.listing is not None
-        targets = yield from self.listing.named([s.row["tenant_id"] for s in schedules], TENANT)
-        for schedule, target in zip(schedules, targets, strict=True):
-            if not schedule.local:  # it is paused, or wrong
+        ids = [schedule.row["tenant_id"] for schedule in schedules]
+        spellings = yield from self.listing.find(ids, by_calendar=True)
+        for schedule, id in zip(schedules, ids, strict=True):
+            if not schedule.follows_tenants:  # it is paused, or wrong
                 self.add(schedule)
             elif not self.full:
-                self._add(schedule, [target])
+                self._add(
+                    schedule, pick(spellings, [id], schedule.zone, schedule.tenants_calendars)
+                )
 
     def add_with_directory(self, schedule: Locked) -> Script[None]:
         assert self.listing is not None
-        tenant_id = schedule.row["tenant_id"]
-        if not schedule.local and not self._due(schedule, "UTC").runs:
+        tenant_id, zone = schedule.row["tenant_id"], schedule.zone
+        calendars = schedule.tenants_calendars
+        if not schedule.follows_tenants and not self._due(schedule, Target(zone=zone)).runs:
             self.add(schedule)
         elif tenant_id is not None:
-            self._add(schedule, (yield from self.listing.named([tenant_id], schedule.zone)))
+            self._add(schedule, (yield from self.listing.named([tenant_id], zone, calendars)))
         else:
-            self._add(schedule, (yield from self.listing.fan_outs(schedule.zone)))
+            self._add(schedule, (yield from self.listing.fan_outs(zone, calendars)))
 
-    def _due(self, schedule: Locked, zone: str, *, runs: bool = True) -> Due:
+    def _due(self, schedule: Locked, target: Target, *, runs: bool = True) -> Due:
         policy = schedule.policy
         active = runs and policy.enabled and not schedule.row["paused"]
         found_at = max(self._sighting.due_since, schedule.row["wake_at"])
+        missed = policy.missed if active else None
         return find_due(
-            schedule.spans, policy.missed if active else None, policy.late_after, found_at, zone
+            schedule.spans_for(target), missed, policy.late_after, found_at, target.zone
         )
 
     def _add(self, schedule: Locked, targets: Sequence[Target]) -> None:
@@ -109,21 +119,26 @@ class Plan:
         if row["stray"]:
             self._strays.append(row["id"])
             return
-        zones = [t.zone for t in targets] or ["UTC" if schedule.local else schedule.zone]
-        dues = {zone: self._due(schedule, zone, runs=bool(targets)) for zone in zones}
+        groups = [_group(t) for t in targets] or [
+            Target(zone="UTC" if schedule.local else schedule.zone)
+        ]
+        dues = {group: self._due(schedule, group, runs=bool(targets)) for group in groups}
         horizon = _horizon(dues, targets) if policy.missed == "run-all" else None
         if horizon is not None:
-            dues = {zone: due.up_to(horizon) for zone, due in dues.items()}
+            horizon = max(horizon, row["checkpoint"])  # what has moved before it has no other turn
+            dues = {group: due.up_to(horizon) for group, due in dues.items()}
         for target in targets:
-            for instant, origin in dues[target.zone].runs:
+            for instant, origin in dues[_group(target)].runs:
                 lane = schedule.as_of(instant, target) if schedule.earlier else target
-                self._entries.append(
-                    make_entry(job, key, policy, lane, instant, origin, now, row["args"])
-                )
-        for zone, due in dues.items():
-            if due.gap:
-                reason = self._why_missed(schedule, due.gap) if targets else reasons.NO_TENANTS
-                self._missed.append(Missed(job, key, row["tenant_id"], zone, *due.gap, reason))
+                entry = make_entry(job, key, policy, lane, instant, origin, now, row["args"])
+                if schedule.history and policy.once_per:
+                    dates = schedule.original_dates(instant, target)
+                    self._entries += for_original_dates(entry, policy, dates)
+                else:
+                    self._entries.append(entry)
+        for zone, gap in dict.fromkeys((g.zone, due.gap) for g, due in dues.items() if due.gap):
+            reason = self._why_missed(schedule, gap) if targets else reasons.NO_TENANTS
+            self._missed.append(Missed(job, key, row["tenant_id"], zone, *gap, reason))
         if row["rewound"]:
             self._rewound_jobs.add(job)
         self._backfilling |= row["backfilling"]
@@ -133,11 +148,15 @@ class Plan:
         if schedule.row["paused"] or not schedule.policy.enabled:
             return reasons.STOPPED_FIRST
         cause = schedule.row["error"]
+        if cause is None and schedule.history and gap.first <= schedule.row["checkpoint"]:
+            cause = _MOVED_INTO_THE_PAST
         if cause is None and gap.first >= self._sighting.present_since:
             cause = reasons.WORKER_WAS_BUSY
         return reasons.planned_too_late(schedule.policy.missed, cause)
 
-    def _advance(self, schedule: Locked, dues: dict[str, Due], horizon: datetime | None) -> Advance:
+    def _advance(
+        self, schedule: Locked, dues: dict[Target, Due], horizon: datetime | None
+    ) -> Advance:
         row, timing, now = schedule.row, schedule.timing, self.now
         ends = [datetime.fromisoformat(old["until"]) for old in schedule.earlier]
         earlier = None
@@ -145,7 +164,11 @@ class Plan:
             reached = [horizon]
             left = [old for old, end in zip(schedule.earlier, ends, strict=True) if end > horizon]
             earlier = json.dumps(left, ensure_ascii=False) if left else None
-        elif schedule.local or not schedule.policy.enabled or not schedule.policy.single_instance:
+        elif (
+            schedule.follows_tenants
+            or not schedule.policy.enabled
+            or not schedule.policy.single_instance
+        ):
             # One checkpoint serves all zones, so a zone that gains a tenant has no past to replay.
             reached = [*ends, now]
         else:
@@ -154,9 +177,16 @@ class Plan:
         wake_at = next_due_at = following_at = None
         if timing is not None:
             after = horizon or max(now, checkpoint)
-            pairs = [next_two(localised(timing, zone), after) for zone in dues]
+            pairs = [next_two(schedule.timing_for(timing, group), after) for group in dues]
             next_due_at, following_at = (_earliest(column) for column in zip(*pairs, strict=True))
-            wake_at = next_anywhere(timing, after) if timing.time_zone == TENANT else next_due_at
+            wake_at = _next_look(schedule, timing, after, next_due_at)
+        calendars = earlier_calendars = None
+        if (history := schedule.history) and (timing is None or timing.calendar or earlier):
+            # With none in force, it remembers the last that it had.
+            calendars = history.version or row["calendars"]
+            earlier_calendars = (
+                history.to_keep(timing, checkpoint) if history.version else row["earlier_calendars"]
+            )
         openings = [due.opening for due in dues.values()]
         return Advance(
             row["id"],
@@ -169,6 +199,8 @@ class Plan:
             _earliest([opening[0] for opening in openings if opening]),
             _earliest([opening[1] for opening in openings if len(opening) > 1]),
             schedule.error,
+            calendars,
+            earlier_calendars,
         )
 
     def write(self) -> Script[Written]:
@@ -193,6 +225,21 @@ class Plan:
         return written
 
 
+def _group(target: Target) -> Target:
+    """Targets with one zone and calendar have the same instants."""
+    return Target(zone=target.zone, calendar=target.calendar)
+
+
+def _next_look(
+    schedule: Locked, timing: Timing, after: datetime, next_due_at: datetime | None
+) -> datetime | None:
+    """A tenant may arrive in, or move to, any zone and any calendar."""
+    if timing.calendar == TENANT:
+        declared = (schedule.tenants_calendars or {}).values()
+        return next_in_calendars(timing, (MONDAY_TO_FRIDAY, *declared), after)
+    return next_anywhere(timing, after) if timing.time_zone == TENANT else next_due_at
+
+
 def _columns(rows: Sequence[NamedTuple]) -> dict[str, list[Any]]:
     return dict(zip(rows[0]._fields, map(list, zip(*rows, strict=True)), strict=True))
 
@@ -201,9 +248,9 @@ def _earliest(instants: Sequence[datetime | None]) -> datetime | None:
     return instants[0] if len(instants) == 1 else min(filter(None, instants), default=None)
 
 
-def _horizon(dues: Mapping[str, Due], targets: Sequence[Target]) -> datetime | None:
+def _horizon(dues: Mapping[Target, Due], targets: Sequence[Target]) -> datetime | None:
     """Where to stop a catch-up that is too large for one transaction. Gaps are never split."""
-    instants = sorted(at for target in targets for at, _ in dues[target.zone].runs)
+    instants = sorted(at for target in targets for at, _ in dues[_group(target)].runs)
     if len(instants) <= _ENTRIES_AT_ONCE:
         return None
     gaps_end = [due.gap.last for due in dues.values() if due.gap]

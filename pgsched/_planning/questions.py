@@ -16,14 +16,14 @@ from pgsched._planning.requests import Asked, RequestScope
 Question = Mapping[str, Any]  # JSON, as is each answer
 
 
-def zones_question() -> Question:
+def zones_question(by_calendar: bool = False) -> Question:
     """The answer maps each spelling of a zone to its number of tenants."""
-    return {"about": "zones"}
+    return {"about": "zones", "by_calendar": by_calendar}
 
 
-def tenants_question(ids: list[str]) -> Question:
+def tenants_question(ids: list[str], by_calendar: bool = False) -> Question:
     """The answer maps each of the ids that is listed to the spelling of its zone."""
-    return {"about": "tenants", "ids": ids}
+    return {"about": "tenants", "ids": ids, "by_calendar": by_calendar}
 
 
 def count_question(asked: Asked) -> Question:
@@ -35,9 +35,9 @@ def count_question(asked: Asked) -> Question:
 
 def answer(question: Question, listing: Listing, policy: Policy, now: datetime) -> Script[Any]:
     if question["about"] == "zones":
-        return (yield from listing.counts(by_zone=True))
+        return (yield from listing.counts(by_zone=True, by_calendar=question["by_calendar"]))
     if question["about"] == "tenants":
-        return (yield from listing.find(question["ids"]))
+        return (yield from listing.find(question["ids"], by_calendar=question["by_calendar"]))
     given = question["asked"]
     period = {name: datetime.fromisoformat(given[name]) for name in ("since", "until")}
     scope = RequestScope(Asked(**(given | period)), policy, listing, now)

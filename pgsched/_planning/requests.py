@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -12,9 +12,18 @@ from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Rows, Script, call, sql
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._planning import pages
-from pgsched._planning.directory import Target, pick
-from pgsched._planning.due import localised
-from pgsched._planning.lanes import Entry, Lanes, Written, in_batches, insert, listed, make_entry
+from pgsched._planning.calendars import bound, for_target, read_version
+from pgsched._planning.directory import Calendars, Target, pick
+from pgsched._planning.lanes import (
+    Entry,
+    Lanes,
+    Written,
+    for_original_dates,
+    in_batches,
+    insert,
+    listed,
+    make_entry,
+)
 from pgsched._planning.listing import Listing
 from pgsched._values.errors import DeclarationError, InvalidRequestError
 
@@ -45,6 +54,15 @@ class Count(NamedTuple):
     occurrences: int
 
 
+class _Lane(NamedTuple):
+    """What it takes to find the targets of a schedule."""
+
+    tenant: str | None
+    zone: str
+    by_calendar: bool
+    looked_up: bool  # in the directory
+
+
 @dataclass
 class RequestScope:
     """The lanes and instants of a request.
@@ -58,6 +76,7 @@ class RequestScope:
     now: datetime
     lacked_directory: bool = False
     too_early: bool = False  # the planner has yet to deal with some of the period
+    calendars: Calendars = field(default_factory=dict)  # read when they are needed
 
     def count(self) -> Script[Count]:
         """What a backfill or re-run would run now."""
@@ -128,29 +147,39 @@ class RequestScope:
                 f'Job "{self.asked.job}" has no such schedule, so there are no instants to '
                 "backfill. See: pgsched schedules"
             )
-        timed = [(row, timing) for row in rows if (timing := self._timing(row))]
+        self.calendars = yield from read_version(self.policy.calendars)
+        timed = [(row, timing) for row in rows if (timing := self._bound(row))]
         self.too_early = any(row["due_at"] and row["due_at"] <= until for row, _ in timed)
-        targets = yield from self._targets([r for r, _ in timed], [t.time_zone for _, t in timed])
-        sizes: dict[bool, dict[str, int]] = {}
+        targets = yield from self._targets(
+            [r for r, _ in timed],
+            [t.time_zone for _, t in timed],
+            [t.calendar == TENANT for _, t in timed],
+        )
+        sizes: dict[tuple[bool, bool], dict[str, int]] = {}
         spans, instants, occurrences = [], 0, 0
         for (schedule, timing), its_targets in zip(timed, targets, strict=True):
             for target in its_targets:
                 lanes = 1
                 if target.spelling is not None and self.listing is not None:
-                    if target.by_zone not in sizes:
-                        counts = yield from self.listing.counts(by_zone=target.by_zone)
-                        sizes[target.by_zone] = counts
-                    lanes = sizes[target.by_zone].get(target.spelling, 0)
-                local = localised(timing, target.zone)
+                    by = target.by_zone, timing.calendar == TENANT
+                    if by not in sizes:
+                        sizes[by] = yield from self.listing.counts(by_zone=by[0], by_calendar=by[1])
+                    lanes = sizes[by].get(target.spelling, 0)
+                local = for_target(timing, target, self.calendars)
                 count = local.count(after, until) if after < until else 0
                 instants, occurrences = instants + count, occurrences + count * lanes
                 _refuse_past(instants, MAX_BACKFILL_INSTANTS, "instants")
                 _refuse_past(occurrences, MAX_BACKFILL_OCCURRENCES, "occurrences")
                 spans.append((schedule, target, local))
         return (
-            self._entry(schedule, target, instant, "backfill")
+            entry
             for schedule, target, local in spans
             for instant in local.between(after, until)
+            for entry in for_original_dates(
+                self._entry(schedule, target, instant, "backfill"),
+                self.policy,
+                local.original_dates(instant),
+            )
         )
 
     def _failures(self) -> Script[Lanes]:
@@ -160,7 +189,10 @@ class RequestScope:
         invalid = (yield sql("planning/list_invalid_tenants")(**period))[0]["invalid"]
         found, self.lacked_directory = [], bool(invalid) and self.listing is None
         if invalid and self.listing:
-            found = yield from self.listing.named(invalid, self.policy.time_zone)
+            calendars = None
+            if (yield sql("calendars/uses_tenant_calendars")(job=asked.job))[0]["found"]:
+                calendars = yield from read_version(self.policy.calendars)
+            found = yield from self.listing.named(invalid, self.policy.time_zone, calendars)
         looked_up = json.dumps({t.tenant: t._asdict() for t in found}, ensure_ascii=False)
         template = self._entry({"key": None, "args": None}, Target(), self.now, "rerun")
         return listed([template]).through(
@@ -202,32 +234,44 @@ class RequestScope:
             return None
         return timing
 
+    def _bound(self, schedule: Schedule) -> Timing | None:
+        try:
+            return (timing := self._timing(schedule)) and bound(timing, self.calendars)
+        except DeclarationError:
+            return None
+
     def _targets(
-        self, schedules: Sequence[Schedule], zones: Sequence[str]
+        self, schedules: Sequence[Schedule], zones: Sequence[str], by_calendars: Sequence[bool] = ()
     ) -> Script[list[list[Target]]]:
         """Each schedule's targets. However many there are, the directory is read a few times."""
         lanes = [
-            (
+            _Lane(
                 schedule["tenant_id"] or self.asked.tenant_id,
                 zone,
-                zone == TENANT or (self.policy.per_tenant and schedule["tenant_id"] is None),
+                by_calendar,
+                zone == TENANT
+                or by_calendar
+                or (self.policy.per_tenant and schedule["tenant_id"] is None),
             )
-            for schedule, zone in zip(schedules, zones, strict=True)
+            for schedule, zone, by_calendar in zip(
+                schedules, zones, by_calendars or [False] * len(zones), strict=True
+            )
         ]
         if self.listing is None:
-            self.lacked_directory = any(looked_up for _, _, looked_up in lanes)
-            return [[Target(tenant, None, "UTC" if z == TENANT else z)] for tenant, z, _ in lanes]
-        ids = list({tenant for tenant, _, looked_up in lanes if looked_up and tenant})
-        spellings = (yield from self.listing.find(ids)) if ids else {}
-        everyone: dict[str, list[Target]] = {}
-        for zone in {zone for tenant, zone, looked_up in lanes if looked_up and not tenant}:
-            everyone[zone] = yield from self.listing.fan_outs(zone)
-        return [
-            (pick(spellings, [tenant], zone) if tenant else everyone[zone])
-            if looked_up
-            else [Target(tenant, None, zone)]
-            for tenant, zone, looked_up in lanes
-        ]
+            self.lacked_directory = any(lane.looked_up for lane in lanes)
+            return [[Target(tenant, None, "UTC" if z == TENANT else z)] for tenant, z, *_ in lanes]
+        ids = list({lane.tenant for lane in lanes if lane.looked_up and lane.tenant})
+        spellings = (yield from self.listing.find(ids, by_calendar=True)) if ids else {}
+        targets: dict[_Lane, list[Target]] = {}
+        for lane in dict.fromkeys(lanes):
+            calendars = self.calendars if lane.by_calendar else None
+            if not lane.looked_up:
+                targets[lane] = [Target(lane.tenant, None, lane.zone)]
+            elif lane.tenant:
+                targets[lane] = pick(spellings, [lane.tenant], lane.zone, calendars)
+            else:
+                targets[lane] = yield from self.listing.fan_outs(lane.zone, calendars)
+        return [targets[lane] for lane in lanes]
 
     def _entry(self, schedule: Schedule, target: Target, instant: datetime, origin: str) -> Entry:
         asked = self.asked

@@ -9,7 +9,7 @@ from pgsched._db.pool import Pool
 from pgsched._db.statements import sql
 from pgsched._planning.directory import READ_TIMEOUT
 from pgsched._planning.lanes import Written
-from pgsched._planning.locked import Locked, lock_due
+from pgsched._planning.locked import lock_due, read_locked
 from pgsched._planning.plans import Plan
 from pgsched._worker.directory_reader import DirectoryReader
 from pgsched._worker.faults import FaultLog, error_text
@@ -58,15 +58,19 @@ class FanOut(Loop):
                 if not (rows := await connection.fetch(lock(most=1))):
                     return False
                 row = rows[0]
-                schedule = Locked(row, row["now"])
+                (schedule,) = await connection.run(read_locked(rows, row["now"]))
                 plan = Plan(row["now"], self._watch.sighting(row["now"]))
                 if schedule.fans_out:
                     plan.listing = await self._directory.listing()
-                if schedule.local and row["tenant_id"] and time.monotonic() > self._singly_until:
+                if (
+                    schedule.follows_tenants
+                    and row["tenant_id"]
+                    and time.monotonic() > self._singly_until
+                ):
                     batch = list(await connection.fetch(lock(own_zones=True)))
                 if len(batch) > 1:
                     plan.now = batch[0]["now"]
-                    schedules = [Locked(each, plan.now) for each in batch]
+                    schedules = await connection.run(read_locked(batch, plan.now))
                     await connection.run(plan.add_in_own_zones(schedules), READ_TIMEOUT)
                 elif schedule.fans_out:
                     await connection.run(plan.add_with_directory(schedule), READ_TIMEOUT)

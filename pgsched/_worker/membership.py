@@ -30,6 +30,7 @@ class Membership:
     ) -> None:
         self.jobs: dict[str, Job] = {}
         self.manifest = ""  # names the set of definitions; workers with the same code share it
+        self.calendars: str | None = None  # the version of its calendars, once they are stored
         self.heartbeat = heartbeat
         self._pool, self._settings, self._directory = pool, settings, directory
         self._definitions: Mapping[str, Definition] = {}
@@ -72,7 +73,9 @@ class Membership:
         await self._pool.fetch(sql("membership/remove_worker")(worker=self.id))
 
     def _definition(self, job: Job) -> Definition:
-        return Definition.of(job, self._settings, describe_directory(self._directory))
+        return Definition.of(
+            job, self._settings, describe_directory(self._directory), self.calendars
+        )
 
     @asynccontextmanager
     async def _defining(self) -> AsyncIterator[Connection]:

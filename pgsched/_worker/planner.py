@@ -15,7 +15,7 @@ from pgsched._model.policy import Policy
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
 from pgsched._planning.lanes import Written, insert, listed, make_entry
-from pgsched._planning.locked import BATCH, Locked, lock_due
+from pgsched._planning.locked import BATCH, lock_due, read_locked
 from pgsched._planning.plans import Plan
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.faults import FaultLog, error_text
@@ -177,10 +177,9 @@ class Planner(Loop):
         """Also gives the ids of the schedules that it has set aside, as they need the directory."""
         now = rows[0]["now"]
         plan, aside = Plan(now, self._watch.sighting(now)), []
-        for row in rows:
-            schedule = Locked(row, now)
+        for schedule in await connection.run(read_locked(rows, now)):
             if schedule.fans_out:
-                aside.append(row["id"])
+                aside.append(schedule.row["id"])
             elif not plan.full:
                 plan.add(schedule)
         if aside:

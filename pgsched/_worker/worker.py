@@ -21,10 +21,11 @@ from pgsched._execution.signal import SHUTDOWN
 from pgsched._model.job import Job
 from pgsched._model.records import Health, JobRun, Origin
 from pgsched._model.settings import Settings
-from pgsched._planning.directory import Directory
+from pgsched._planning.directory import Calendars, Directory
 from pgsched._planning.lanes import Written
 from pgsched._values.errors import DatabaseError, JobAborted
 from pgsched._worker.announcer import Announcer
+from pgsched._worker.calendar_keeper import CalendarKeeper
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.clock_watch import ClockWatch
 from pgsched._worker.completer import Completer
@@ -66,6 +67,7 @@ class Worker:
         directory: Directory,
         hooks: Hooks,
         declared: Mapping[str, Job | type],
+        calendars: Calendars,
     ) -> None:
         self.dsn, self._settings = dsn, settings
         self.pool = pool = Pool(dsn, settings.pool_size, "pgsched")
@@ -124,6 +126,9 @@ class Worker:
         ]
 
         # Looking after itself and the others.
+        self.calendars = CalendarKeeper(
+            pool, settings, calendars, membership, faults, wakeups.planner
+        )
         self.maintenance = Maintenance(
             pool, settings, flow, membership, executor, announcer, faults, wakeups
         )
@@ -145,6 +150,7 @@ class Worker:
             ClockWatch(pool, settings, faults),
             Peers(pool, settings, membership, declared, faults),
             ZoneReview(pool, settings, membership, faults),
+            self.calendars,
         ]
 
     @property
@@ -250,9 +256,9 @@ class Worker:
             await self.executor.threads.run(migrate, self.dsn)
         async with self.pool.transaction() as connection:
             await connection.run(check_database())
-            self.claimer.set_clock(
-                (await connection.fetch(sql("connection/read_clock")()))[0]["now"]
-            )
+            now = (await connection.fetch(sql("connection/read_clock")()))[0]["now"]
+            self.claimer.set_clock(now)
+        await self.calendars.store(now)
         await self.membership.join()
 
     async def _patiently(self, work: Callable[[], Awaitable[None]]) -> None:

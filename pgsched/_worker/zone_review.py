@@ -69,7 +69,8 @@ def _replan_from(row: Mapping[str, Any]) -> datetime | None:
     except DeclarationError:
         return None if row["in_error"] else checkpoint
     # Only the planner can tell the next time in tenants' zones, as it reads the directory.
-    if row["in_error"] or timing.time_zone == TENANT:
+    # Only the planner has the calendars, too.
+    if row["in_error"] or timing.time_zone == TENANT or timing.calendar:
         return checkpoint
     first, second = next_two(timing, checkpoint)
     if (first, second) == (row["next_due_at"], row["following_at"]):

@@ -1,2 +1,3 @@
--- The zones of a directory as it spells them, up to $most of them. Locks: the directory, to read it.
-select zone, count(*) as tenants from ({{directory}}) directory group by zone limit $most::integer
+-- The spellings of a directory, up to $most of them. Locks: the directory, to read it.
+select case when $by_calendar::boolean then zone_and_calendar else zone end as spelling, count(*) as tenants
+from ({{directory}}) directory group by 1 limit $most::integer

@@ -4,7 +4,7 @@ with advanced as (
     update pgsched._schedules s
     set checkpoint = a.checkpoint, earlier = a.earlier::jsonb, wake_at = a.wake_at,
         fans_out = a.fans_out, next_due_at = a.next_due_at, following_at = a.following_at,
-        error = a.error,
+        error = a.error, calendars = a.calendars, earlier_calendars = a.earlier_calendars::jsonb,
         owed_first = case when a.in_debt then s.owed_first when s.key is null then a.first_due end,
         owed_second = case when a.in_debt then coalesce(s.owed_second, a.first_due)
                            when s.key is null then a.second_due end
@@ -12,9 +12,10 @@ with advanced as (
         select a.*, found.* from unnest(
             $id::bigint[], $checkpoint::timestamptz[], $earlier::text[], $wake_at::timestamptz[],
             $fans_out::boolean[], $next_due_at::timestamptz[], $following_at::timestamptz[],
-            $first_due::timestamptz[], $second_due::timestamptz[], $error::text[]
+            $first_due::timestamptz[], $second_due::timestamptz[], $error::text[], $calendars::text[],
+            $earlier_calendars::text[]
         ) a (id, checkpoint, earlier, wake_at, fans_out, next_due_at, following_at, first_due,
-             second_due, error),
+             second_due, error, calendars, earlier_calendars),
         lateral (
             select ctid as tid, owed_first is not null and not exists (
                 select from pgsched._marks where job = s.job and satisfied_at >= s.owed_first) as in_debt

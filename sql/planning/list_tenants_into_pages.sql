@@ -7,7 +7,7 @@
 with found as materialized (
     select * from ({{directory}}) directory limit $most::bigint
 ), directory as materialized (
-    select distinct on (tenant) * from found order by tenant
+    select distinct on (tenant) * from found order by tenant, zone_and_calendar
 ), reading as materialized (
     select $most::bigint is null or (select count(*) from found) < $most::bigint as complete
 ), pages as (

@@ -4,6 +4,9 @@
 -- Keeps true: one planner at a time reads a checkpoint and moves it.
 select s.id, s.job, s.key, s.tenant_id, s.timing::text, s.args::text, s.paused, s.checkpoint, s.wake_at,
     s.earlier::text, s.error, j.policy, j.disabled_from, j.disabled_until,
+    s.calendars, s.earlier_calendars::text,
+    s.calendars is not null or coalesce(s.timing ? 'calendar' or s.earlier::text like '%calendar%', false)
+        as has_calendar,
     j.paused and s.follows_job and not s.paused as stray,
     exists (select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting') as backfilling,
     s.rewound_from > s.checkpoint as rewound,

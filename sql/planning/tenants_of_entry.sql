@@ -1,7 +1,7 @@
 -- Which rows of "directory" an entry "e" that fans out is for. A pause of the tenant holds only for
 -- the schedule's own instants. A tenant with a stored schedule of its own under the same key follows
 -- that one alone.
-zone = e.spelling
+e.spelling in (zone, zone_and_calendar)
 and (e.origin not in ('schedule', 'catch-up') or tenant not in (
     select p.tenant from pgsched._paused_tenants p
     where p.job = e.job and p.key = e.key

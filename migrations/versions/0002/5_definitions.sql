@@ -467,7 +467,9 @@ begin
         pgsched._options_need(new.definition -> 'policy', array[
             'enabled', 'per_tenant', 'time_zone', 'overlap', 'missed', 'on_crash', 'once_per',
             'single_instance', 'concurrency', 'jitter', 'late_after', 'expires_after', 'alert_after',
-            'min_interval', 'retention']));
+            'min_interval', 'retention',
+            'calendars']  -- counts only for a timing that names a calendar, which has its own guard
+        ));
     return new;
 end $$;
 
@@ -1077,6 +1079,7 @@ begin
         insert into pgsched._unreviewed_schedules
         select job, array_agg(id) from stored
         where timing ? 'time_zone' and next_due_at is not null
+            and not timing ? 'calendar'  -- the planner visits those at once
         group by job, id / pgsched._review_page();
     end if;
     return null;
@@ -1270,20 +1273,6 @@ begin
     into last_id, passed_over from page;
     perform pg_notify('pgsched', 'plan');
 end $$;
-
-create or replace function pgsched._schedule_of(p_job text, p_key text, p_tenant text)
-returns table (id bigint, once_at timestamptz) language sql stable as $$
-    select id, (timing ->> 'at')::timestamptz from (
-        select id, timing from pgsched._schedules
-        where job = p_job and tenant_id = p_tenant and key = p_key and removed is null
-        union all
-        select id, timing from pgsched._schedules
-        where job = p_job and tenant_id is null and key = p_key and removed is null
-        union all
-        select id, timing from pgsched._schedules
-        where job = p_job and tenant_id is null and key is null and p_key is null) candidates
-    limit 1
-$$;
 
 create or replace function pgsched._schedule_was_removed(run pgsched.runs) returns boolean
 language plpgsql stable as $$
@@ -1764,6 +1753,34 @@ begin
 end $$;
 drop function pgsched._replaced;
 
+create or replace view pgsched.schedules as
+select job, key, timing ->> 'cron' as cron,
+    -- Compared as JSON, so that a value that no interval can hold cannot break the view.
+    case when timing -> 'every' between '0' and '1e12'
+         then (timing -> 'every')::float8 * interval '1 second' end as every,
+    coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
+    case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
+    error, (timing ->> 'at')::timestamptz as at, timing,
+    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar
+from pgsched._schedules
+where timing is not null;
+comment on view pgsched.schedules is 'Declared and stored schedules.';
+comment on column pgsched.schedules.job is 'The job''s name.';
+comment on column pgsched.schedules.key is 'Null for the schedule declared in code.';
+comment on column pgsched.schedules.cron is 'Its cron expression, if any.';
+comment on column pgsched.schedules.every is 'Its interval, if any.';
+comment on column pgsched.schedules.time_zone is 'An IANA zone, or "tenant".';
+comment on column pgsched.schedules.tenant_id is 'The one tenant that it runs for, if any.';
+comment on column pgsched.schedules.args is 'Given to the handler.';
+comment on column pgsched.schedules.paused is 'Whether it is paused.';
+comment on column pgsched.schedules.checkpoint is 'Every instant up to this one has been dealt with.';
+comment on column pgsched.schedules.next_due_at is 'Its next instant.';
+comment on column pgsched.schedules.error is 'Why it cannot be planned.';
+comment on column pgsched.schedules.at is 'Its only instant, if it fires once.';
+comment on column pgsched.schedules.timing is 'All its schedule options; lengths are in seconds.';
+comment on column pgsched.schedules.rrule is 'Its recurrence rule, if any.';
+comment on column pgsched.schedules.calendar is 'The name of its business calendar, or "tenant".';
+
 create or replace function pgsched._instant_order(instant timestamptz) returns numeric language sql stable
 return extract(epoch from instant)
     - case when instant > statement_timestamp() + pgsched._clock_tolerance() then 1e12 else 0 end;
@@ -1848,6 +1865,20 @@ from pgsched._name_clashes c
 where warn_from <= statement_timestamp() and 2 = (
     select count(distinct application) from pgsched._job_workers w
     where w.job = c.job and w.application in (c.application, c.other_application));
+
+create or replace function pgsched._schedule_of(p_job text, p_key text, p_tenant text)
+returns table (id bigint, once_at timestamptz) language sql stable as $$
+    select id, (pgsched._one_off_range(timing)).latest from (
+        select id, timing from pgsched._schedules
+        where job = p_job and tenant_id = p_tenant and key = p_key and removed is null
+        union all
+        select id, timing from pgsched._schedules
+        where job = p_job and tenant_id is null and key = p_key and removed is null
+        union all
+        select id, timing from pgsched._schedules
+        where job = p_job and tenant_id is null and key is null and p_key is null) candidates
+    limit 1
+$$;
 
 create or replace function pgsched._timing_needs(timing jsonb) returns integer language sql immutable
 return pgsched._options_need(timing, '{cron,every,offset,at,time_zone,starts_at,ends_at,exclude,dst_gap}');

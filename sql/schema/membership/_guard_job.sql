@@ -7,6 +7,8 @@ begin
         pgsched._options_need(new.definition -> 'policy', array[
             'enabled', 'per_tenant', 'time_zone', 'overlap', 'missed', 'on_crash', 'once_per',
             'single_instance', 'concurrency', 'jitter', 'late_after', 'expires_after', 'alert_after',
-            'min_interval', 'retention']));
+            'min_interval', 'retention',
+            'calendars']  -- counts only for a timing that names a calendar, which has its own guard
+        ));
     return new;
 end $$;

@@ -5,7 +5,8 @@ select job, key, timing ->> 'cron' as cron,
          then (timing -> 'every')::float8 * interval '1 second' end as every,
     coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
     case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
-    error, (timing ->> 'at')::timestamptz as at, timing
+    error, (timing ->> 'at')::timestamptz as at, timing,
+    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar
 from pgsched._schedules
 where timing is not null;
 
@@ -23,3 +24,5 @@ comment on column pgsched.schedules.next_due_at is 'Its next instant.';
 comment on column pgsched.schedules.error is 'Why it cannot be planned.';
 comment on column pgsched.schedules.at is 'Its only instant, if it fires once.';
 comment on column pgsched.schedules.timing is 'All its schedule options; lengths are in seconds.';
+comment on column pgsched.schedules.rrule is 'Its recurrence rule, if any.';
+comment on column pgsched.schedules.calendar is 'The name of its business calendar, or "tenant".';

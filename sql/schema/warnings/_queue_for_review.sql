@@ -8,6 +8,7 @@ begin
         insert into pgsched._unreviewed_schedules
         select job, array_agg(id) from stored
         where timing ? 'time_zone' and next_due_at is not null
+            and not timing ? 'calendar'  -- the planner visits those at once
         group by job, id / pgsched._review_page();
     end if;
     return null;
