@@ -180,7 +180,7 @@ def test_wrong_calendars_of_a_scheduler_are_refused(given):
 
 async def test_settings_the_environment_and_services_take_the_options(start, monkeypatch, db):
     class Close(BackgroundService):
-        name, schedule, calendar, roll, run = "a.service", "0 9 * * *", "ae", "following", nothing
+        name, schedule, calendar, roll, run = "a.service", "0 9 * * *", "ae", "following", lambda self: None
 
     monkeypatch.setenv("PGSCHED_JOB_A_ADDED_OFFSET_BUSINESS_DAYS", "-2")
     monkeypatch.setenv("PGSCHED_JOB_A_REMOVED_CALENDAR", "none")
@@ -198,7 +198,7 @@ async def test_settings_the_environment_and_services_take_the_options(start, mon
 
 async def test_a_services_own_attributes_are_not_taken_for_new_options(start, db):
     class Sync(BackgroundService):
-        schedule, calendar, rrule, run = "0 9 * * *", "work", "FREQ=DAILY", nothing
+        schedule, calendar, rrule, run = "0 9 * * *", "work", "FREQ=DAILY", lambda self: None
 
         def roll(self):
             pass
