@@ -190,6 +190,8 @@ class Timing:
         It is measured on the wall clock, so a daily cron is 24 hours apart in every zone, and
         before a calendar moves any date, so that a new holiday cannot change the answer.
         """
+        if self.measured_from == "end":
+            return self.every
         if len(list(islice(self._unmoved().between(after, END_OF_TIME), 2))) < 2:
             return None
         if self.cron is not None:
@@ -212,6 +214,8 @@ class Timing:
                 f"{self.time_zone}: the clocks always go forward over that time. Choose another, "
                 'or set dst_gap="shift".',
             )
+        if self.measured_from == "end":
+            return
         starts = self.at or self.starts_at or self.wall_at or self.wall_starts_at
         narrowed = self.rrule and (self.ends_at or self.wall_ends_at or self.exclude)
         if (starts or narrowed) and self._unmoved().next_after(_START_OF_TIME) is None:
@@ -295,6 +299,8 @@ class Timing:
 
     def _range(self, after: datetime, until: datetime) -> tuple[int, int]:
         """(after, until] within the bounds, as a half-open range of microseconds."""
+        if self.measured_from == "end":  # it has no fixed instants: see _model/from_end.py
+            return 0, 0
         start, stop = self._bounds
         return max(start, to_microseconds(after) + 1), min(stop, to_microseconds(until) + 1)
 

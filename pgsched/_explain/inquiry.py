@@ -15,6 +15,7 @@ from pgsched._client.operations import Known, filters, find_job
 from pgsched._db.failures import is_outage
 from pgsched._db.statements import Rows, Script, just, sql
 from pgsched._explain.explanation import Answer, Explainer
+from pgsched._explain.from_end import with_next_instant
 from pgsched._explain.lane_history import Deployment, LaneHistory, MissedRow, Pause, VerdictGroup
 from pgsched._explain.question import Window, read_question
 from pgsched._explain.slot_shortage import find_shortages
@@ -120,6 +121,7 @@ def _explain_lane(
     for each in zones:
         inquiry = _Inquiry(replace(lane, zone=each), zone or each, own == TENANT)
         answers += run(inquiry.about(at, most) if isinstance(at, str) else inquiry.latest(at))
+    answers = run(with_next_instant(answers, lane, zone or zones[0]))
     if directory_unknown:
         return [_without_directory(answer, own == TENANT) for answer in answers]
     return answers

@@ -14,6 +14,7 @@ from pgsched._planning.calendars import MONDAY_TO_FRIDAY
 from pgsched._planning.directory import Target, pick
 from pgsched._planning.due import Due, Gap, find_due, next_anywhere, next_in_calendars, next_two
 from pgsched._planning.early_runs import without_early_runs
+from pgsched._planning.from_end import is_planned_from_end, plan_from_end
 from pgsched._planning.lanes import Entry, Written, for_original_dates, insert, listed, make_entry
 from pgsched._planning.listing import Listing
 from pgsched._planning.locked import BATCH, Locked
@@ -67,6 +68,7 @@ class Plan:
         self._missed: list[Missed] = []
         self._advances: list[Advance] = []
         self._strays: list[int] = []  # schedules that the pause of their job has yet to reach
+        self._from_end: list[Locked] = []
         self._backfilling = False
         self._rewound_jobs: set[str] = set()  # some of their instants may have run early
 
@@ -141,6 +143,8 @@ class Plan:
             self._missed.append(Missed(job, key, row["tenant_id"], zone, *gap, reason))
         if row["rewound"]:
             self._rewound_jobs.add(job)
+        if horizon is None and is_planned_from_end(schedule):
+            self._from_end.append(schedule)
         self._backfilling |= row["backfilling"]
         self._advances.append(self._advance(schedule, dues, horizon))
 
@@ -216,6 +220,9 @@ class Plan:
         if fan_outs := [entry for entry in self._entries if entry.fans_out]:
             yield from pages.stage(fan_outs, written)
             yield from pages.begin(fan_outs[0].job, self.listing, self.now, written)
+        if self._from_end:
+            found = yield from plan_from_end(self._from_end, self.listing, self.now, written)
+            self._advances = [each._replace(**found.get(each.id, {})) for each in self._advances]
         if self._missed:
             rows = yield sql("planning/record_missed")(**_columns(self._missed))
             written.runs += [row["id"] for row in rows]

@@ -180,7 +180,13 @@ def test_wrong_calendars_of_a_scheduler_are_refused(given):
 
 async def test_settings_the_environment_and_services_take_the_options(start, monkeypatch, db):
     class Close(BackgroundService):
-        name, schedule, calendar, roll, run = "a.service", "0 9 * * *", "ae", "following", lambda self: None
+        name, schedule, calendar, roll, run = (
+            "a.service",
+            "0 9 * * *",
+            "ae",
+            "following",
+            lambda self: None,
+        )
 
     monkeypatch.setenv("PGSCHED_JOB_A_ADDED_OFFSET_BUSINESS_DAYS", "-2")
     monkeypatch.setenv("PGSCHED_JOB_A_REMOVED_CALENDAR", "none")
