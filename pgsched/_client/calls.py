@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, TypeVar, Unpack
 
 from pgsched._calendar.timing_options import ScheduleOptions
-from pgsched._client import dismissal, operations, readings
+from pgsched._client import dismissal, operations, periods, readings
 from pgsched._client.operations import Key
 from pgsched._db.statements import Script
 from pgsched._model.records import JobRun, JobStatus, Request, Schedule, Submission
@@ -101,6 +101,7 @@ class Calls:
         args: Any = None,
         scheduled_at: datetime | None = None,
         on: Any = None,
+        period: str | None = None,
     ) -> int:
         """Ask the workers to run a job now.
 
@@ -111,12 +112,20 @@ class Calls:
             args: What the handler gets as ``execution.args``. It is stored as JSON.
             scheduled_at: The instant that the run is for. It cannot be in the future.
             on: An open transaction of yours. The change commits or rolls back with it.
+            period: The ``once_per`` period that the run is for, such as "2026-09". If that has
+                ended, ``scheduled_at`` defaults to its last second in each lane's own zone.
 
         Returns:
             A request id, for ``get``.
         """
         script = operations.trigger(
-            job, key, tenant_id=tenant_id, args=args, scheduled_at=scheduled_at, on=on
+            job,
+            key,
+            tenant_id=tenant_id,
+            args=args,
+            scheduled_at=scheduled_at,
+            on=on,
+            period=period,
         )
         return await self._run(script, on)
 
@@ -229,6 +238,35 @@ class Calls:
             The request id, and how many instants and occurrences it covers.
         """
         script = operations.rerun(job, since, until, tenant_id=tenant_id, dry_run=dry_run, on=on)
+        return await self._run(script, on)
+
+    async def reopen(
+        self,
+        job: str,
+        period: str,
+        key: Key = None,
+        *,
+        tenant_id: str | None = None,
+        everyone: bool = False,
+        on: Any = None,
+    ) -> int:
+        """Let a ``once_per`` period that is done run again, under a new ``idempotency_key``.
+
+        It starts nothing: call ``trigger(period=)`` next. It is refused while an occurrence of
+        that period is waiting or running.
+
+        Args:
+            job: The job's name, such as "billing.send-invoices".
+            period: The period, such as "2026-09".
+            key: Only the lanes with this key. ``DECLARED`` is the schedule in the code.
+            tenant_id: The tenant whose period it is.
+            everyone: Reopen it for all tenants, or for a job that has none.
+            on: An open transaction of yours. The change commits or rolls back with it.
+
+        Returns:
+            How many lanes were reopened. It is 0 if the period was not done.
+        """
+        script = periods.reopen(job, period, key, tenant_id=tenant_id, everyone=everyone, on=on)
         return await self._run(script, on)
 
     async def forget(self, job: str, *, on: Any = None) -> None:

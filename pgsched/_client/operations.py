@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
 from pgsched._calendar.zones import TENANT
 from pgsched._client.directory import ClientDirectory
 from pgsched._db.statements import Json, Query, Script, call, sql
+from pgsched._model.periods import period_of, period_of_date, read_period
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._model.records import Submission
 from pgsched._planning.calendars import checked, read_version
@@ -25,6 +27,7 @@ from pgsched._values.errors import (
     suggestion,
 )
 from pgsched._values.text import encode_json, read_id, storable
+from pgsched._values.warnings import warn
 
 _SCHEDULES_AT_ONCE = 5_000
 
@@ -114,6 +117,7 @@ def _checked(
         check_allowed(timing, known.policy, lane["tenant_id"] is not None)
     except DeclarationError as error:
         raise error.about(f'Job "{job}", schedule "{storable(str(key), 100)}"') from None
+    _warn_of_other_period(given.get("at"), timing, known.policy.once_per)
     upcoming = (timing.at, None)
     if timing.at is None and TENANT not in (timing.time_zone, timing.calendar):
         upcoming = next_two(timing, known.now)  # type: ignore[assignment]
@@ -121,6 +125,26 @@ def _checked(
     head = json.dumps(lane | {"next_due_at": first, "following_at": second}, ensure_ascii=False)
     text = f'{head[:-1]}, "timing": {timing.to_json()}, "args": {_args(args) or "null"}}}'
     return tuple(lane.values()), text
+
+
+def _warn_of_other_period(given_at: object, timing: Timing, once_per: str | None) -> None:
+    """A one-off counts in the zone of its schedule, and not in that of its datetime."""
+    if once_per is None or timing.at is None or timing.time_zone == TENANT:
+        return
+    if isinstance(given_at, str):
+        with suppress(ValueError):
+            given_at = datetime.fromisoformat(given_at.strip())
+    if not isinstance(given_at, datetime) or given_at.tzinfo is None:
+        return
+    counted = period_of(once_per, timing.at, timing.time_zone)
+    if counted != (meant := period_of_date(once_per, given_at)):
+        zone = getattr(given_at.tzinfo, "key", None)
+        fix = f'time_zone="{zone}"' if zone else "its zone as time_zone="
+        warn(
+            "PERIOD_IN_ANOTHER_ZONE",
+            f"at={given_at.isoformat()} counts for the period {counted}, because the schedule's "
+            f"time_zone is {timing.time_zone}. To count it for {meant}, give {fix}.",
+        )
 
 
 def unschedule(
@@ -148,11 +172,14 @@ def trigger(
     args: Any = None,
     scheduled_at: datetime | None = None,
     on: Any = None,
+    period: str | None = None,
 ) -> Script[int]:
     """Ask the workers for a run now. Gives an id for ``get``."""
     instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
-    lane = filters(key, tenant_id)
-    return (yield from _call("trigger", job, **lane, args=Json(_args(args)), scheduled_at=instant))
+    given = {**filters(key, tenant_id), "args": Json(_args(args)), "scheduled_at": instant}
+    if period is not None:
+        given["period"] = read_period(job, (yield from find_job(job)).policy.once_per, period)
+    return (yield from _call("trigger", job, **given))
 
 
 def pause(

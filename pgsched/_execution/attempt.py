@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class Attempt:
     """Holds JSON as text. Most fields are class attributes, so that making one is quick."""
 
+    shares_period = False  # its period counts for all the keys of its tenant
+    times_reopened = 0  # of its period
     waiter: "asyncio.Future[JobRun] | None" = None  # run_now's caller waits on it
     caller_context: Context | None = None  # that caller's context variables
 

@@ -140,11 +140,16 @@ class JobExecution:
 
     @property
     def idempotency_key(self) -> str:
-        """The same for every attempt and re-run of one instant, or once_per period, in a lane."""
+        """The same for every attempt and re-run of one instant, or once_per period, in a lane.
+
+        Under ``once_per_scope="tenant"`` a tenant's keys share it. ``reopen`` gives a new one.
+        """
         attempt = self._attempt
         when = attempt.period or attempt.scheduled_at.astimezone(UTC).isoformat()
         # Other systems keep these keys, so the recipe never changes.
-        identity = json.dumps([self.job, attempt.key, attempt.tenant_id, when])
+        key = None if attempt.shares_period else attempt.key
+        reopenings = [attempt.times_reopened] if attempt.times_reopened else []
+        identity = json.dumps([self.job, key, attempt.tenant_id, when, *reopenings])
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
     async def complete(self, on: Any) -> None:

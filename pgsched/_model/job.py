@@ -67,6 +67,7 @@ class JobOptions(TypedDict, total=False):
     roll: Literal["skip", "following", "preceding", "modified-following"]
     offset_business_days: int
     measured_from: Literal["start", "end"]
+    once_per_scope: Literal["lane", "tenant"]
 
 
 JOB_OPTIONS = tuple(JobOptions.__annotations__)
@@ -152,6 +153,7 @@ class Job:
         self.once_per: str | None = optional(
             "once_per", partial(read_choice, choices=["day", "week", "month", "year"])
         )
+        self.once_per_scope = choice("once_per_scope", "lane", "tenant")
 
     def _check_together(self) -> None:
         calendar = self._timing and self._timing.calendar
@@ -162,6 +164,17 @@ class Job:
                     code="INVALID_JOB_SCHEDULE",
                     field=field,
                 )
+        if self.time_zone == TENANT and self.tenancy != "per-tenant":
+            raise DeclarationError(
+                'time_zone="tenant" needs tenancy="per-tenant".',
+                code="INVALID_JOB_SCHEDULE",
+                field="time_zone",
+            )
+        if self.once_per_scope == "tenant" and self.once_per is None:
+            raise DeclarationError(
+                'once_per_scope="tenant" needs once_per, such as once_per="month".',
+                field="once_per_scope",
+            )
         if self.expires_after is not None and self.jitter >= self.expires_after:
             raise DeclarationError(
                 "jitter would delay runs past expires_after. Make it shorter.", field="jitter"

@@ -45,6 +45,7 @@ class Policy:
     min_interval: float | None = None
     retention: float | None = None
     calendars: str | None = None  # the version of its scheduler's business calendars
+    once_per_scope: str = "lane"
 
     @staticmethod
     def of(job: Job, settings: Settings) -> "Policy":
@@ -56,6 +57,7 @@ class Policy:
             missed=job.missed,
             on_crash=job.on_crash,
             once_per=job.once_per,
+            once_per_scope=job.once_per_scope,
             single_instance=job.single_instance,
             concurrency=job.concurrency,
             jitter=job.jitter.total_seconds(),

@@ -10,6 +10,7 @@ from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import TICK
 from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Rows, Script, call, sql
+from pgsched._model.periods import instant_for, read_period
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._planning import pages
 from pgsched._planning.calendars import bound, for_target, read_version
@@ -47,6 +48,8 @@ class Asked(NamedTuple):
     force: bool = False
     args: str | None = None
     id: int | None = None
+    period: str | None = None  # that a trigger is for
+    has_instant: bool = True  # False: ``since`` is only the moment at which a trigger was asked for
 
 
 class Count(NamedTuple):
@@ -133,10 +136,19 @@ class RequestScope:
         ]
         targets = yield from self._targets(schedules, zones)
         return [
-            self._entry(schedule, target, self.asked.since, "manual")
+            self._triggered(schedule, target)
             for schedule, its_targets in zip(schedules, targets, strict=True)
             for target in its_targets
         ]
+
+    def _triggered(self, schedule: Schedule, target: Target) -> Entry:
+        asked, once_per, instant = self.asked, self.policy.once_per, self.asked.since
+        if asked.period is None:
+            return self._entry(schedule, target, instant, "manual")
+        period = read_period(asked.job, once_per, asked.period)  # once_per may have changed since
+        if once_per is not None and not asked.has_instant:
+            instant = instant_for(once_per, period, target.zone, asked.since)
+        return self._entry(schedule, target, instant, "manual").for_period(period)
 
     def _backfill(self) -> Script[Iterable[Entry]]:
         """The entries are made as they are used, as there may be very many."""

@@ -158,17 +158,21 @@ class Claimer(Loop):
                 if attempt.period is None:  # a local run, or one that an older worker planned
                     once_per = attempt.job.once_per or ""
                     attempt.period = period_of(once_per, attempt.scheduled_at, attempt.time_zone)
-            done = await self._pool.fetch(
+            known = await self._pool.fetch(
                 sql("claiming/find_done_periods")(
                     jobs=[attempt.job.name for attempt in periodic],
                     keys=[attempt.key for attempt in periodic],
                     tenants=[attempt.tenant_id for attempt in periodic],
                     periods=[attempt.period for attempt in periodic],
+                    shared=[attempt.shares_period for attempt in periodic],
+                    distinct_jobs=list({attempt.job.name for attempt in periodic}),
                 )
             )
-            for row in done:
+            for row in known:
                 attempt = periodic[row["place"] - 1]
-                self._skip(attempt, "skipped-done", reasons.period_done(attempt.period))
+                attempt.times_reopened = row["times_reopened"]
+                if row["is_done"]:
+                    self._skip(attempt, "skipped-done", reasons.period_done(attempt.period))
             attempts = [attempt for attempt in attempts if not attempt.closed]
         self._executor.start(attempts)
 
@@ -212,6 +216,8 @@ class Claimer(Loop):
                 row["progress"],
                 row["period"],
             )
+            if row["shares_period"]:
+                attempt.shares_period = True
             (expired if row["expired"] else attempts).append(attempt)
         await self.launch(attempts)
         if expired:

@@ -245,12 +245,13 @@ class LocalRuns(Loop):
                 time_zone=target.zone,
                 exclusive=job.single_instance and run.policy.takes_lane(run.origin),
                 most=job.concurrency,
+                once_per_tenant=job.once_per_scope == "tenant",
                 has_slot=has_slot,
                 worker=self._membership.id,
             )
             try:
                 async with self._pool.transaction() as connection:
-                    if job.concurrency is not None:
+                    if job.concurrency is not None or job.once_per is not None:
                         await connection.fetch(sql("claiming/lock_concurrency")(job=job.name))
                     (row,) = await connection.fetch(start)
                 if row["id"] is None:
@@ -267,6 +268,7 @@ class LocalRuns(Loop):
                     0,
                     target.zone,
                 )
+                attempt.shares_period = row["shares_period"]
                 attempt.waiter = asyncio.get_running_loop().create_future()
                 attempt.caller_context = contextvars.copy_context()
                 await self._claimer.launch([attempt])

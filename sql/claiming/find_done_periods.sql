@@ -1,6 +1,21 @@
--- Which of the given lanes, by place, have already succeeded for their period. Locks: nothing.
--- Keeps true: the caller holds those lanes, so the answer cannot change before it runs them.
-select place from unnest($jobs::text[], $keys::text[], $tenants::text[], $periods::text[])
-    with ordinality l (job, key, tenant, period, place)
-where (select true from pgsched._periods p
-       where (p.job, p.key, p.tenant, p.period) = (l.job, coalesce(l.key, ''), coalesce(l.tenant, ''), l.period))
+-- Which of the given lanes, by place, have succeeded for their period, or have had it reopened. Where
+-- a tenant's keys share their periods, a success under any key counts. Locks: nothing.
+-- Keeps true: the caller holds those lanes, and is the only one to run those tenants' keys, so nobody
+-- else can succeed for the period before it runs them.
+select place, bool_or(not is_open) as is_done,
+    coalesce(sum(times_reopened) filter (where l.shares_period or p.key = l.key), 0)::integer as times_reopened
+from (
+    select job, coalesce(key, '') as key, coalesce(tenant, '') as tenant, period, shares_period, place,
+        shares_period or (tenant is not null and job = any (array(
+            select name from pgsched._jobs where name = any ($distinct_jobs::text[]) and once_per_tenant))) as any_key
+    from unnest($jobs::text[], $keys::text[], $tenants::text[], $periods::text[], $shared::boolean[])
+        with ordinality given (job, key, tenant, period, shares_period, place)
+    offset 0) l,
+lateral (
+    select key, is_open, times_reopened from pgsched._periods
+    where not l.any_key and (job, tenant, period, key) = (l.job, l.tenant, l.period, l.key)
+    union all
+    select key, is_open, times_reopened from pgsched._periods
+    where l.any_key and (job, tenant, period) = (l.job, l.tenant, l.period)
+    offset 0) p
+group by place

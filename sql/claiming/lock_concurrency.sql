@@ -1,2 +1,2 @@
--- Locks: a job's count of runs, for a later statement to read and add to.
+-- Locks: which runs of a job are under way, for a later statement to read and add to.
 select pg_advisory_xact_lock(hashtext('pgsched.concurrency'), hashtext($job::text))

@@ -8,7 +8,7 @@ select e.job, coalesce(r.schedule_key, '') as key, coalesce(r.tenant_id, '') as 
     case when keeps_period then r.period end as period,
     case when keeps_period then r.for_other_period end as for_other_period
 from ({{lanes}}) e, (
-    select run_id from pgsched.outcomes
+    select run_id, schedule_key, tenant_id, scheduled_at from pgsched.outcomes
     where job = $job::text and outcome = 'failed' and ($tenant_id::text is null or tenant_id = $tenant_id::text)
         and scheduled_at = any (array(
             select distinct scheduled_at from pgsched.runs
@@ -17,7 +17,12 @@ from ({{lanes}}) e, (
     order by scheduled_at, tenant_id) failed,
 lateral (
     select *, case when error_code = 'INVALID_TENANT' then $looked_up::text::jsonb -> tenant_id end as found
-    from pgsched.runs where id = failed.run_id offset 0) r,
+    from pgsched.runs where id = any (case when e.period is null then array[failed.run_id] else failed.run_id || array(
+        -- The instant may stand for several periods, and more than one of them may have failed.
+        select id from unnest(pgsched._deciding_runs(e.job, failed.schedule_key, failed.tenant_id, failed.scheduled_at))
+        where outcome = 'failed' and (for_other_period or exists (
+            select from pgsched.runs where id = failed.run_id and for_other_period))) end)
+    offset 0) r,
 -- The claim works the period out afresh if once_per has changed (each kind of period has a length of
 -- its own), or if the tenant's zone was not known.
 lateral (select length(r.period) = length(e.period) and (found is null or r.for_other_period) as keeps_period) p

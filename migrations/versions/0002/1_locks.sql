@@ -3,7 +3,7 @@
 -- its place before a user's transaction could be chosen as the victim of a deadlock with it.
 set local lock_timeout = '100ms';
 lock table pgsched._workers, pgsched._manifests, pgsched._jobs, pgsched._requests, pgsched._schedules,
-    pgsched._occurrences, pgsched.runs in access exclusive mode;
+    pgsched._occurrences, pgsched.runs, pgsched._periods in access exclusive mode;
 
 do $$ begin
     if (select version from pgsched._schema) <> 1 then

@@ -1,4 +1,23 @@
 create or replace function pgsched.rerun(
     job text, since timestamptz, until timestamptz default null, tenant_id text default null
-) returns bigint language sql
-return pgsched._request('rerun', job, null, tenant_id, null, since, coalesce(until, clock_timestamp()));
+) returns bigint language plpgsql as $$
+#variable_conflict use_variable
+declare
+    request bigint;
+begin
+    until := coalesce(until, clock_timestamp());
+    request := pgsched._request('rerun', job, null, tenant_id, null, since, until);
+    if (select definition #>> '{policy,once_per}' from pgsched._jobs where name = job) is null then
+        return request;
+    end if;
+    -- A worker of schema 1 would run these again for the period of their instant, which is not theirs.
+    if exists (
+        select from pgsched.runs r
+        where r.job = job and r.outcome = 'failed' and r.scheduled_at >= since and r.scheduled_at < until
+            and r.for_other_period and (tenant_id is null or r.tenant_id = tenant_id))
+        or exists (select from pgsched._occurrences o where o.job = job and o.needs_version > 1 and o.for_other_period)
+    then
+        update pgsched._requests r set needs_version = 2 where r.id = request;
+    end if;
+    return request;
+end $$;

@@ -7,6 +7,9 @@ select name as job, coalesce(
         nullif(needs_version > 1, false),
         (select true from pgsched._pages where job = j.name order by job limit 1),
         (select true from pgsched._occurrences where job = j.name and needs_version > 1 limit 1),
+        (select true from pgsched._requests
+         where done_at is null and kind in ('trigger', 'backfill', 'rerun') and job = j.name
+             and needs_version > 1 limit 1),
         (select true from pgsched._schedules
          where job = j.name and needs_version > 1 and wake_at is not null limit 1))
     then (

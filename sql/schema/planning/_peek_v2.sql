@@ -49,7 +49,7 @@ begin
     from (
         select kind from pgsched._requests r
         where done_at is null and kind in ('trigger', 'backfill', 'rerun')
-            and (retry_at is null or retry_at <= clock)
+            and (retry_at is null or coalesce(guarded_retry_at, retry_at) <= clock)
             and (select true from pgsched._manifests m where manifest = p_manifest and m.job = r.job)
         order by id limit 100) oldest;
     pages := (select job from pgsched._pages order by job limit 1) is not null;

@@ -22,7 +22,17 @@ begin
         finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
         o.time_zone, o.request_id, true, p_period, o.for_other_period);
     if p_period is not null then
-        insert into pgsched._periods values (o.job, o.key, o.tenant, p_period);
+        insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
+        select o.job, o.key, o.tenant, p_period, o.scheduled_at, finished
+        where o.shares_period is not true or not exists (
+            select from pgsched._periods
+            where job = o.job and tenant = o.tenant and period = p_period and not is_open)
+        on conflict (job, tenant, period, key) do update
+        set is_open = false, scheduled_at = excluded.scheduled_at, done_at = excluded.done_at where p.is_open;
+        if not found then
+            raise exception 'Another run has succeeded for %. Roll back the transaction.', p_period
+                using errcode = 'PS001';
+        end if;
     end if;
 exception when unique_violation then
     get stacked diagnostics violated = constraint_name;

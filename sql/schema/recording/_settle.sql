@@ -65,10 +65,11 @@ begin
         update pgsched.runs r set result = d.result::jsonb
         from decided d where r.ctid = d.committed and d.result is not null
     ), period_done as (
-        insert into pgsched._periods
-        select job, key, tenant, period from decided
-        where outcome = 'succeeded' and period is not null and committed is null
-        on conflict do nothing
+        insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
+        select distinct on (job, key, tenant, period) job, key, tenant, period, scheduled_at, clock_timestamp()
+        from decided where outcome = 'succeeded' and period is not null and committed is null
+        on conflict (job, tenant, period, key) do update
+        set is_open = false, scheduled_at = excluded.scheduled_at, done_at = excluded.done_at where p.is_open
     ), requeued as (
         update pgsched._occurrences o
         set state = 'pending', worker = null, started_at = null, token = o.token + 1,

@@ -8,7 +8,7 @@ begin
     with decided as materialized (
         select r.* from unnest(run_ids) given (id), lateral (
             select id, job, coalesce(schedule_key, '') as key, coalesce(tenant_id, '') as tenant,
-                scheduled_at, outcome, request_id
+                scheduled_at, outcome, request_id, period
             from pgsched.runs where id = given.id offset 0) r
     ), recovered as (
         delete from pgsched._failing where ctid = any (array(
@@ -17,6 +17,10 @@ begin
                 where (f.job, f.key, f.tenant) = (d.job, d.key, d.tenant)
                     and (pgsched._failure_order(f.scheduled_at, f.run_id), f.run_id)
                         < (pgsched._instant_order(d.scheduled_at), d.id)
+                    -- A success does not mend another period's failure at the same instant.
+                    and case when d.period is not null and f.scheduled_at = d.scheduled_at then (
+                        select outcome <> 'failed' from pgsched._recorded_outcome(
+                            d.job, nullif(d.key, ''), nullif(d.tenant, ''), d.scheduled_at)) else true end
                 for update skip locked) lane
             where d.outcome in ('succeeded', 'skipped-done')))
     )

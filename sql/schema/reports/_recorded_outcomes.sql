@@ -3,19 +3,21 @@
 --
 -- The last run that succeeded, failed or was skipped-done decides, but a skip never replaces a
 -- success. With no such run, "decided" is false and the last row says why nothing ran.
+-- An instant that stands for several once_per periods is as good as the worst of them.
 --
 -- Filters on job, schedule_key, tenant_id and scheduled_at reach the indexes of the history.
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
-    case run_id
+    case when several_periods then split_part((worst).outcome, '-', 1) else case run_id
         when succeeded then 'succeeded' when failed then 'failed'
         when cancelled then 'cancelled' when missed then 'missed'
-        else 'skipped' end as outcome,
+        else 'skipped' end end as outcome,
     run_id,
     coalesce(succeeded, failed, skipped) is not null as decided,
     run_id is not distinct from retried as will_retry
 from (
     select *, case
+        when several_periods then (worst).id
         when failed > coalesce(greatest(succeeded, skipped), 0) then failed
         else coalesce(succeeded, skipped, newest) end as run_id
     from (
@@ -26,6 +28,9 @@ from (
             max(id) filter (where outcome = 'skipped-done') as skipped,
             max(id) filter (where outcome = 'cancelled') as cancelled,
             max(id) filter (where outcome = 'missed') as missed,
-            max(id) filter (where will_retry) as retried
+            max(id) filter (where will_retry) as retried,
+            min(period) < max(period) as several_periods,
+            case when min(period) < max(period)
+                then (pgsched._deciding_runs(job, schedule_key, tenant_id, scheduled_at))[1] end as worst
         from pgsched.runs
         group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;

@@ -17,7 +17,7 @@ begin
             ('_paused_tenants', array['paused_at', 'resumed_at'], 'true'),
             ('_changes', array['at'], 'true'),
             ('_marks', array['last_at', 'success_at', 'satisfied_at'], 'true'),
-            ('_requests', array['created_at', 'retry_at'],
+            ('_requests', array['created_at', 'retry_at', 'guarded_retry_at'],
              'done_at is null and kind in (''trigger'', ''backfill'', ''rerun'')')
         ) tables (table_name, column_names, condition), unnest(column_names) column_name
     loop
