@@ -126,15 +126,26 @@ create or replace function pgsched._claim(
 ) returns setof pgsched._claimed language plpgsql as $$
 declare
     answer record;
+    handed_back bigint[] := '{}';
 begin
     select * into answer from pgsched._claim_v2(p_worker, p_manifest, 1, p_slots, 0, '{}', '{}', p_after, p_now);
+    -- Such a worker would skip a reopened period as done, so that waits for a newer one.
+    if exists (select from pgsched._periods where is_open) then
+        handed_back := array(
+            select id from unnest(answer.claimed) where pgsched._is_reopened(
+                job, coalesce(schedule_key, ''), coalesce(tenant_id, ''), period, scheduled_at, time_zone));
+        update pgsched._occurrences
+        set state = 'pending', worker = null, started_at = null, token = token + 1, attempt = attempt - 1,
+            needs_version = 2
+        where id = any (handed_back);
+    end if;
     return query
     select id, token, job, schedule_key, tenant_id, scheduled_at, origin, attempt, failures, time_zone,
         args, progress, expired
-    from unnest(answer.claimed);
+    from unnest(answer.claimed) where id <> all (handed_back);
     return next (
         null, null, answer.last_job, null, null, answer.clock, null,
-        case when found then 0 else ceil(answer.wait * 1000) end,
+        case when cardinality(answer.claimed) > 0 then 0 else ceil(answer.wait * 1000) end,
         null, null, null, null, null)::pgsched._claimed;
 end $$;
 
@@ -153,6 +164,8 @@ declare
     room integer;
     jobs text[] := '{}';  -- first those that share p_slots, then those that get a reserved one
     rooms integer[] := '{}';
+    by_tenant text[] := '{}';  -- those of them with once_per_scope="tenant"
+    one_a_tenant tid[] := '{}';  -- the occurrences chosen for those
     chosen integer := 0;
     wake timestamptz;
     last_chance bigint;
@@ -178,7 +191,7 @@ begin
                     where state = 'pending' and job > walk.job order by job, run_at limit 1) following
                 where lap = 1 or walk.job < p_after
             )
-            select job, run_at, j.concurrency as most, j.needs_version
+            select job, run_at, j.concurrency as most, j.needs_version, j.once_per_tenant
             from walk left join lateral (select * from pgsched._jobs where name = job offset 0) j on true
             where (lap = 1 or job <= p_after) and job <> all (p_held_back) and (
                 select true from pgsched._manifests m where manifest = p_manifest and m.job = walk.job)
@@ -190,7 +203,7 @@ begin
             end if;
             continue when chosen >= p_slots and due.job = any (p_running);
             room := p_slots + p_reserved;
-            if due.most is not null then
+            if due.most is not null or due.once_per_tenant then
                 if due.most <= (
                     select count(*) from pgsched._occurrences where state = 'running' and job = due.job)
                 then
@@ -200,10 +213,18 @@ begin
                     wake := least(wake, moment + interval '10 ms');
                     continue;
                 end if;
-                select due.most - count(*) into room
+                select coalesce(due.most - count(*), room) into room
                 from pgsched._occurrences where state = 'running' and job = due.job;
                 limited := limited or room <= 0;
                 continue when room <= 0;
+                if due.once_per_tenant then
+                    -- A job that has only busy tenants must not take a share of the slots.
+                    if not exists (select from pgsched._due_for_idle_tenants(due.job, moment)) then
+                        limited := true;
+                        continue;
+                    end if;
+                    by_tenant := by_tenant || due.job;
+                end if;
             end if;
             chosen := chosen + 1;
             jobs[chosen] := due.job;
@@ -220,17 +241,32 @@ begin
             where worker is null and run_at <= moment and job = any (jobs)) end
         into last_chance from pgsched._occurrences where crashes >= 3;
 
+        for place in 1..chosen loop
+            rooms[place] := least(rooms[place], greatest(1, p_slots / chosen + (place <= p_slots % chosen)::integer));
+            continue when jobs[place] <> all (by_tenant);
+            one_a_tenant := one_a_tenant || array(
+                select distinct on (tenant, case tenant when '' then key end) tid from (
+                    select o.ctid as tid, o.tenant, o.key, o.run_at
+                    from (select * from pgsched._due_for_idle_tenants(jobs[place], moment)
+                          where crashes < 3 or id = last_chance limit rooms[place]) idle,
+                    lateral (select ctid, * from pgsched._occurrences
+                             where ctid = idle.tid and state = 'pending' for update skip locked) o) locked
+                order by tenant, case tenant when '' then key end, run_at);
+            rooms[place] := 0;
+        end loop;
+
         with taken as (
             update pgsched._occurrences o
             set state = 'running', worker = p_worker, started_at = moment,
-                token = token + 1, attempt = attempt + 1
-            where ctid = any (array(
-                select first.ctid from unnest(jobs, rooms) with ordinality c (job, most, place), lateral (
+                token = token + 1, attempt = attempt + 1,
+                shares_period = case when attempt = 0 then job = any (by_tenant) and tenant <> '' else shares_period end,
+                needs_version = case when job = any (by_tenant) then greatest(needs_version, 2) else needs_version end
+            where ctid = any (one_a_tenant || array(
+                select first.ctid from unnest(jobs, rooms) c (job, most), lateral (
                     select ctid from pgsched._occurrences
                     where state = 'pending' and job = c.job and run_at <= moment
                         and (crashes < 3 or id = last_chance) and needs_version <= p_code_version
-                    order by run_at
-                    limit least(c.most, greatest(1, p_slots / chosen + (c.place <= p_slots % chosen)::integer))
+                    order by run_at limit c.most
                     for update skip locked) first))
             returning (
                 id, token, job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, attempt,
@@ -238,7 +274,7 @@ begin
                 case when attempt > 1 then (
                     select value::text from pgsched._progress p
                     where occurrence_id = o.id order by p.id desc limit 1) end,
-                attempt = 1 and expires_at < moment, period)::pgsched._claimed_v2 as occurrence
+                attempt = 1 and expires_at < moment, period, shares_period)::pgsched._claimed_v2 as occurrence
         )
         select array(select occurrence from taken) into claimed;
         if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back
@@ -256,7 +292,7 @@ begin
     with decided as materialized (
         select r.* from unnest(run_ids) given (id), lateral (
             select id, job, coalesce(schedule_key, '') as key, coalesce(tenant_id, '') as tenant,
-                scheduled_at, outcome, request_id
+                scheduled_at, outcome, request_id, period
             from pgsched.runs where id = given.id offset 0) r
     ), recovered as (
         delete from pgsched._failing where ctid = any (array(
@@ -265,6 +301,10 @@ begin
                 where (f.job, f.key, f.tenant) = (d.job, d.key, d.tenant)
                     and (pgsched._failure_order(f.scheduled_at, f.run_id), f.run_id)
                         < (pgsched._instant_order(d.scheduled_at), d.id)
+                    -- A success does not mend another period's failure at the same instant.
+                    and case when d.period is not null and f.scheduled_at = d.scheduled_at then (
+                        select outcome <> 'failed' from pgsched._recorded_outcome(
+                            d.job, nullif(d.key, ''), nullif(d.tenant, ''), d.scheduled_at)) else true end
                 for update skip locked) lane
             where d.outcome in ('succeeded', 'skipped-done')))
     )
@@ -303,7 +343,17 @@ begin
         finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
         o.time_zone, o.request_id, true, p_period, o.for_other_period);
     if p_period is not null then
-        insert into pgsched._periods values (o.job, o.key, o.tenant, p_period);
+        insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
+        select o.job, o.key, o.tenant, p_period, o.scheduled_at, finished
+        where o.shares_period is not true or not exists (
+            select from pgsched._periods
+            where job = o.job and tenant = o.tenant and period = p_period and not is_open)
+        on conflict (job, tenant, period, key) do update
+        set is_open = false, scheduled_at = excluded.scheduled_at, done_at = excluded.done_at where p.is_open;
+        if not found then
+            raise exception 'Another run has succeeded for %. Roll back the transaction.', p_period
+                using errcode = 'PS001';
+        end if;
     end if;
 exception when unique_violation then
     get stacked diagnostics violated = constraint_name;
@@ -327,6 +377,40 @@ exception when character_not_in_repertoire or untranslatable_character then
     return false;
 end $$;
 
+create or replace function pgsched._counts_for(p_period text, p_planned text, p_at timestamptz, p_zone text)
+returns boolean language plpgsql stable as $$
+declare
+    -- Each kind of period has a length of its own.
+    pattern text := case length(p_period)
+        when 4 then 'YYYY' when 7 then 'YYYY-MM' when 8 then 'IYYY-"W"IW' else 'YYYY-MM-DD' end;
+begin
+    if p_planned is not null then
+        return p_planned = p_period;
+    end if;
+    begin
+        return to_char(p_at at time zone p_zone, pattern) = p_period;
+    exception when invalid_parameter_value then
+        return p_period collate "C" between to_char(p_at at time zone 'UTC' - interval '1 day', pattern)
+            and to_char(p_at at time zone 'UTC' + interval '1 day', pattern);
+    end;
+end $$;
+
+create or replace function pgsched._deciding_runs(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns pgsched.runs[] language plpgsql stable parallel safe cost 1 as $$
+begin
+    return array(
+        select r from (
+            select max(id) as newest,
+                max(id) filter (where outcome = 'succeeded') as succeeded,
+                max(id) filter (where outcome = 'failed') as failed,
+                max(id) filter (where outcome = 'skipped-done') as skipped
+            from pgsched._lane_runs(p_job, p_key, p_tenant, p_at) where period is not null group by period) last_runs
+        join pgsched.runs r on r.id = case
+            when failed > coalesce(greatest(succeeded, skipped), 0) then failed
+            else coalesce(succeeded, skipped, newest) end
+        order by r.outcome <> 'failed', r.outcome = 'succeeded', r.outcome = 'skipped-done', r.id);
+end $$;
+
 create or replace function pgsched._drop(tids tid[], p_outcome text, p_reason text)
 returns setof pgsched.runs language sql set enable_seqscan = off set jit = off as $$
     with gone as (
@@ -345,6 +429,14 @@ returns setof pgsched.runs language sql set enable_seqscan = off set jit = off a
         time_zone, request_id, period, for_other_period
     from gone
     returning *
+$$;
+
+create or replace function pgsched._due_for_idle_tenants(p_job text, p_moment timestamptz)
+returns table (tid tid, id bigint, crashes integer) language sql stable as $$
+    select ctid, id, crashes from pgsched._occurrences
+    where state = 'pending' and job = p_job and run_at <= p_moment and tenant not in (
+        select tenant from pgsched._occurrences where state = 'running' and job = p_job and tenant <> '')
+    order by run_at
 $$;
 
 create or replace function pgsched._early_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
@@ -473,6 +565,17 @@ begin
     return new;
 end $$;
 
+create or replace function pgsched._guard_local_run() returns trigger language plpgsql as $$
+begin
+    if (new.tenant <> '' and (select once_per_tenant from pgsched._jobs where name = new.job))
+        or pgsched._is_reopened(new.job, new.key, new.tenant, new.period, new.scheduled_at, new.time_zone)
+    then
+        raise exception 'This run of "%" needs a newer pgsched, because of once_per_scope or a reopened period. Upgrade this program, or use trigger.',
+            new.job using errcode = 'PS003';
+    end if;
+    return new;
+end $$;
+
 create or replace function pgsched._guard_manifests() returns trigger language plpgsql set jit = off as $$
 begin
     if not exists (select from pgsched._jobs where needs_version > 1)
@@ -500,6 +603,17 @@ begin
     insert into pgsched._manifests
     select * from shown where manifest in (select manifest from pgsched._workers) on conflict do nothing;
     return null;
+end $$;
+
+create or replace function pgsched._guard_request() returns trigger language plpgsql as $$
+begin
+    if new.retry_at = 'infinity' then
+        new.guarded_retry_at := null;
+    elsif new.retry_at is null or new.retry_at < '9000-01-01Z' then
+        new.guarded_retry_at := coalesce(new.retry_at, '-infinity');
+        new.retry_at := '9999-01-01Z';
+    end if;
+    return new;
 end $$;
 
 create or replace function pgsched._guard_schedule() returns trigger language plpgsql as $$
@@ -589,6 +703,19 @@ return run.in_transaction
     and (run.worker, run.job, coalesce(run.schedule_key, ''), coalesce(run.tenant_id, ''), run.scheduled_at)
         is not distinct from (o.worker, o.job, o.key, o.tenant, o.scheduled_at);
 
+create or replace function pgsched._is_reopened(
+    p_job text, p_key text, p_tenant text, p_planned text, p_at timestamptz, p_zone text
+) returns boolean language plpgsql stable as $$
+begin
+    if not exists (select from pgsched._periods where job = p_job and is_open) then
+        return false;
+    end if;
+    return exists (
+        select from pgsched._periods
+        where job = p_job and tenant = p_tenant and key = p_key and is_open
+            and pgsched._counts_for(period, p_planned, p_at, p_zone));
+end $$;
+
 create or replace view pgsched._job_errors as
 select name as job, coalesce(
     (select 'Its fan-out cannot go on: ' || error from pgsched._pages
@@ -597,6 +724,9 @@ select name as job, coalesce(
         nullif(needs_version > 1, false),
         (select true from pgsched._pages where job = j.name order by job limit 1),
         (select true from pgsched._occurrences where job = j.name and needs_version > 1 limit 1),
+        (select true from pgsched._requests
+         where done_at is null and kind in ('trigger', 'backfill', 'rerun') and job = j.name
+             and needs_version > 1 limit 1),
         (select true from pgsched._schedules
          where job = j.name and needs_version > 1 and wake_at is not null limit 1))
     then (
@@ -647,6 +777,21 @@ returns table (tid tid) language sql stable as $$
     select ctid from pgsched._occurrences
     where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at
         and state = 'waiting' and (origin = 'backfill') is true
+$$;
+
+create or replace function pgsched._lane_runs(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns setof pgsched.runs language sql stable as $$
+    select * from (
+        select * from pgsched.runs
+        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
+        union all
+        select * from pgsched.runs where p_key is null and schedule_key is null and tenant_id = p_tenant
+        union all
+        select * from pgsched.runs where p_tenant is null and schedule_key = p_key and tenant_id is null
+        union all
+        select * from pgsched.runs where schedule_key = p_key and tenant_id = p_tenant
+    ) shapes
+    where job = p_job and scheduled_at = p_at
 $$;
 
 create or replace view pgsched._left_out as
@@ -737,6 +882,19 @@ begin
         and id > coalesce(taken.request_id, 0);
 end $$;
 
+create or replace function pgsched._matching_periods(p_job text, p_period text, p_key text, p_tenant text)
+returns setof pgsched._periods language plpgsql stable set plan_cache_mode = force_custom_plan as $$
+declare
+    is_shared boolean := (select once_per_tenant from pgsched._jobs where name = p_job);
+begin
+    return query
+    select * from pgsched._periods p
+    where job = p_job and period = p_period and (p_tenant is null or tenant = p_tenant) and (
+        p_key is null or key = p_key or (is_shared and tenant <> '' and (p_tenant is not null or exists (
+            select from pgsched._periods
+            where job = p_job and tenant = p.tenant and period = p_period and key = p_key))));
+end $$;
+
 create or replace function pgsched._matching_v2(p_job text, stops jsonb, p_tenants text[])
 returns table (id bigint, stop bigint) language sql stable as $$
     select id, pgsched._covering(stops, key, tenant) from (
@@ -804,7 +962,7 @@ begin
             ('_paused_tenants', array['paused_at', 'resumed_at'], 'true'),
             ('_changes', array['at'], 'true'),
             ('_marks', array['last_at', 'success_at', 'satisfied_at'], 'true'),
-            ('_requests', array['created_at', 'retry_at'],
+            ('_requests', array['created_at', 'retry_at', 'guarded_retry_at'],
              'done_at is null and kind in (''trigger'', ''backfill'', ''rerun'')')
         ) tables (table_name, column_names, condition), unnest(column_names) column_name
     loop
@@ -1038,7 +1196,7 @@ begin
     from (
         select kind from pgsched._requests r
         where done_at is null and kind in ('trigger', 'backfill', 'rerun')
-            and (retry_at is null or retry_at <= clock)
+            and (retry_at is null or coalesce(guarded_retry_at, retry_at) <= clock)
             and (select true from pgsched._manifests m where manifest = p_manifest and m.job = r.job)
         order by id limit 100) oldest;
     pages := (select job from pgsched._pages order by job limit 1) is not null;
@@ -1085,30 +1243,42 @@ begin
     return null;
 end $$;
 
-create or replace view pgsched._recorded_outcomes as
-select job, schedule_key, tenant_id, scheduled_at,
-    case run_id
-        when succeeded then 'succeeded' when failed then 'failed'
-        when cancelled then 'cancelled' when missed then 'missed'
-        else 'skipped' end as outcome,
-    run_id,
-    coalesce(succeeded, failed, skipped) is not null as decided,
-    run_id is not distinct from retried as will_retry
-from (
-    select *, case
-        when failed > coalesce(greatest(succeeded, skipped), 0) then failed
-        else coalesce(succeeded, skipped, newest) end as run_id
-    from (
-        -- The id of the last run of each kind.
-        select job, schedule_key, tenant_id, scheduled_at, max(id) as newest,
-            max(id) filter (where outcome = 'succeeded') as succeeded,
-            max(id) filter (where outcome = 'failed') as failed,
-            max(id) filter (where outcome = 'skipped-done') as skipped,
-            max(id) filter (where outcome = 'cancelled') as cancelled,
-            max(id) filter (where outcome = 'missed') as missed,
-            max(id) filter (where will_retry) as retried
-        from pgsched.runs
-        group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
+create or replace function pgsched._read_period(p_job text, p_text text) returns text language plpgsql stable as $$
+declare
+    once_per text := (select definition #>> '{policy,once_per}' from pgsched._jobs where name = p_job);
+    typed text := upper(regexp_replace(p_text, '^\s+|\s+$', '', 'g'));
+    parts integer[];
+    period text;
+begin
+    if once_per is null then
+        raise exception 'The job "%" has no once_per, so it has no periods.', p_job using errcode = 'PS003';
+    end if;
+    parts := regexp_match(typed, case once_per
+        when 'year' then '^([0-9]{4})$'
+        when 'month' then '^([0-9]{4})[-/.]([0-9]{1,2})$'
+        when 'week' then '^([0-9]{4})-?W([0-9]{1,2})$'
+        else '^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})$' end);
+    if parts[1] between 1970 and 8999 then
+        begin
+            period := case
+                when once_per = 'year' then parts[1]::text
+                when once_per = 'month' then to_char(make_date(parts[1], parts[2], 1), 'YYYY-MM')
+                when once_per = 'day' then to_char(make_date(parts[1], parts[2], parts[3]), 'YYYY-MM-DD')
+                -- 28 December is always in a year's last week.
+                when parts[2] between 1 and extract(week from make_date(parts[1], 12, 28))
+                then parts[1] || '-W' || lpad(parts[2]::text, 2, '0') end;
+        exception when datetime_field_overflow then
+            period := null;
+        end;
+    end if;
+    if period is null then
+        raise exception 'The job "%" runs once per %, and % is no %. Write a period like %.',
+            p_job, once_per, quote_nullable(left(p_text, 100)), once_per,
+            case once_per when 'year' then '2026' when 'month' then '2026-09' when 'week' then '2026-W38'
+                else '2026-09-15' end using errcode = 'PS003';
+    end if;
+    return period;
+end $$;
 
 create or replace function pgsched._renumber(p_id bigint, p_token integer) returns bigint language plpgsql as $$
 declare
@@ -1440,10 +1610,11 @@ begin
         update pgsched.runs r set result = d.result::jsonb
         from decided d where r.ctid = d.committed and d.result is not null
     ), period_done as (
-        insert into pgsched._periods
-        select job, key, tenant, period from decided
-        where outcome = 'succeeded' and period is not null and committed is null
-        on conflict do nothing
+        insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
+        select distinct on (job, key, tenant, period) job, key, tenant, period, scheduled_at, clock_timestamp()
+        from decided where outcome = 'succeeded' and period is not null and committed is null
+        on conflict (job, tenant, period, key) do update
+        set is_open = false, scheduled_at = excluded.scheduled_at, done_at = excluded.done_at where p.is_open
     ), requeued as (
         update pgsched._occurrences o
         set state = 'pending', worker = null, started_at = null, token = o.token + 1,
@@ -1703,6 +1874,75 @@ comment on column pgsched.occurrences.args is 'Its arguments.';
 comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
 comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
 
+create or replace view pgsched.periods as
+select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, period, scheduled_at, done_at,
+    times_reopened
+from pgsched._periods where not is_open;
+comment on view pgsched.periods is 'The once_per periods that are done. Retention never deletes them.';
+comment on column pgsched.periods.job is 'The job''s name.';
+comment on column pgsched.periods.schedule_key is 'The key under which it succeeded, if any.';
+comment on column pgsched.periods.tenant_id is 'The tenant, if any.';
+comment on column pgsched.periods.period is 'Such as 2026, 2026-09, 2026-W38 or 2026-09-15.';
+comment on column pgsched.periods.scheduled_at is 'The instant of the run that succeeded. Null if that was before schema 2.';
+comment on column pgsched.periods.done_at is 'When it succeeded. Null if that was before schema 2.';
+comment on column pgsched.periods.times_reopened is 'How often it has been reopened in this lane.';
+
+create or replace function pgsched.reopen(
+    job text, period text, key text default null, tenant_id text default null, everyone boolean default false
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+#variable_conflict use_variable
+declare
+    is_shared boolean := (select once_per_tenant from pgsched._jobs where name = job);
+    live bigint;
+    reopened bigint;
+begin
+    perform pgsched._check(job, key, tenant_id, null);
+    period := pgsched._read_period(job, period);
+    if (tenant_id is not null) = coalesce(everyone, false) then
+        raise exception 'reopen needs either a tenant_id or everyone => true.' using errcode = 'PS003';
+    end if;
+    select o.id into live from pgsched._occurrences o
+    where o.job = job and (o.state = 'pending' or o.state = 'running' or o.state = 'waiting')
+        and (tenant_id is null or o.tenant = tenant_id)
+        and (key is null or o.key = key or (is_shared and o.tenant <> ''))
+        and pgsched._counts_for(period, o.period, o.scheduled_at, o.time_zone)
+    limit 1;
+    if found then
+        raise exception 'Job "%": % cannot be reopened while its occurrence % is waiting or running. Wait for that to end, or cancel it.',
+            job, period, live using errcode = 'PS003';
+    end if;
+    update pgsched._periods p set is_open = true, times_reopened = p.times_reopened + 1
+    from pgsched._matching_periods(job, period, key, tenant_id) m
+    where (p.job, p.tenant, p.period, p.key) = (m.job, m.tenant, m.period, m.key) and not p.is_open;
+    get diagnostics reopened = row_count;
+    return reopened;
+end $$;
+comment on function pgsched.reopen is 'Lets a once_per period run again. Gives how many lanes it reopened.';
+
+create or replace function pgsched.rerun(
+    job text, since timestamptz, until timestamptz default null, tenant_id text default null
+) returns bigint language plpgsql as $$
+#variable_conflict use_variable
+declare
+    request bigint;
+begin
+    until := coalesce(until, clock_timestamp());
+    request := pgsched._request('rerun', job, null, tenant_id, null, since, until);
+    if (select definition #>> '{policy,once_per}' from pgsched._jobs where name = job) is null then
+        return request;
+    end if;
+    -- A worker of schema 1 would run these again for the period of their instant, which is not theirs.
+    if exists (
+        select from pgsched.runs r
+        where r.job = job and r.outcome = 'failed' and r.scheduled_at >= since and r.scheduled_at < until
+            and r.for_other_period and (tenant_id is null or r.tenant_id = tenant_id))
+        or exists (select from pgsched._occurrences o where o.job = job and o.needs_version > 1 and o.for_other_period)
+    then
+        update pgsched._requests r set needs_version = 2 where r.id = request;
+    end if;
+    return request;
+end $$;
+
 -- schedule has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.schedule rename to _replaced;
 create or replace function pgsched.schedule(
@@ -1781,6 +2021,42 @@ comment on column pgsched.schedules.timing is 'All its schedule options; lengths
 comment on column pgsched.schedules.rrule is 'Its recurrence rule, if any.';
 comment on column pgsched.schedules.calendar is 'The name of its business calendar, or "tenant".';
 
+-- trigger has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.trigger rename to _replaced;
+create or replace function pgsched.trigger(
+    job text, key text default null, tenant_id text default null, args jsonb default null,
+    scheduled_at timestamptz default null, period text default null
+) returns bigint language plpgsql as $$
+#variable_conflict use_variable
+declare
+    request bigint := pgsched._request('trigger', job, coalesce(key, ''), tenant_id, args, scheduled_at);
+begin
+    if period is not null then
+        update pgsched._requests r set period = pgsched._read_period(job, period), needs_version = 2
+        where r.id = request;
+    end if;
+    return request;
+end $$;
+do $$
+declare
+    step text;
+begin
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.trigger to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.trigger from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('trigger', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
+end $$;
+drop function pgsched._replaced;
+
 create or replace function pgsched._instant_order(instant timestamptz) returns numeric language sql stable
 return extract(epoch from instant)
     - case when instant > statement_timestamp() + pgsched._clock_tolerance() then 1e12 else 0 end;
@@ -1816,6 +2092,35 @@ $$;
 
 create or replace function pgsched._is_readable(value text) returns boolean language sql stable
 return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
+
+create or replace view pgsched._recorded_outcomes as
+select job, schedule_key, tenant_id, scheduled_at,
+    case when several_periods then split_part((worst).outcome, '-', 1) else case run_id
+        when succeeded then 'succeeded' when failed then 'failed'
+        when cancelled then 'cancelled' when missed then 'missed'
+        else 'skipped' end end as outcome,
+    run_id,
+    coalesce(succeeded, failed, skipped) is not null as decided,
+    run_id is not distinct from retried as will_retry
+from (
+    select *, case
+        when several_periods then (worst).id
+        when failed > coalesce(greatest(succeeded, skipped), 0) then failed
+        else coalesce(succeeded, skipped, newest) end as run_id
+    from (
+        -- The id of the last run of each kind.
+        select job, schedule_key, tenant_id, scheduled_at, max(id) as newest,
+            max(id) filter (where outcome = 'succeeded') as succeeded,
+            max(id) filter (where outcome = 'failed') as failed,
+            max(id) filter (where outcome = 'skipped-done') as skipped,
+            max(id) filter (where outcome = 'cancelled') as cancelled,
+            max(id) filter (where outcome = 'missed') as missed,
+            max(id) filter (where will_retry) as retried,
+            min(period) < max(period) as several_periods,
+            case when min(period) < max(period)
+                then (pgsched._deciding_runs(job, schedule_key, tenant_id, scheduled_at))[1] end as worst
+        from pgsched.runs
+        group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
 
 create or replace view pgsched._job_warnings as
 select name as job,
@@ -1883,24 +2188,6 @@ $$;
 create or replace function pgsched._timing_needs(timing jsonb) returns integer language sql immutable
 return pgsched._options_need(timing, '{cron,every,offset,at,time_zone,starts_at,ends_at,exclude,dst_gap}');
 
-create or replace function pgsched._recorded_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
-returns table (outcome text, run_id bigint, decided boolean, will_retry boolean) language sql stable as $$
-    select outcome, run_id, decided, will_retry from (
-        select * from pgsched._recorded_outcomes
-        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
-        union all
-        select * from pgsched._recorded_outcomes
-        where p_key is null and schedule_key is null and tenant_id = p_tenant and p_tenant is not null
-        union all
-        select * from pgsched._recorded_outcomes
-        where p_tenant is null and schedule_key = p_key and tenant_id is null and p_key is not null
-        union all
-        select * from pgsched._recorded_outcomes
-        where schedule_key = p_key and tenant_id = p_tenant and p_key is not null and p_tenant is not null
-    ) shapes
-    where job = p_job and scheduled_at = p_at
-$$;
-
 create or replace function pgsched._retention_time() returns timestamptz language sql stable as $$
     -- A leap that no worker has recorded yet is left out too.
     select case when statement_timestamp() > read_at + pgsched._shortest_leap() then read_at
@@ -1932,6 +2219,24 @@ return case
     when pgsched._is_readable(left(value, length - 2)) then left(value, length - 2)
     when pgsched._is_readable(left(value, length - 3)) then left(value, length - 3)
     else left(encode(convert_to(left(value, length), getdatabaseencoding()), 'escape'), length) end;
+
+create or replace function pgsched._recorded_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns table (outcome text, run_id bigint, decided boolean, will_retry boolean) language sql stable as $$
+    select outcome, run_id, decided, will_retry from (
+        select * from pgsched._recorded_outcomes
+        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
+        union all
+        select * from pgsched._recorded_outcomes
+        where p_key is null and schedule_key is null and tenant_id = p_tenant and p_tenant is not null
+        union all
+        select * from pgsched._recorded_outcomes
+        where p_tenant is null and schedule_key = p_key and tenant_id is null and p_key is not null
+        union all
+        select * from pgsched._recorded_outcomes
+        where schedule_key = p_key and tenant_id = p_tenant and p_key is not null and p_tenant is not null
+    ) shapes
+    where job = p_job and scheduled_at = p_at
+$$;
 
 create or replace view pgsched._warnings as
 select job, 'missed' as state, case count(*)
