@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from pgsched._calendar.zones import TENANT
 from pgsched._model.job import Job
 from pgsched._model.records import Tenant, TenantDirectory
-from pgsched._planning.directory import Target, pick, read_tenants
+from pgsched._planning.directory import Calendars, Target, pick, read_tenants_with_calendars, spell
 
 Tenants = Iterable[Tenant | str] | TenantDirectory
 
@@ -15,17 +16,25 @@ _BAD_ID = (
 )
 
 
-async def targets_of(job: Job, tenants: Tenants, tenant_id: str | None = None) -> list[Target]:
-    """One target for each lane of the job, or only that of one tenant."""
+async def targets_of(
+    job: Job, tenants: Tenants, tenant_id: str | None = None, calendars: Calendars | None = None
+) -> list[Target]:
+    """One target for each lane of the job, or only that of one tenant.
+
+    With ``calendars``, a job that follows its tenants' calendars gets each one's.
+    """
     if job.tenancy == "global":
         return [Target(tenant_id, None, job.time_zone)]
     if isinstance(tenants, Iterable):
         given = [each if isinstance(each, Tenant) else Tenant(each) for each in tenants]
-        pairs = [(tenant.id, tenant.time_zone) for tenant in given]
+        rows = [(tenant.id, tenant.time_zone, tenant.calendar) for tenant in given]
     else:
-        pairs = await read_tenants(tenants)
-    zones = {"" if id is None else str(id): str(zone or "") for id, zone in pairs}
-    return list(map(_checked, pick(zones, [tenant_id] if tenant_id else zones, job.time_zone)))
+        rows = await read_tenants_with_calendars(tenants)
+    spellings = {"" if id is None else str(id): spell(zone, name) for id, zone, name in rows}
+    if job._timing is None or job._timing.calendar != TENANT:
+        calendars = None
+    ids = [tenant_id] if tenant_id else spellings
+    return list(map(_checked, pick(spellings, ids, job.time_zone, calendars)))
 
 
 def _checked(target: Target) -> Target:

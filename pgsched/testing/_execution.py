@@ -47,6 +47,7 @@ def execution(
     time_zone: str = "UTC",
     progress: Any = None,
     draining: bool = False,
+    period: str | None = None,
 ) -> DirectExecution:
     """A ``JobExecution`` with these fields. ``complete`` and ``save_progress`` need no database."""
     instant = require_aware(scheduled_at or FixedClock().now(), "scheduled_at")
@@ -63,6 +64,7 @@ def execution(
         time_zone=time_zone,
         args=encode_json(args, "args"),
         progress=encode_json(progress, "progress"),
+        period=period,
     )
     made.start = require_aware(started_at or instant, "started_at").timestamp()
     made.correlation_id = correlation_id or str(uuid.uuid4())

@@ -88,6 +88,7 @@ class History:
             scheduled_at=occurrence.scheduled_at,
             origin=occurrence.origin,
             time_zone=occurrence.time_zone,
+            period=occurrence.period,
             **fields,
         )
 

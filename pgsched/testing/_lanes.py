@@ -84,14 +84,21 @@ class Lanes:
         origin: Origin,
         *,
         answered: bool = False,
+        period: str | None = None,
     ) -> Occurrence:
-        """With ``answered``, the occurrence's ``answer`` will give its run."""
+        """With ``answered``, the occurrence's ``answer`` will give its run.
+
+        ``period`` is for an instant that does not count for the once_per period that holds it.
+        """
+        if period is None and job.once_per is not None:
+            period = period_of(job.once_per, instant, target.zone)
         occurrence = Occurrence(
             job=job,
             tenant_id=target.tenant,
             scheduled_at=instant,
             origin=origin,
             time_zone=target.zone,
+            period=period,
             is_local=is_local(policy, origin),
             takes_lane=policy.takes_lane(origin),
             was_declared=origin != "manual" or job.name in self._declared,
@@ -197,8 +204,6 @@ class Lanes:
         occurrence.cancel_timers()
         del self._shared.times_left_out[occurrence.lane]
         attempt = occurrence.next_attempt()
-        if (once_per := occurrence.job.once_per) is not None:
-            attempt.period = period_of(once_per, occurrence.scheduled_at, occurrence.time_zone)
         if (occurrence.lane, attempt.period) in self._shared.done_periods:
             attempt.outcome, attempt.error = "skipped-done", reasons.period_done(attempt.period)
             self.history.ended(occurrence, attempt, will_retry=False)

@@ -70,7 +70,9 @@ class ManualJobScheduler(BaseScheduler):
             return self.tenants
 
         lanes = Lanes(clock, settings, self._hooks, lambda: self.runs, self.lock._state)
-        planner = Planner(lanes, settings, self.lock, self.checkpoints, tenants)
+        planner = Planner(
+            lanes, settings, self.lock, self.checkpoints, tenants, self._registry.calendars
+        )
         settler = Settler(lanes.executor, lanes.timers, self._patience, lanes.history.is_announcing)
         self._latest_engine = MemoryEngine(clock, settings, tenants, planner, lanes, settler)
         return self._latest_engine

@@ -9,6 +9,7 @@ from weakref import WeakSet
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import NO_TOKEN
 from pgsched._values.errors import RunLost
+from pgsched.testing._calendars import CalendarVersions
 from pgsched.testing._occurrence import Lane, Occurrence
 
 _ENDED = "This run has ended. Roll back the transaction."
@@ -20,6 +21,7 @@ class SharedState:
     def __init__(self) -> None:
         self.done_periods: set[tuple[Lane, str | None]] = set()  # of once_per
         self.times_left_out: Counter[Lane] = Counter()  # instants in a row that have expired
+        self.calendars = CalendarVersions()
         # For each job with measured_from="end", the newest occurrence of each tenant.
         self.newest: dict[str, dict[str | None, Occurrence]] = {}
         self.unfinished: list[Occurrence] = []  # that no scheduler holds now

@@ -25,6 +25,7 @@ class Occurrence:
     scheduled_at: datetime
     origin: Origin
     time_zone: str
+    period: str | None  # of once_per
     is_local: bool
     takes_lane: bool
     was_declared: bool  # if so, it must not start once its service has stopped
@@ -66,6 +67,7 @@ class Occurrence:
             failures=self.failures,
             time_zone=self.time_zone,
             progress=self.progress,
+            period=self.period,
         )
         attempt.caller_context = self.caller_context
         return attempt

@@ -8,7 +8,7 @@ from datetime import datetime
 from pgsched._model.job import Job
 from pgsched._model.lane_outcomes import failing_tenants, state_of
 from pgsched._model.records import JobRun, JobStatus
-from pgsched._planning.due import localised, next_two
+from pgsched._planning.due import next_two
 from pgsched._values.errors import ConfigurationError
 from pgsched.testing._directory import Tenants, targets_of
 from pgsched.testing._occurrence import Occurrence
@@ -70,7 +70,7 @@ def _lacks_a_success(
     since = max([schedule.began, *filter(None, satisfied)])
     if schedule.from_end is not None:
         return schedule.from_end.is_overdue(schedule.policy, [*runs, *unfinished], since, now)
-    pairs = [next_two(localised(job._timing, zone), since) for zone in schedule.zones]
+    pairs = [next_two(timing, since) for timing in schedule.timings]
     if job.alert_after is None:
         return any(second is not None and second <= now for _, second in pairs)
     return any(first is not None and first + job.alert_after <= now for first, _ in pairs)
