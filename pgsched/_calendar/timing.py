@@ -15,6 +15,7 @@ from pgsched._calendar.interval_series import IntervalSeries
 from pgsched._calendar.patterns import Pattern, excluding, interval_pattern
 from pgsched._calendar.rolling import Rolled, move_of, rolled
 from pgsched._calendar.rule_text import parse_rule
+from pgsched._calendar.settled import Grouping, Settled, unsettled
 from pgsched._calendar.timing_options import KINDS, MOMENTS, READERS, invalid, read_options
 from pgsched._calendar.units import (
     END_OF_TIME,
@@ -70,7 +71,10 @@ class Timing:
     wall_at: datetime | None = None
     wall_starts_at: datetime | None = None
     wall_ends_at: datetime | None = None
-    working_days: Calendar | None = None  # never in the JSON
+    # These are never in the JSON.
+    working_days: Calendar | None = None
+    settled: tuple[Settled, ...] = ()
+    grouping: Grouping | None = None
 
     @staticmethod
     def parse(**options: object) -> "Timing":
@@ -139,6 +143,10 @@ class Timing:
         """The timing, with the working days of the calendar that it names."""
         return _changed(self, "working_days", calendar)
 
+    def without(self, settled: tuple[Settled, ...], grouping: Grouping) -> "Timing":
+        """The timing, without the dates that were dealt with under earlier calendars."""
+        return _changed(_changed(self, "grouping", grouping), "settled", settled)
+
     def next_after(self, after: datetime) -> datetime | None:
         return next(self.between(after, END_OF_TIME), None)
 
@@ -182,6 +190,8 @@ class Timing:
         It is measured on the wall clock, so a daily cron is 24 hours apart in every zone, and
         before a calendar moves any date, so that a new holiday cannot change the answer.
         """
+        if self.measured_from == "end":
+            return self.every
         if len(list(islice(self._unmoved().between(after, END_OF_TIME), 2))) < 2:
             return None
         if self.cron is not None:
@@ -204,6 +214,8 @@ class Timing:
                 f"{self.time_zone}: the clocks always go forward over that time. Choose another, "
                 'or set dst_gap="shift".',
             )
+        if self.measured_from == "end":
+            return
         starts = self.at or self.starts_at or self.wall_at or self.wall_starts_at
         narrowed = self.rrule and (self.ends_at or self.wall_ends_at or self.exclude)
         if (starts or narrowed) and self._unmoved().next_after(_START_OF_TIME) is None:
@@ -259,7 +271,10 @@ class Timing:
             )
         if self.working_days is None or (pattern := self._pattern) is None:
             return None
-        return rolled(pattern, move_of(self.working_days, self.roll, self.offset_business_days))
+        move = move_of(self.working_days, self.roll, self.offset_business_days)
+        if self.settled and self.grouping:
+            pattern = unsettled(pattern, move, self.settled, self.grouping)
+        return rolled(pattern, move)
 
     def _unmoved(self) -> "Timing":
         if self.calendar is None and self.working_days is None:
@@ -284,6 +299,8 @@ class Timing:
 
     def _range(self, after: datetime, until: datetime) -> tuple[int, int]:
         """(after, until] within the bounds, as a half-open range of microseconds."""
+        if self.measured_from == "end":  # it has no fixed instants: see _model/from_end.py
+            return 0, 0
         start, stop = self._bounds
         return max(start, to_microseconds(after) + 1), min(stop, to_microseconds(until) + 1)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, NamedTuple
@@ -12,8 +13,11 @@ from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
 from pgsched._calendar.zones import TENANT
 from pgsched._client.directory import ClientDirectory
 from pgsched._db.statements import Json, Query, Script, call, sql
+from pgsched._model.periods import period_of, period_of_date, read_period
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._model.records import Submission
+from pgsched._planning.calendars import checked, read_version
+from pgsched._planning.directory import Calendars
 from pgsched._planning.due import next_two
 from pgsched._planning.requests import Asked, RequestScope
 from pgsched._values.errors import (
@@ -23,6 +27,7 @@ from pgsched._values.errors import (
     suggestion,
 )
 from pgsched._values.text import encode_json, read_id, storable
+from pgsched._values.warnings import warn
 
 _SCHEDULES_AT_ONCE = 5_000
 
@@ -83,7 +88,10 @@ def schedule_many(
 ) -> Script[int]:
     """``schedule`` for each mapping of its arguments, all or none. Gives how many changed."""
     known = yield from find_job(job)
-    items = list(dict(_checked(job, known, dict(given)) for given in schedules).values())
+    asked = [dict(given) for given in schedules]
+    uses_calendars = any(given.get("calendar") is not None for given in asked)
+    calendars = yield from read_version(known.policy.calendars if uses_calendars else None)
+    items = list(dict(_checked(job, known, calendars, given) for given in asked).values())
     changed = 0
     for first in range(0, len(items), _SCHEDULES_AT_ONCE):
         page = ",".join(items[first : first + _SCHEDULES_AT_ONCE])
@@ -92,7 +100,9 @@ def schedule_many(
     return changed
 
 
-def _checked(job: str, known: Known, given: dict[str, Any]) -> tuple[tuple[Any, ...], str]:
+def _checked(
+    job: str, known: Known, calendars: Calendars, given: dict[str, Any]
+) -> tuple[tuple[Any, ...], str]:
     """A schedule's identity, and its JSON for the function _put_schedules."""
     key, args = given.pop("key", None), given.pop("args", None)
     try:
@@ -103,17 +113,38 @@ def _checked(job: str, known: Known, given: dict[str, Any]) -> tuple[tuple[Any, 
                 field="key",
             )
         lane = filters(key, given.pop("tenant_id", None))
-        timing = Timing.parse(**given)
+        timing = checked(Timing.parse(**given), calendars)
         check_allowed(timing, known.policy, lane["tenant_id"] is not None)
     except DeclarationError as error:
         raise error.about(f'Job "{job}", schedule "{storable(str(key), 100)}"') from None
+    _warn_of_other_period(given.get("at"), timing, known.policy.once_per)
     upcoming = (timing.at, None)
-    if timing.at is None and timing.time_zone != TENANT:
+    if timing.at is None and TENANT not in (timing.time_zone, timing.calendar):
         upcoming = next_two(timing, known.now)  # type: ignore[assignment]
     first, second = (instant and instant.isoformat() for instant in upcoming)
     head = json.dumps(lane | {"next_due_at": first, "following_at": second}, ensure_ascii=False)
     text = f'{head[:-1]}, "timing": {timing.to_json()}, "args": {_args(args) or "null"}}}'
     return tuple(lane.values()), text
+
+
+def _warn_of_other_period(given_at: object, timing: Timing, once_per: str | None) -> None:
+    """A one-off counts in the zone of its schedule, and not in that of its datetime."""
+    if once_per is None or timing.at is None or timing.time_zone == TENANT:
+        return
+    if isinstance(given_at, str):
+        with suppress(ValueError):
+            given_at = datetime.fromisoformat(given_at.strip())
+    if not isinstance(given_at, datetime) or given_at.tzinfo is None:
+        return
+    counted = period_of(once_per, timing.at, timing.time_zone)
+    if counted != (meant := period_of_date(once_per, given_at)):
+        zone = getattr(given_at.tzinfo, "key", None)
+        fix = f'time_zone="{zone}"' if zone else "its zone as time_zone="
+        warn(
+            "PERIOD_IN_ANOTHER_ZONE",
+            f"at={given_at.isoformat()} counts for the period {counted}, because the schedule's "
+            f"time_zone is {timing.time_zone}. To count it for {meant}, give {fix}.",
+        )
 
 
 def unschedule(
@@ -141,11 +172,14 @@ def trigger(
     args: Any = None,
     scheduled_at: datetime | None = None,
     on: Any = None,
+    period: str | None = None,
 ) -> Script[int]:
     """Ask the workers for a run now. Gives an id for ``get``."""
     instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
-    lane = filters(key, tenant_id)
-    return (yield from _call("trigger", job, **lane, args=Json(_args(args)), scheduled_at=instant))
+    given = {**filters(key, tenant_id), "args": Json(_args(args)), "scheduled_at": instant}
+    if period is not None:
+        given["period"] = read_period(job, (yield from find_job(job)).policy.once_per, period)
+    return (yield from _call("trigger", job, **given))
 
 
 def pause(

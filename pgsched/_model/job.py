@@ -32,6 +32,7 @@ _DISPLACED = {
     "rrule": ("cron", "every", "measured_from", "offset"),
     "every": ("cron", "rrule", "time_zone", "dst_gap"),
 }
+_NEED_A_CALENDAR = ("roll", "offset_business_days")
 
 
 class JobOptions(TypedDict, total=False):
@@ -62,7 +63,11 @@ class JobOptions(TypedDict, total=False):
     retention: Duration | None
     late_after: Duration | None
     rrule: str | list[str] | None
+    calendar: str | None
+    roll: Literal["skip", "following", "preceding", "modified-following"]
+    offset_business_days: int
     measured_from: Literal["start", "end"]
+    once_per_scope: Literal["lane", "tenant"]
 
 
 JOB_OPTIONS = tuple(JobOptions.__annotations__)
@@ -148,13 +153,27 @@ class Job:
         self.once_per: str | None = optional(
             "once_per", partial(read_choice, choices=["day", "week", "month", "year"])
         )
+        self.once_per_scope = choice("once_per_scope", "lane", "tenant")
 
     def _check_together(self) -> None:
+        calendar = self._timing and self._timing.calendar
+        for field, value in (("time_zone", self.time_zone), ("calendar", calendar)):
+            if value == TENANT and self.tenancy != "per-tenant":
+                raise DeclarationError(
+                    f'{field}="tenant" needs tenancy="per-tenant".',
+                    code="INVALID_JOB_SCHEDULE",
+                    field=field,
+                )
         if self.time_zone == TENANT and self.tenancy != "per-tenant":
             raise DeclarationError(
                 'time_zone="tenant" needs tenancy="per-tenant".',
                 code="INVALID_JOB_SCHEDULE",
                 field="time_zone",
+            )
+        if self.once_per_scope == "tenant" and self.once_per is None:
+            raise DeclarationError(
+                'once_per_scope="tenant" needs once_per, such as once_per="month".',
+                field="once_per_scope",
             )
         if self.expires_after is not None and self.jitter >= self.expires_after:
             raise DeclarationError(
@@ -172,6 +191,7 @@ class Job:
                 "once_per": self.once_per,
                 "retry": self.retry,
                 "time_zone": self.time_zone == TENANT,
+                "calendar": calendar == TENANT,
             }
             for field in (field for field, used in shared.items() if used):
                 raise DeclarationError(
@@ -189,6 +209,8 @@ def overridden(job: Job, overrides: Mapping[str, Any]) -> Job:
     for kind, displaced in _DISPLACED.items():
         if not is_none(overrides.get(kind)):
             options = {key: value for key, value in options.items() if key not in displaced}
+    if "calendar" in overrides and is_none(overrides["calendar"]):
+        options = {key: value for key, value in options.items() if key not in _NEED_A_CALENDAR}
     return Job(job.name, job.handler, **{**options, **overrides})
 
 
