@@ -8,9 +8,10 @@ from pgsched._app.classes import is_service
 from pgsched._app.scheduler import Scheduler
 from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import just, sql
-from pgsched._explain.comparison import Difference, added, compared, gone
+from pgsched._explain.comparison import Defined, Difference, added, compared, gone
 from pgsched._explain.inquiry import Runner, tenant_zones
 from pgsched._model.policy import Definition
+from pgsched._planning.calendars import find_version, read_versions
 from pgsched._planning.directory import describe_directory
 
 _ROLLBACK = "a rollback, which takes effect once the newer workers are gone"
@@ -22,9 +23,14 @@ def differences(scheduler: Scheduler, run: Runner, at: datetime | None) -> Itera
     registry.refuse_stale()
     rows = {row["job"]: row for row in run(just(sql("explain/list_definitions")()))}
     now = at or next((row["now"] for row in rows.values()), datetime.now(UTC))
+    definitions = {name: json.loads(row["definition"]) for name, row in rows.items()}
+    in_force = {name: each["policy"].get("calendars") for name, each in definitions.items()}
+    versions = run(read_versions(in_force.values()))
+    calendars = registry.calendars
+    version = run(find_version(calendars, now.year)).id if calendars else None
     for name in sorted({*rows, *registry.declared}):
         row, declared = rows.get(name), registry.declared.get(name)
-        old = json.loads(row["definition"]) if row else {}
+        old = definitions.get(name, {})
         if row and declared is None:
             yield gone(name, old, row["stored"])
             continue
@@ -32,13 +38,14 @@ def differences(scheduler: Scheduler, run: Runner, at: datetime | None) -> Itera
             note = "a service's schedule is known only once it is built"
             yield Difference(name, "unknown" if row else "added", [note])
             continue
-        definition = Definition.of(registry.outline(name), scheduler._settings, directory)
+        definition = Definition.of(registry.outline(name), scheduler._settings, directory, version)
         new = json.loads(definition.json)
         if row is None:
-            yield added(name, new, now)
+            yield added(name, Defined(new, calendars), now)
         elif old != new:
             local = TENANT in (old["policy"]["time_zone"], new["policy"]["time_zone"])
             zones = tenant_zones(run, name) if local else ["UTC"]
-            if difference := compared(name, old, new, now, zones, row["paused"]):
+            both = Defined(old, versions[in_force[name]]), Defined(new, calendars)
+            if difference := compared(name, *both, now, zones, row["paused"], row["stored"] > 0):
                 difference.details.extend([_ROLLBACK] * (definition.digest in row["older"]))
                 yield difference

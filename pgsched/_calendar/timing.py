@@ -13,7 +13,7 @@ from pgsched._calendar.business_days import Calendar
 from pgsched._calendar.cron import parse_cron
 from pgsched._calendar.interval_series import IntervalSeries
 from pgsched._calendar.patterns import Pattern, excluding, interval_pattern
-from pgsched._calendar.rolling import Rolled, move_of, rolled
+from pgsched._calendar.rolling import Rolled, lands_on, move_of, rolled
 from pgsched._calendar.rule_text import parse_rule
 from pgsched._calendar.settled import Grouping, Settled, unsettled
 from pgsched._calendar.timing_options import KINDS, MOMENTS, READERS, invalid, read_options
@@ -183,6 +183,20 @@ class Timing:
                     found.add(source)
         own = instant.astimezone(zone_info(self.time_zone)).date()
         return tuple(map(date.fromordinal, sorted(found))) or (own,)
+
+    def names_date(self, day: date) -> bool:
+        """Whether its cron, rule or interval has a date, before a calendar moves it."""
+        pattern = self._pattern
+        return pattern is not None and any(pattern.matches(day.toordinal(), day.toordinal() + 1))
+
+    def moved_to(self, day: date) -> date | None:
+        """Where its calendar puts a date. None if the date is skipped."""
+        landing = (
+            day.toordinal()
+            if self._rolled is None
+            else lands_on(self._rolled.move, day.toordinal())
+        )
+        return None if landing is None else date.fromordinal(landing)
 
     def shortest_gap(self, after: datetime) -> timedelta | None:
         """How often it fires at its most frequent; None if fewer than two instants are left.

@@ -21,7 +21,7 @@ from pgsched._calendar.units import LATEST_INSTANT, TICK
 from pgsched._calendar.zones import TENANT, zone_info
 from pgsched._values.durations import format_duration
 
-__all__ = ["describe", "describe_move", "expression", "length_in_words"]
+__all__ = ["describe", "describe_day_off", "describe_move", "expression", "length_in_words"]
 
 _ROLLED_TO = {
     "following": "the next working day",
@@ -73,6 +73,22 @@ def describe_move(timing: Timing, instant: datetime) -> str | None:
     if offset and all(map(calendar.is_working_day, dates)):
         return f"{_offset(timing)} than {moved}"
     return f"{'also stands for' if own in dates else 'moved from'} {moved}{offset}"
+
+
+def describe_day_off(timing: Timing, day: date) -> str | None:
+    """For example ``Sun 2026-05-31 is a weekend day, so its run is moved to Fri 2026-05-29``.
+
+    None unless the timing names that date, and its calendar skips or moves it.
+    """
+    if timing.working_days is None or not timing.names_date(day):
+        return None
+    reason, landing = why_closed(timing.working_days, day), timing.moved_to(day)
+    if landing == day:
+        return None
+    fate = "skipped" if landing is None else f"moved to {landing:%a %Y-%m-%d}"
+    if reason is None:
+        return f"The run of {day:%a %Y-%m-%d} is {fate}, {_offset(timing)}"
+    return f"{day:%a %Y-%m-%d} is {reason}, so its run is {fate}"
 
 
 def _repetition(timing: Timing) -> Iterator[str]:

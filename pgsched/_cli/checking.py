@@ -10,8 +10,10 @@ import click
 
 from pgsched._app.injection import MissingArgument
 from pgsched._app.scheduler import Scheduler
+from pgsched._calendar.business_days import Calendar
 from pgsched._calendar.clock_changes import clock_changes
 from pgsched._calendar.timing import Timing
+from pgsched._calendar.words import describe_day_off
 from pgsched._calendar.zones import TENANT, all_zones
 from pgsched._cli import options
 from pgsched._cli.dependency_rule import DependencyRule
@@ -24,6 +26,7 @@ from pgsched._values.warnings import collecting_warnings
 
 # Tenants' zones are not known here. Most are in one of these, so they make the best examples.
 _LIKELY_ZONES = ("Europe/Paris", "America/New_York", "Europe/London", "Australia/Sydney")
+_YEAR = timedelta(days=366)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def check(app: str, strict: bool, as_json: bool) -> None:
     """Check APP's declarations, with no database. An error exits with 2.
 
     It checks names, settings, PGSCHED_JOB_* variables, constructors, options that may not mean
-    what they seem to, the coming year's clock changes, and
+    what they seem to, the coming year's clock changes and next moved date, and
     forbidden-dependencies under [tool.pgsched] in pyproject.toml.
     """
     jobs: list[str] = []
@@ -93,6 +96,8 @@ def _findings(scheduler: Scheduler, rule: DependencyRule) -> Iterator[Finding]:
                 yield Finding("warning", code, name, message)
             for message in _clock_warnings(job):
                 yield Finding("warning", "CLOCK_CHANGE", name, f'Job "{name}": {message}')
+            if move := _next_move(job):
+                yield Finding("note", "DATE_MOVED", name, f'Job "{name}": {move}.')
         except PgschedError as error:
             yield Finding("error", error.code, name, str(error))
 
@@ -108,17 +113,28 @@ def _unbuilt(scheduler: Scheduler, name: str, missing: MissingArgument) -> Findi
     return Finding("note", "NOT_BUILT", name, message)
 
 
+def _next_move(job: Job) -> str | None:
+    """The first date of the coming year that its calendar moves or skips."""
+    timing, today = job._timing, datetime.now(UTC).date()
+    if timing is None or timing.working_days is None:
+        return None
+    days = (today + timedelta(number) for number in range(_YEAR.days))
+    return next(filter(None, (describe_day_off(timing, day) for day in days)), None)
+
+
 def _clock_warnings(job: Job) -> list[str]:
-    if job._timing is None or not job.enabled:
+    if (timing := job._timing) is None or not job.enabled:
         return []
+    if timing.calendar == TENANT:  # tenants' calendars are not known here, so any day may count
+        timing = timing.with_calendar(Calendar(weekend=""))
     if job.time_zone != TENANT:
-        return _in_coming_year(job._timing)
+        return _in_coming_year(timing)
     for zone in (*_LIKELY_ZONES, *all_zones()):
-        if messages := _in_coming_year(job._timing.in_zone(zone)):
+        if messages := _in_coming_year(timing.in_zone(zone)):
             return [f"for a tenant in a zone such as {zone}: {message}" for message in messages]
     return []
 
 
 def _in_coming_year(timing: Timing) -> list[str]:
     now = datetime.now(UTC)
-    return [change.message for change in clock_changes(timing, now, now + timedelta(days=366))]
+    return [change.message for change in clock_changes(timing, now, now + _YEAR)]

@@ -1,5 +1,6 @@
 """The commands that read: jobs, runs, workers and schedules."""
 
+import json
 import time
 from contextlib import suppress
 from typing import Any
@@ -190,6 +191,6 @@ def schedules(
 
 def _timing(schedule: Schedule) -> str:
     try:
-        return expression(Timing.parse(**schedule.timing))
+        return expression(Timing.from_json(json.dumps(schedule.timing)))
     except DeclarationError:
         return str(schedule.timing)

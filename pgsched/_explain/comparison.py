@@ -4,19 +4,50 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import TICK
+from pgsched._calendar.words import describe_move
 from pgsched._calendar.zones import TENANT, zone_info
-from pgsched._planning.due import localised
+from pgsched._explain.calendar_changes import calendar_edits, moved_into_past
+from pgsched._planning.calendars import bound, for_target
+from pgsched._planning.directory import Calendars, Target
 from pgsched._values.durations import format_duration
 
 # Each period, with the longest gap between instants for which it is the one to look at.
 _PERIODS = {"day": 6, "week": 27, "month": 31, "year": float("inf")}
 _LENGTHS = ("jitter", "late_after", "expires_after", "alert_after", "min_interval", "retention")
+# The options of a timing that its one-line form leaves out.
+_NOT_AT_A_GLANCE = (
+    "starts_at",
+    "ends_at",
+    "wall_starts_at",
+    "wall_ends_at",
+    "exclude",
+    "dst_gap",
+    "roll",
+    "offset_business_days",
+)
 
 Stored = Mapping[str, Any]  # a definition, as the database keeps it
+
+
+class Defined(NamedTuple):
+    """A definition, with the calendars of its scheduler."""
+
+    stored: Stored
+    calendars: Calendars
+
+    def timings(self, zones: Sequence[str]) -> list[Timing]:
+        """Its timing in each zone, and in each calendar that a tenant may have."""
+        if (timing := timing_of(self.stored)) is None:
+            return []
+        names = list(self.calendars) if timing.calendar == TENANT else [""]
+        timing = bound(timing, self.calendars)
+        targets = (Target(zone=zone, calendar=name) for zone in zones for name in names)
+        return [for_target(timing, target, self.calendars) for target in targets]
 
 
 @dataclass(frozen=True)
@@ -32,8 +63,14 @@ def timing_of(definition: Stored) -> Timing | None:
     return Timing.from_json(json.dumps(definition["timing"])) if definition["timing"] else None
 
 
-def added(job: str, new: Stored, now: datetime) -> Difference:
-    return Difference(job, "added", [new["schedule"] or "no schedule"], _next(new, now, ["UTC"]))
+def added(job: str, new: Defined, now: datetime) -> Difference:
+    first, move = _next(new, now, ["UTC"])
+    return Difference(
+        job,
+        "added",
+        [new.stored["schedule"] or "no schedule", *_rule_in_words(new.stored), *move],
+        first,
+    )
 
 
 def gone(job: str, old: Stored, stored: int) -> Difference:
@@ -42,36 +79,66 @@ def gone(job: str, old: Stored, stored: int) -> Difference:
 
 
 def compared(
-    job: str, old: Stored, new: Stored, now: datetime, zones: Sequence[str], paused: bool
+    job: str,
+    was: Defined,
+    will_be: Defined,
+    now: datetime,
+    zones: Sequence[str],
+    paused: bool,
+    has_stored: bool,
 ) -> Difference | None:
     """``zones`` stand in for time_zone="tenant"."""
+    old, new = was.stored, will_be.stored
     before, after = timing_of(old), timing_of(new)
     details = []
     if old["schedule"] != new["schedule"]:
         details.append(f"{old['schedule'] or 'no schedule'} -> {new['schedule'] or 'no schedule'}")
     if before and after:
-        details += _edits(
-            old["timing"], new["timing"], ("starts_at", "ends_at", "exclude", "dst_gap")
-        )
-    named = [name for name in new["policy"] if name != "time_zone" or not (before or after)]
+        details += _edits(old["timing"], new["timing"], _NOT_AT_A_GLANCE)
+    if (before and before.rrule) != (after and after.rrule):
+        details += _rule_in_words(new)
+    unsaid = ["calendars", *["time_zone"] * bool(before or after)]
+    named = [name for name in new["policy"] | old["policy"] if name not in unsaid]
     details += _edits(old["policy"], new["policy"], named)
-    details += _edits(old["running"], new["running"], list(new["running"]))
+    details += _edits(old["running"], new["running"], list(new["running"] | old["running"]))
     if new["policy"]["per_tenant"]:
         details += _edits(old, new, ["directory"])
+    if old["policy"].get("calendars") != new["policy"].get("calendars"):
+        own = after and after.calendar
+        names = [
+            n
+            for n in sorted({*was.calendars, *will_be.calendars})
+            if has_stored or own in (n, TENANT)
+        ]
+        details += calendar_edits(was.calendars, will_be.calendars, names, now.date())
     if not details:
         return None
     warnings = []
     if before and after and not paused and old["policy"]["enabled"] and new["policy"]["enabled"]:
-        warnings = _hazards(before, after, now, zones, old["policy"], new["policy"])
+        if before != after:
+            warnings = _hazards(was, will_be, now, zones)
+        elif after.calendar:
+            warnings = moved_into_past(after, was.calendars, will_be.calendars, now, zones)
     change = "changed" if before == after else "re-timed"
-    return Difference(job, change, details, None if paused else _next(new, now, zones), warnings)
+    first, move = (None, []) if paused else _next(will_be, now, zones)
+    return Difference(job, change, details + move, first, warnings)
 
 
-def _next(definition: Stored, now: datetime, zones: Sequence[str]) -> datetime | None:
-    timing = timing_of(definition)
-    if timing is None or not definition["policy"]["enabled"]:
-        return None
-    return min(filter(None, (localised(timing, z).next_after(now) for z in zones)), default=None)
+def _rule_in_words(definition: Stored) -> list[str]:
+    return [definition["in_words"]] if "rrule" in (definition["timing"] or {}) else []
+
+
+def _next(
+    definition: Defined, now: datetime, zones: Sequence[str]
+) -> tuple[datetime | None, list[str]]:
+    """Its next instant, and a detail if a calendar has moved that."""
+    timings = definition.timings(zones) if definition.stored["policy"]["enabled"] else []
+    coming = {instant: timing for timing in timings if (instant := timing.next_after(now))}
+    if not coming:
+        return None, []
+    first = min(coming)
+    move = describe_move(coming[first], first)
+    return first, [f"next date: {move}"] if move else []
 
 
 def _edits(old: Stored, new: Stored, names: Sequence[str]) -> list[str]:
@@ -88,24 +155,31 @@ def _shown(name: str, value: Any) -> str:
     return value if isinstance(value, str) else "none" if value is None else json.dumps(value)
 
 
-def _hazards(
-    old: Timing, new: Timing, now: datetime, zones: Sequence[str], was: Stored, policy: Stored
-) -> list[str]:
+def _hazards(before: Defined, after: Defined, now: datetime, zones: Sequence[str]) -> list[str]:
     """The old timing holds until the deploy and the new one after it. In the period that they
     share, that can make more runs, or fewer, than either would alone.
     """
+    old, new = timing_of(before.stored), timing_of(after.stored)
+    assert old is not None and new is not None
+    was, policy = before.stored["policy"], after.stored["policy"]
     gaps = [timing.shortest_gap(now) for timing in (old, new)]
     days = max((gap.days for gap in gaps if gap), default=0)
     period = next(name for name, most in _PERIODS.items() if days <= most)
     local = TENANT in (old.time_zone, new.time_zone)
-    found: dict[str, list[str]] = {}
-    for zone in zones if local else ["UTC"]:
-        first, second = localised(old, zone), localised(new, zone)
-        start, end = _bounds(period, now, first.time_zone if first.cron else second.time_zone)
+    found: dict[str, dict[str, None]] = {}
+    names = list(after.calendars) if TENANT in (old.calendar, new.calendar) else []
+    for zone, name in product(zones if local else ["UTC"], names or [""]):
+        first, second = (
+            for_target(
+                bound(timing, each.calendars), Target(zone=zone, calendar=name), each.calendars
+            )
+            for timing, each in ((old, before), (new, after))
+        )
+        start, end = _bounds(period, now, second.time_zone if first.every else first.time_zone)
         alone = first.count(start, end), second.count(start, end)
         mixed = first.count(start, now) + second.count(now, end)
         if not min(alone) <= mixed <= max(alone):
-            found.setdefault("skip" if mixed < min(alone) else "repeat", []).append(zone)
+            found.setdefault("skip" if mixed < min(alone) else "repeat", {})[zone] = None
     # Only a success made under the same once_per is remembered, and a narrower one lets both run.
     once_per = policy["once_per"]
     if once_per == was["once_per"] and once_per in (
@@ -122,7 +196,7 @@ def _hazards(
         "Deploy after the new time",
     }
     return [
-        f"This would {kind} {run}{_in(where) * local}: {causes[kind]}."
+        f"This would {kind} {run}{_in(list(where)) * local}: {causes[kind]}."
         for kind, where in found.items()
     ]
 

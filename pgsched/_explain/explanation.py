@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 from pgsched._calendar.clock_changes import ClockChange
 from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
-from pgsched._calendar.words import expression
+from pgsched._calendar.words import describe, expression
 from pgsched._calendar.zones import zone_info
 from pgsched._explain.lane_history import LaneHistory, MissedRow, VerdictGroup
+from pgsched._explain.moves import day_off_at, earlier_instant, move_at
 from pgsched._explain.repairs import START_A_WORKER, Repairs, command
 from pgsched._model.periods import period_of
 from pgsched._values.durations import format_duration
@@ -69,6 +70,13 @@ class Explainer:
         answer = self._answer(at, group.verdict, self._of_lane(group), repair)
         return replace(answer, run_id=group.run_id)
 
+    def with_move(self, answer: Answer, at: datetime) -> Answer:
+        """Adds when and why a calendar moved the date."""
+        if (move := move_at(self._lane, at)) is None:
+            return answer
+        whose = f' in the calendar "{self._lane.calendar}"' if self._lane.calendar else ""
+        return replace(answer, sentence=f"{answer.sentence} Its date{whose}: {move}.")
+
     @staticmethod
     def with_worker_runs(answer: Answer, runs: Mapping[str, int]) -> Answer:
         """Adds how the workers did, for a job that each of them runs for itself."""
@@ -98,14 +106,18 @@ class Explainer:
                 lane.error or "It runs when triggered, or by stored schedules: name one with --key"
             )
             return self._answer(None, "no-schedule", f"has no schedule and no run{asked}. {why}")
-        text = f"has no instant{asked}: its schedule is {expression(timing)}"
+        rule = f" ({describe(timing)})" if timing.rrule else ""
+        text = f"has no instant{asked}: its schedule is {expression(timing)}{rule}"
         around = [
             *lane.newest(EARLIEST_INSTANT, since, 1),
             *filter(None, [lane.first(since, LATEST_INSTANT)]),
         ]
         if around:
             text += f", and the nearest {'are' if around[1:] else 'is'} "
-        return self._answer(None, "no-instant", text + " and ".join(map(self._time, around)))
+        text += " and ".join(map(self._time, around))
+        if day_off := day_off_at(lane, since):
+            text += f". {day_off}"
+        return self._answer(None, "no-instant", text)
 
     def _of_lane(self, group: VerdictGroup) -> str:
         lane = self._lane
@@ -221,6 +233,9 @@ class Explainer:
             return unknown
         if gap:
             return self._missed(at, gap)
+        if then := earlier_instant(lane, at):
+            text = f"needs no run: an earlier calendar put its date at {self._time(then)}"
+            return self._answer(at, "moved", text)
         nobody = ", and no live worker declares the job"
         if at > lane.now:
             text = f"is still to come, in {_length(at - lane.now)}{nobody * (not lane.workers)}"

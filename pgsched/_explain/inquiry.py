@@ -17,11 +17,14 @@ from pgsched._db.statements import Rows, Script, just, sql
 from pgsched._explain.explanation import Answer, Explainer
 from pgsched._explain.from_end import with_next_instant
 from pgsched._explain.lane_history import Deployment, LaneHistory, MissedRow, Pause, VerdictGroup
+from pgsched._explain.moves import agreed_move_at, move_at
 from pgsched._explain.question import Window, read_question
 from pgsched._explain.slot_shortage import find_shortages
-from pgsched._planning.directory import Target, pick
+from pgsched._model.records import JobRun
+from pgsched._planning.calendars import bound, read_versions
+from pgsched._planning.directory import Calendars, Target, pick
 from pgsched._planning.listing import fan_outs_of
-from pgsched._values.errors import DatabaseError, DeclarationError
+from pgsched._values.errors import DatabaseError, DeclarationError, UnknownJobError
 
 _Result = TypeVar("_Result")
 # The verdicts which say that the lane has nothing at the time that was asked for.
@@ -107,11 +110,12 @@ def _explain_lane(
     zone: str | None,
     most: int,
 ) -> list[Answer]:
-    timing = lane.deployment_at(LATEST_INSTANT).timing
+    _, timing, _, calendars = lane.deployment_at(LATEST_INSTANT)
+    by_calendar = timing is not None and timing.calendar == TENANT
     own = timing.time_zone if timing else known.policy.time_zone
-    zones, directory_unknown = [own], False
-    if own == TENANT or (lane.fans_out and lane.tenant_id is not None):
-        targets = _ask_directory(run, known, lane.tenant_id)
+    zones, targets, directory_unknown = [own], None, False
+    if own == TENANT or by_calendar or (lane.fans_out and lane.tenant_id is not None):
+        targets = _ask_directory(run, known, lane.tenant_id, calendars if by_calendar else None)
         directory_unknown = targets is None
         if targets is not None and lane.tenant_id is not None:
             lane = replace(lane, listed=bool(targets))
@@ -119,12 +123,51 @@ def _explain_lane(
             zones = zones_of(run, lane.job, targets, lane.tenant_id)
     answers = []
     for each in zones:
-        inquiry = _Inquiry(replace(lane, zone=each), zone or each, own == TENANT)
-        answers += run(inquiry.about(at, most) if isinstance(at, str) else inquiry.latest(at))
+        names = {t.calendar for t in targets or () if own != TENANT or t.zone == each}
+        lanes = [
+            replace(lane, zone=each, calendar=name)
+            for name in sorted(names or (calendars if by_calendar else [""]))
+        ]
+        found = []
+        for one in lanes:
+            inquiry = _Inquiry(one, zone or each, own == TENANT)
+            script = inquiry.about(at, most) if isinstance(at, str) else inquiry.latest(at)
+            found += [(one, answer) for answer in run(script)]
+        answers += _each_instant_once(found) if lanes[1:] else [answer for _, answer in found]
     answers = run(with_next_instant(answers, lane, zone or zones[0]))
     if directory_unknown:
         return [_without_directory(answer, own == TENANT) for answer in answers]
     return answers
+
+
+def _each_instant_once(found: Sequence[tuple[LaneHistory, Answer]]) -> list[Answer]:
+    """For the calendars of one zone. An answer counts all the zone's tenants, so one is enough."""
+    real = [pair for pair in found if pair[1].verdict not in _NOTHING]
+    kept: dict[object, Answer] = {}
+    for lane, answer in real or found:
+        at = answer.scheduled_at
+        if (at or answer.sentence) not in kept or (at and move_at(lane, at)):
+            kept[at or answer.sentence] = answer
+    return list(kept.values())
+
+
+def move_of_run(run: JobRun) -> Script[str | None]:
+    """When and why a calendar moved a run's date. It does not wait for a worker."""
+    try:
+        known = yield from find_job(run.job)
+    except UnknownJobError:  # it has been forgotten
+        return None
+    if known.policy.calendars is None or run.origin in ("manual", "startup"):
+        return None
+    lane = yield from _read_lane(run.job, known, run.schedule_key, run.tenant_id)
+    lane = replace(lane, zone=run.time_zone or "UTC")
+    _, timing, _, calendars = lane.deployment_at(run.scheduled_at)
+    if timing is None or timing.calendar != TENANT:
+        return move_at(lane, run.scheduled_at)
+    names = ["", *calendars]
+    if run.tenant_id and (listing := known.directory.own_listing):
+        names = [t.calendar for t in (yield from listing.named([run.tenant_id], "UTC", calendars))]
+    return agreed_move_at(lane, run.scheduled_at, names)
 
 
 def _without_directory(answer: Answer, in_tenants_zones: bool) -> Answer:
@@ -155,14 +198,16 @@ def zones_of(
     return sorted(row["time_zone"] for row in rows) or ["UTC"]
 
 
-def _ask_directory(run: Runner, known: Known, tenant_id: str | None) -> list[Target] | None:
+def _ask_directory(
+    run: Runner, known: Known, tenant_id: str | None, calendars: Calendars | None = None
+) -> list[Target] | None:
     """None if no worker answers, or it cannot be read: which may be the very question."""
     try:
         if tenant_id is None:
-            zones = run(known.directory.zones())
-            return None if zones is None else fan_outs_of(list(zones), TENANT)
-        found = run(known.directory.find([tenant_id]))
-        return None if found is None else pick(found, found, TENANT)
+            zones = run(known.directory.zones(by_calendar=calendars is not None))
+            return None if zones is None else fan_outs_of(list(zones), TENANT, calendars)
+        found = run(known.directory.find([tenant_id], by_calendar=calendars is not None))
+        return None if found is None else pick(found, found, TENANT, calendars)
     except DatabaseError as error:
         if is_outage(error):
             raise
@@ -174,9 +219,18 @@ def _read_lane(
 ) -> Script[LaneHistory]:
     (row,) = yield sql("explain/read_lane_history")(job=job, key=key or "", tenant_id=tenant_id)
     moment = datetime.fromisoformat
+    definitions = json.loads(row["definitions"]) or [
+        (EARLIEST_INSTANT.isoformat(), row["timing"], known.policy.enabled, known.policy.calendars)
+    ]
+    versions = yield from read_versions(version for *_, version in definitions)
     deployments = [
-        Deployment(moment(at), _timing(row["timing"] if key else timing), enabled)
-        for at, timing, enabled in json.loads(row["definitions"])
+        Deployment(
+            moment(at),
+            _timing(row["timing"] if key else timing, versions[version]),
+            enabled,
+            versions[version],
+        )
+        for at, timing, enabled, version in definitions
     ]
     pauses: list[Pause] = []
     for at, paused in json.loads(row["pauses"]):
@@ -194,8 +248,7 @@ def _read_lane(
         policy=known.policy,
         now=known.now,
         workers=row["workers"],
-        deployments=deployments
-        or [Deployment(EARLIEST_INSTANT, _timing(row["timing"]), known.policy.enabled)],
+        deployments=deployments,
         pauses=pauses,
         began_at=row["began_at"] or (None if key else known.now),
         checkpoint=row["checkpoint"],
@@ -206,9 +259,9 @@ def _read_lane(
     )
 
 
-def _timing(text: str | None) -> Timing | None:
+def _timing(text: str | None, calendars: Calendars) -> Timing | None:
     with suppress(DeclarationError):  # none, or one that the schedule's own error describes
-        return Timing.from_json(text or "null")
+        return bound(Timing.from_json(text or "null"), calendars)
     return None
 
 
@@ -288,5 +341,6 @@ class _Inquiry:
         for at in instants:
             gap = next((gap for gap in gaps if gap.missed_from <= at <= gap.scheduled_at), None)
             answer = self._explainer.instant(at, groups[at], gap)
+            answer = self._explainer.with_move(answer, at)
             answers.append(self._explainer.with_worker_runs(answer, worker_runs[at]))
         return answers

@@ -10,7 +10,9 @@ from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT, TICK
 from pgsched._explain.slot_shortage import SlotShortage
 from pgsched._model.policy import Policy
-from pgsched._planning.due import Span, localised
+from pgsched._planning.calendars import for_target
+from pgsched._planning.directory import Calendars, Target
+from pgsched._planning.due import Span
 
 
 class Deployment(NamedTuple):
@@ -19,6 +21,7 @@ class Deployment(NamedTuple):
     start: datetime
     timing: Timing | None
     enabled: bool
+    calendars: Calendars
 
 
 class Pause(NamedTuple):
@@ -80,6 +83,7 @@ class LaneHistory:
     shortage: SlotShortage | None
     listed: bool | None = None  # whether the tenant is in the directory, if that can be known
     zone: str = "UTC"
+    calendar: str = ""  # the tenants', under calendar="tenant"
 
     @property
     def fans_out(self) -> bool:
@@ -87,15 +91,18 @@ class LaneHistory:
 
     @property
     def is_one_off(self) -> bool:
-        return self.timing is not None and self.timing.at is not None
+        return self.timing is not None and self.timing.is_one_off
 
     @property
     def timing(self) -> Timing | None:
         return self.timing_at(LATEST_INSTANT)
 
     def timing_at(self, moment: datetime) -> Timing | None:
-        timing = self.deployment_at(moment).timing
-        return timing and localised(timing, self.zone)
+        return self._timing_of(self.deployment_at(moment))
+
+    def _timing_of(self, deployment: Deployment) -> Timing | None:
+        target = Target(zone=self.zone, calendar=self.calendar)
+        return deployment.timing and for_target(deployment.timing, target, deployment.calendars)
 
     def deployment_at(self, moment: datetime) -> Deployment:
         return next(
@@ -137,7 +144,7 @@ class LaneHistory:
         ]
         for deployment, start, end in zip(self.deployments, edges, edges[1:], strict=False):
             after, last = max(start, since - TICK), min(end, until - TICK)
-            if (timing := deployment.timing) is not None and after < last:
+            if (timing := self._timing_of(deployment)) is not None and after < last:
                 if not bounded:
                     timing = replace(timing, starts_at=None, ends_at=None, exclude=frozenset())
-                yield Span(localised(timing, self.zone), after, last)
+                yield Span(timing, after, last)

@@ -7,6 +7,7 @@ EXPIRED = "It could not start within expires_after."
 REPLACED = 'A newer catch-up took its place. The policy is missed="run-once".'
 NO_TENANTS = "The directory had no tenants."
 STOPPED_FIRST = "Not planned before the schedule was paused or removed, or the job disabled."
+MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
 WORKER_WAS_BUSY = "A worker was there, but was too busy to plan it in time."
 
 

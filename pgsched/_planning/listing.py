@@ -69,7 +69,8 @@ class Listing:
         With ``calendars``, for calendar="tenant", each is split by calendar.
         """
         if calendars is not None:
-            counts = yield from self.counts(by_zone=zone == TENANT, by_calendar=True)
+            tenants = self.tenants("directory/group_by_calendar")
+            counts = yield from self._count(tenants, zone == TENANT, True)
             return fan_outs_of(list(counts), zone, calendars)
         if zone != TENANT:
             return fan_outs_of([""] if (yield from self.size(1)) else [], zone)

@@ -21,7 +21,6 @@ from pgsched._planning.locked import BATCH, Locked
 
 # Long catch-ups are planned in several transactions of about this many entries.
 _ENTRIES_AT_ONCE = 10 * BATCH
-_MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
 
 
 class Sighting(NamedTuple):
@@ -153,7 +152,7 @@ class Plan:
             return reasons.STOPPED_FIRST
         cause = schedule.row["error"]
         if cause is None and schedule.history and gap.first <= schedule.row["checkpoint"]:
-            cause = _MOVED_INTO_THE_PAST
+            cause = reasons.MOVED_INTO_THE_PAST
         if cause is None and gap.first >= self._sighting.present_since:
             cause = reasons.WORKER_WAS_BUSY
         return reasons.planned_too_late(schedule.policy.missed, cause)

@@ -16,6 +16,7 @@ from pgsched._client.operations import find_job
 from pgsched._db.failures import UNREACHABLE
 from pgsched._db.schema import check_schema
 from pgsched._db.statements import Rows, Script, call, sql
+from pgsched._explain.inquiry import move_of_run
 from pgsched._model.records import JOB_STATES, JobStatus, Schedule, from_row
 from pgsched._values.errors import DatabaseError, InvalidRequestError
 from pgsched.dashboard._charts import chart
@@ -154,6 +155,7 @@ def run(id: int) -> Script[Values | None]:
     return {
         "run": run,
         "recorded": recorded,
+        "move": (yield from move_of_run(run)),
         "attempts": attempts[::-1],
         "occurrence": live[0] if live else None,
         "until": run.scheduled_at + TICK,

@@ -84,7 +84,7 @@ def _counted(count: int, noun: str) -> str:
 
 def _in_words(timing: Mapping[str, Any]) -> str:
     try:
-        return describe(Timing.parse(**timing))
+        return describe(Timing.from_json(json.dumps(timing)))
     except DeclarationError:  # SQL can store what the calendar refuses
         return json.dumps(timing, ensure_ascii=False)
 

@@ -8,7 +8,8 @@ select s.tenant_id, s.timing::text, s.checkpoint, s.error,
     ) as tenants_have_key,
     (select workers from pgsched.job_status where job = $job::text) as workers,
     (select coalesce(jsonb_agg(jsonb_build_array(
-        c.at, (d.definition -> 'timing')::text, d.definition #> '{policy,enabled}') order by c.at), '[]')
+        c.at, (d.definition -> 'timing')::text, d.definition #> '{policy,enabled}',
+        d.definition #> '{policy,calendars}') order by c.at), '[]')
      from pgsched._changes c join pgsched._definitions d using (job, digest)
      where c.job = $job::text and c.kind = 'defined')::text as definitions,
     (select coalesce(jsonb_agg(jsonb_build_array(c.at, c.kind = 'paused') order by c.at), '[]')
