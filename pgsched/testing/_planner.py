@@ -124,7 +124,11 @@ class Planner:
             due = find_due([span], missed, policy.late_after, now, group.zone)
             if due.gap is not None and job.single_instance and (group.zone, due.gap) not in gaps:
                 gaps.add((group.zone, due.gap))
-                self._record_gap(schedule, due.gap, group.zone, has_tenants=bool(targets))
+                moved = reasons.MOVED_INTO_THE_PAST if due.gap.first <= checkpoint else None
+                too_late = reasons.planned_too_late(policy.missed, schedule.error or moved)
+                self._record_gap(
+                    job, due.gap, group.zone, too_late if targets else reasons.NO_TENANTS
+                )
             for instant, origin in due.runs:
                 if instant not in ours:
                     # Only one scheduler finds that a change has moved a date into the past.
@@ -168,16 +172,15 @@ class Planner:
         self._history.whole_instant(job.name, instant, "skipped-locked")
         return False
 
-    def _record_gap(self, schedule: Schedule, gap: Gap, zone: str, *, has_tenants: bool) -> None:
-        too_late = reasons.planned_too_late(schedule.policy.missed, schedule.error)
+    def _record_gap(self, job: Job, gap: Gap, zone: str, reason: str) -> None:
         self._history.whole_instant(
-            schedule.job.name,
+            job.name,
             gap.last,
             "missed",
             missed_from=gap.first,
             missed_count=gap.instants,
             time_zone=zone,
-            error=too_late if has_tenants else reasons.NO_TENANTS,
+            error=reason,
         )
 
 
