@@ -962,8 +962,11 @@ begin
             ('_paused_tenants', array['paused_at', 'resumed_at'], 'true'),
             ('_changes', array['at'], 'true'),
             ('_marks', array['last_at', 'success_at', 'satisfied_at'], 'true'),
-            ('_requests', array['created_at', 'retry_at', 'guarded_retry_at'],
-             'done_at is null and kind in (''trigger'', ''backfill'', ''rerun'')')
+            ('_requests', array['created_at', 'guarded_retry_at'],
+             'done_at is null and kind in (''trigger'', ''backfill'', ''rerun'')'),
+            -- 'infinity' is no time: it keeps a request from being taken again.
+            ('_requests', array['retry_at'],
+             'done_at is null and kind in (''trigger'', ''backfill'', ''rerun'') and isfinite(retry_at)')
         ) tables (table_name, column_names, condition), unnest(column_names) column_name
     loop
         future := format('select ctid from pgsched.%I where %s and %I > clock_timestamp() + pgsched._clock_tolerance()',
