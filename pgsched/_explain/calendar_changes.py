@@ -1,7 +1,7 @@
 """What a deploy would change in the business calendars that a job follows."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from pgsched._calendar.business_days import Calendar
 from pgsched._calendar.phrases import dates_in_words
@@ -10,9 +10,6 @@ from pgsched._calendar.zones import TENANT, zone_info
 from pgsched._planning.calendars import YEARS_STORED
 from pgsched._planning.directory import Calendars
 from pgsched._planning.due import localised
-
-# Stored calendars reach further, but one that was stored last year ends a year sooner.
-_DAYS_COMPARED = 365 * (YEARS_STORED - 1)
 
 
 def calendar_edits(old: Calendars, new: Calendars, names: Sequence[str], today: date) -> list[str]:
@@ -27,7 +24,9 @@ def calendar_edits(old: Calendars, new: Calendars, names: Sequence[str], today: 
 
 
 def _edits(old: Calendar, new: Calendar, today: date) -> Iterator[str]:
-    days = (today + timedelta(number) for number in range(_DAYS_COMPARED))
+    # A calendar that was stored last year lacks this year's last stored year.
+    end = date(datetime.now(UTC).year + YEARS_STORED, 1, 1)
+    days = (today + timedelta(number) for number in range((end - today).days))
     changed = [day for day in days if old.is_working_day(day) != new.is_working_day(day)]
     for working, what in ((False, "closes"), (True, "opens")):
         if dates := [str(day) for day in changed if new.is_working_day(day) == working]:

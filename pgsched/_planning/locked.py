@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
+from pgsched._calendar.shared_rules import shared_form
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import TICK
 from pgsched._calendar.wall_times import first_instant
@@ -142,7 +143,9 @@ class Locked:
 
     def _read(self, text: str | None) -> tuple[Timing | None, str | None]:
         try:
-            timing = None if text is None else Timing.from_json(text)
+            timing = None
+            if text is not None:
+                timing = Timing.from_json(shared_form(text, self.row["checkpoint"]))
             if timing is not None and self.row["key"] is not None:
                 check_allowed(timing, self.policy, self.row["tenant_id"] is not None)
             if timing is not None and self.history is not None:

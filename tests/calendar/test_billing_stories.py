@@ -11,48 +11,15 @@ from pgsched import Calendar, Job, in_words, upcoming
 
 JOB = "billing.invoice"
 COUNTRIES = ["GB", "US", "DE", "JP", "IL"]
-ZONES = [
-    "Pacific/Honolulu",
-    "America/Anchorage",
-    "America/Los_Angeles",
-    "America/Vancouver",
-    "America/Denver",
-    "America/Phoenix",
-    "America/Chicago",
-    "America/Mexico_City",
-    "America/New_York",
-    "America/Toronto",
-    "America/Bogota",
-    "America/Halifax",
-    "America/St_Johns",
-    "America/Sao_Paulo",
-    "UTC",
-    "Europe/London",
-    "Europe/Dublin",
-    "Europe/Lisbon",
-    "Europe/Paris",
-    "Europe/Berlin",
-    "Europe/Madrid",
-    "Europe/Rome",
-    "Africa/Lagos",
-    "Europe/Athens",
-    "Europe/Helsinki",
-    "Africa/Cairo",
-    "Asia/Jerusalem",
-    "Europe/Istanbul",
-    "Asia/Riyadh",
-    "Asia/Dubai",
-    "Asia/Kolkata",
-    "Asia/Bangkok",
-    "Asia/Singapore",
-    "Asia/Shanghai",
-    "Asia/Tokyo",
-    "Asia/Seoul",
-    "Australia/Brisbane",
-    "Australia/Sydney",
-    "Pacific/Auckland",
-    "Pacific/Kiritimati",
-]
+ZONES = """
+    Pacific/Honolulu America/Anchorage America/Los_Angeles America/Vancouver America/Denver
+    America/Phoenix America/Chicago America/Mexico_City America/New_York America/Toronto
+    America/Bogota America/Halifax America/St_Johns America/Sao_Paulo UTC Europe/London
+    Europe/Dublin Europe/Lisbon Europe/Paris Europe/Berlin Europe/Madrid Europe/Rome Africa/Lagos
+    Europe/Athens Europe/Helsinki Africa/Cairo Asia/Jerusalem Europe/Istanbul Asia/Riyadh Asia/Dubai
+    Asia/Kolkata Asia/Bangkok Asia/Singapore Asia/Shanghai Asia/Tokyo Asia/Seoul Australia/Brisbane
+    Australia/Sydney Pacific/Auckland Pacific/Kiritimati
+""".split()  # noqa: SIM905
 
 
 async def nothing():
@@ -120,7 +87,7 @@ async def test_a_subscription_that_began_on_31_january_bills_on_each_months_last
         JOB,
         "plan",
         tenant_id="acme",
-        rrule="FREQ=MONTHLY;BYMONTHDAY=28,29,30,31;BYSETPOS=-1",
+        rrule="FREQ=MONTHLY;RSCALE=GREGORIAN;SKIP=BACKWARD",
         starts_at="2030-01-31 09:00",
         time_zone="Europe/Paris",
     )
