@@ -1,5 +1,6 @@
 """The rules for a job that follows another. The other job is its *upstream*."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,12 +24,21 @@ class Upstream:
     failed: int
     skipped: int
 
+    def to_json(self) -> str:
+        return json.dumps(vars(self), default=datetime.isoformat)
+
+    @staticmethod
+    def from_json(text: str) -> "Upstream":
+        stored = json.loads(text)
+        at = stored["scheduled_at"] and datetime.fromisoformat(stored["scheduled_at"])
+        return Upstream(at, stored["succeeded"], stored["failed"], stored["skipped"])
+
 
 def newest_instant(timing: Timing, at: datetime) -> datetime | None:
     """Which instant of the upstream's timing a follower's instant waits for.
 
     If the upstream is in tenants' zones or calendars, this is for one tenant. A follower that
-    waits for all of them takes the first of ``rounds_closed_by``.
+    waits for all of them takes ``newest_round``.
     """
     return next(iter(timing.last(at - LOOK_BACK, at, 1)), None)
 
@@ -65,9 +75,11 @@ def check_chain(name: str, links: Mapping[str, Link]) -> None:
             raise _refusal(name, f"jobs cannot follow each other in a cycle: {cycle}. Remove one.")
         if after not in links:
             if chain == [name]:
-                raise UnknownJobError(
-                    f'Job "{name}": after names "{after}", and there is no such job.'
-                    + (suggestion(after, links.keys() - {name}) or " Declare that job first.")
+                hint = suggestion(after, links.keys() - {name}) or " Declare that job first."
+                raise DeclarationError(
+                    f'Job "{name}": after names "{after}", and there is no such job.{hint}',
+                    code=UnknownJobError.code,
+                    field="after",
                 )
             break  # the job that follows it is told
         chain.append(after)

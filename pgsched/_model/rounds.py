@@ -8,7 +8,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from pgsched._calendar.timing import Timing
@@ -17,6 +17,7 @@ from pgsched._calendar.wall_times import first_instant, furthest_wall_time, is_s
 from pgsched._calendar.zones import zone_info
 
 LOOK_BACK = timedelta(days=3_660)  # an older instant is not waited for
+LONGEST_ROUND = timedelta(hours=27)  # as in pgsched._longest_round
 _WIDEST_OFFSET = timedelta(days=1)
 _LONGEST_REPEAT = timedelta(hours=2)  # of the wall clock, when it is set back
 
@@ -72,6 +73,12 @@ def rounds_closed_by(timings: Sequence[Timing], moment: datetime) -> Iterator[Ro
         if found and found.closes_at <= moment:
             yield found
         until = max(walls) - TICK
+
+
+def newest_round(timings: Sequence[Timing], at: datetime) -> Round | None:
+    """The newest round whose last instant is at or before a moment. It may have yet to close."""
+    still_open = list(takewhile(lambda round: round.instant <= at, rounds_after(timings, at)))
+    return still_open[-1] if still_open else next(rounds_closed_by(timings, at), None)
 
 
 def count_rounds(timings: Sequence[Timing], first: Round, last: Round) -> int:
