@@ -3,7 +3,7 @@
 import asyncio
 
 from benchmarks.inside import COUNT, MODE, ORDER, URL, await_go, stamp, tick
-from pgsched import Job, JobExecution, Scheduler
+from pgsched import Calendar, Job, JobExecution, Scheduler
 
 
 async def for_tenant(execution: JobExecution) -> None:
@@ -31,7 +31,9 @@ async def ticking(execution: JobExecution) -> None:
     tick(execution.scheduled_at.timestamp())
 
 
-scheduler = Scheduler(URL, **ORDER.get("settings", {}))
+# It has no weekend, so that the day of a measurement is a working day.
+calendars = {"bench": Calendar(["2020-12-25"], weekend="")} if "calendar" in ORDER else None
+scheduler = Scheduler(URL, calendars=calendars, **ORDER.get("settings", {}))
 due = await_go()
 cron = f"{due.second} {due.minute} {due.hour} * * *"
 

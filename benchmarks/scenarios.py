@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import large, midnight, others, ours, surroundings, upgrade
+from benchmarks import large, midnight, others, ours, rules, surroundings, upgrade
 from benchmarks.ours import TUNED, on_release
 from benchmarks.trial import Bench, Figures
 
@@ -88,6 +88,14 @@ SCENARIOS = {
         {
             "alone": lambda b: ours.stored(b, 1000),
             "among-million": lambda b: large.among_stored(b, 1_000_000, 1000),
+        },
+    ),
+    "rules": Scenario(
+        "1,000 rule or calendar schedules due among 1,000,000, beside cron's",
+        ("median_lag_ms", "p99_lag_ms", *_COSTS),
+        {
+            kind: partial(rules.among_stored, kind=kind, total=1_000_000, due=1000)
+            for kind in rules.KINDS
         },
     ),
     "fan-out": Scenario(

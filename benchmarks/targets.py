@@ -106,6 +106,12 @@ def _stored(r: Result) -> Iterator[Target]:
         yield Target(f"{what}, among 1,000,000 schedules / alone", ratio, most=1.5)
 
 
+def _rules(r: Result) -> Iterator[Target]:
+    for kind in ("rule", "calendar"):
+        for what, figure in (("p99 lag", "p99_lag_ms"), ("Worker CPU", "worker_cpu_us")):
+            yield Target(f"{what}, {kind} / cron", r.ratio(kind, "cron", figure), most=2)
+
+
 def _fan_out(r: Result) -> Iterator[Target]:
     cost = r.ratio("hundred-thousand", "million", "with_planning_per_s")
     yield Target("Time for each run, fan-out of 1,000,000 / 100,000", cost, most=1.3)
@@ -207,6 +213,7 @@ TARGETS: dict[str, Callable[[Result], Iterator[Target]]] = {
     "burst": _burst,
     "idle": _idle,
     "stored": _stored,
+    "rules": _rules,
     "fan-out": _fan_out,
     "release": _release,
     "migration": _migration,

@@ -10,8 +10,9 @@ from pgsched._calendar.zones import TENANT
 from pgsched._db.dsn import Dsn
 from pgsched._db.pool import Pool
 from pgsched._db.statements import just, sql
+from pgsched._model.job import Job
 from pgsched._model.records import Health, JobStatus, from_row
-from pgsched._planning.directory import DEFAULT_TABLE, Directory, TenantTable
+from pgsched._planning.directory import DEFAULT_TABLE, Directory, TenantTable, require_calendars
 from pgsched._values.errors import DeclarationError
 
 if TYPE_CHECKING:
@@ -44,6 +45,15 @@ class Scheduler(BaseScheduler):
     def _reset(self) -> None:
         super()._reset()
         self._worker: Worker | None = None  # the latest, which may have closed
+
+    def _job(self, name: str) -> Job:
+        job = super()._job(name)
+        if job._timing is not None and job._timing.calendar == TENANT:
+            try:
+                require_calendars(self._directory)
+            except DeclarationError as error:
+                raise error.about(f'Job "{name}"') from None
+        return job
 
     def _new_engine(self) -> "Worker":
         from pgsched._worker.worker import Worker

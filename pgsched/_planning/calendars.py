@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import NamedTuple
 
 from pgsched._calendar.business_days import Calendar, calendar_from_json, calendar_to_json
@@ -122,12 +123,13 @@ def find_version(calendars: Calendars, year: int) -> Script[Version]:
 
     So the same code keeps its version from year to year, and a restart is not a deploy.
     """
+    texts = cache(partial(_texts, calendars))
     for row in (yield sql("calendars/find_versions")(names=sorted(calendars))):
         years = range(row["first_year"], row["last_year"] + 1)
-        if row["days"] == _texts(calendars, years):
+        if row["days"] == texts(years):
             return Version(row["version"], years)
     years = years_around(year)
-    content = repr((sorted(calendars), _texts(calendars, years)))
+    content = repr((sorted(calendars), texts(years)))
     return Version(hashlib.sha256(content.encode()).hexdigest()[:24], years)
 
 

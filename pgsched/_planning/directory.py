@@ -76,6 +76,17 @@ DEFAULT_TABLE = TenantTable(
 Directory = TenantTable | TenantDirectory
 
 
+def require_calendars(directory: Directory | None) -> None:
+    """Refuse calendar="tenant" where every tenant would seem to have no calendar."""
+    if isinstance(directory, TenantTable) and directory.calendar is None:
+        raise DeclarationError(
+            'calendar="tenant" needs the column that names each tenant\'s calendar. '
+            f'Add calendar= to TenantTable("{directory.table}").',
+            code="INVALID_JOB_SCHEDULE",
+            field="calendar",
+        )
+
+
 def describe_directory(directory: Directory) -> dict[str, Any] | None:
     """As a definition stores it. A directory in code is known only to workers."""
     if not isinstance(directory, TenantTable):

@@ -15,6 +15,7 @@ from pgsched._planning.directory import (
     catalog_names,
     pick,
     read_tenants_with_calendars,
+    require_calendars,
     resolve,
     resolve_zone,
     select_statement,
@@ -69,6 +70,7 @@ class Listing:
         With ``calendars``, for calendar="tenant", each is split by calendar.
         """
         if calendars is not None:
+            require_calendars(self.table)
             tenants = self.tenants("directory/group_by_calendar")
             counts = yield from self._count(tenants, zone == TENANT, True)
             return fan_outs_of(list(counts), zone, calendars)
@@ -80,6 +82,8 @@ class Listing:
 
     def in_zones(self, spellings: Sequence[str]) -> Script[Statement]:
         """The tenants with those spellings, which it takes as $zones."""
+        if any(zone_in(each) != each for each in spellings):
+            require_calendars(self.table)
         as_stored = all(resolve_zone(TENANT, zone_in(each))[1] is None for each in spellings)
         if as_stored and (yield from self._indexes())["unique_ids"]:
             return self.tenants("directory/select_zones")
@@ -93,6 +97,8 @@ class Listing:
     def named(
         self, ids: Sequence[str], zone: str, calendars: Calendars | None = None
     ) -> Script[list[Target]]:
+        if calendars is not None:
+            require_calendars(self.table)
         spellings = yield from self.find(ids, by_calendar=calendars is not None)
         return pick(spellings, ids, zone, calendars)
 

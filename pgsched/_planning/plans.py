@@ -11,7 +11,7 @@ from pgsched._db.statements import Script, sql
 from pgsched._model import reasons
 from pgsched._planning import pages
 from pgsched._planning.calendars import MONDAY_TO_FRIDAY
-from pgsched._planning.directory import Target, pick
+from pgsched._planning.directory import Target, pick, require_calendars
 from pgsched._planning.due import Due, Gap, find_due, next_anywhere, next_in_calendars, next_two
 from pgsched._planning.early_runs import without_early_runs
 from pgsched._planning.from_end import is_planned_from_end, plan_from_end
@@ -83,6 +83,8 @@ class Plan:
     def add_in_own_zones(self, schedules: Sequence[Locked]) -> Script[None]:
         """Schedules of one tenant each, from one reading of the directory."""
         assert self.listing is not None
+        if any(schedule.by_calendar for schedule in schedules):
+            require_calendars(self.listing.table)
         ids = [schedule.row["tenant_id"] for schedule in schedules]
         spellings = yield from self.listing.find(ids, by_calendar=True)
         for schedule, id in zip(schedules, ids, strict=True):

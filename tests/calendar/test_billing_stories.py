@@ -2,12 +2,12 @@
 
 import calendar
 from datetime import UTC, date, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import holidays
 import pytest
 
 from pgsched import Calendar, Job, in_words, upcoming
+from pgsched._calendar.zones import zone_info
 
 JOB = "billing.invoice"
 COUNTRIES = ["GB", "US", "DE", "JP", "IL"]
@@ -77,7 +77,7 @@ async def test_20_000_tenants_are_billed_on_their_own_last_working_day_for_a_yea
         (zone, country, f"2030-{month:02}", at.astimezone(UTC), "schedule", "succeeded", 100, 100)
         for zone in ZONES
         for (country, month), day in days.items()
-        for at in [datetime(2030, month, day.day, 18, tzinfo=ZoneInfo(zone))]
+        for at in [datetime(2030, month, day.day, 18, tzinfo=zone_info(zone))]
     }
 
 

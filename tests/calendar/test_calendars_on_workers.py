@@ -233,3 +233,34 @@ async def test_a_paused_one_off_in_its_tenants_zone_is_recorded_as_missed(start,
     await client.pause(JOB)
     await client.schedule(JOB, "once", tenant_id="acme", at="2020-01-01 09:00", time_zone="tenant")
     await eventually(lambda: client.runs(JOB, outcome="missed"))
+
+
+async def test_a_tenant_table_with_no_calendar_column_is_refused(start, client, tenants, db):
+    tenants("acme")
+    options = {"calendars": CALENDARS, "tenants": TenantTable("pgsched.tenants")}
+    with pytest.raises(DeclarationError, match="Add calendar= to TenantTable"):
+        await start(Job(JOB, nothing, **PER_TENANT), **options)
+    await start(Job(JOB, nothing), **options)
+    await client.schedule(JOB, "k", tenant_id="acme", calendar="tenant", **MONTH_END)
+    error = await eventually(lambda: db.value("select error from pgsched.schedules"))
+    assert "Add calendar= to TenantTable" in error
+
+
+@pytest.mark.slow
+async def test_the_last_release_works_beside_calendars(released, declare, client, url, db, app):
+    db.execute("create table customers as select 'acme' as id, 'uk' as country")
+    job = Job(JOB, nothing, every="1s", tenancy="per-tenant")
+    await declare(job, calendars=CALENDARS, tenants=TenantTable("customers", calendar="country"))
+    await client.schedule(JOB, "k", every="1s", calendar="ae", roll="following")
+    assert released.cli(url, "trigger", JOB, "--tenant", "acme").returncode == 0
+    assert JOB in released.cli(url, "schedules").stdout
+
+    source = f"scheduler.register(Job('{JOB}', lambda: None, every='1s', tenancy='per-tenant'))"
+    released.start(url, "worker", app(source, "tenants=TenantTable('customers')"))
+    await eventually(lambda: db.value("select count(*) from pgsched.workers"))
+    since, succeeded = db.value("select now()"), "outcome = 'succeeded' and scheduled_at > %s"
+    await eventually(
+        lambda: db.value(f"select count(*) from pgsched.runs where {succeeded}", since)
+    )
+    assert db.value("select error from pgsched.schedules where key = 'k'") is None
+    assert "needs a newer pgsched" in db.value("select error from pgsched.job_status")
