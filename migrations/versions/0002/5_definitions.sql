@@ -621,9 +621,11 @@ declare
     fans_out boolean := coalesce(new.fans_out, new.guarded_fans_out);
     readable jsonb;
 begin
-    select coalesce(jsonb_agg(span order by place), '[]') into readable
-    from jsonb_array_elements(new.earlier) with ordinality earlier (span, place)
-    where pgsched._timing_needs((span ->> 'timing')::jsonb) = 1;
+    if new.earlier is not null then
+        select coalesce(jsonb_agg(span order by place), '[]') into readable
+        from jsonb_array_elements(new.earlier) with ordinality earlier (span, place)
+        where pgsched._timing_needs((span ->> 'timing')::jsonb) = 1;
+    end if;
     new.needs_version := pgsched._timing_needs(new.timing);
     if new.needs_version = 1 and new.earlier <> readable then
         if new.key is null and not exists (
