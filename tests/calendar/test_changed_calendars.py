@@ -3,9 +3,19 @@
 In 2030, 31 January is a Thursday, and 28 February is a Thursday too.
 """
 
+import json
+import random
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from pgsched import Calendar, Job
+from pgsched._calendar.timing import Timing
+from pgsched._calendar.zones import zone_info
+from pgsched._planning.directory import Target
+from pgsched._planning.due import find_due
+from pgsched._planning.locked import Locked
 
 JOB = "billing.close"
 PLAIN = {"uk": Calendar()}
@@ -119,3 +129,35 @@ async def test_a_running_worker_stores_more_years_as_time_passes(fleet, db):
     assert db.column("select last_year from pgsched._calendars") == [2045]
     await fleet.run_until("2045-02-02 00:00")
     assert fleet.history() == [("01-30 18:00",)]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_each_date_is_owed_once_however_the_calendar_changes(seed):
+    chance, first = random.Random(seed), datetime(2030, 1, 1, tzinfo=UTC)
+    dates = [first.date() + timedelta(number) for number in range(120)]
+    versions = {str(n): {"uk": Calendar(chance.sample(dates, 25))} for n in range(4)}
+    timing = Timing.parse(
+        cron=chance.choice(["0 9 * * *", "0 1,23 * * *", "30 2 */3 * *"]),
+        time_zone=chance.choice(["UTC", "Pacific/Kiritimati", "Pacific/Honolulu"]),
+        calendar="uk",
+        roll=chance.choice(["following", "preceding", "modified-following"]),
+        offset_business_days=chance.choice([0, 0, -3, 2]),
+    )
+    row = defaultdict(lambda: None, timing=timing.to_json(), checkpoint=first, has_calendar=True)
+    target, now, version, owed = Target(zone=timing.time_zone), first, "0", []
+    while now.month < 5:
+        now += timedelta(hours=chance.choice([1, 7, 30, 100]))
+        version = chance.choice([version, version, *versions])
+        row["policy"] = json.dumps({"once_per": "day", "calendars": version})
+        schedule = Locked(row, now, versions)
+        due = find_due(schedule.spans_for(target), "run-all", 60, now)
+        for at, _ in due.runs:
+            hour = at.astimezone(zone_info(timing.time_zone)).hour
+            owed += [(day, hour) for day in schedule.original_dates(at, target)]
+        row["checkpoint"] = max(row["checkpoint"], due.newest or first)
+        row["calendars"] = version
+        row["earlier_calendars"] = schedule.history.to_keep(schedule.timing, row["checkpoint"])
+
+    plain = Timing.parse(cron=timing.cron).between(first, now)
+    wanted = [(at.date(), at.hour) for at in plain if at.month in (2, 3)]
+    assert sorted(each for each in owed if each[0].month in (2, 3)) == wanted
