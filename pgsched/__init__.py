@@ -12,7 +12,9 @@ from pgsched._client.operations import DECLARED
 from pgsched._execution.execution import JobExecution, current_execution
 from pgsched._execution.json_log import JsonFormatter
 from pgsched._execution.signal import AbortSignal
+from pgsched._model.after import After
 from pgsched._model.job import Job
+from pgsched._model.rate import Rate
 from pgsched._model.records import (
     Health,
     JobRun,
@@ -40,6 +42,7 @@ from pgsched._values.errors import (
 __all__ = [
     "DECLARED",
     "AbortSignal",
+    "After",
     "BackgroundService",
     "BackgroundServiceManager",
     "Calendar",
@@ -57,6 +60,7 @@ __all__ = [
     "JobStatus",
     "JsonFormatter",
     "PgschedError",
+    "Rate",
     "Request",
     "Retry",
     "RunLost",

@@ -130,20 +130,30 @@ class Calls:
         return await self._run(script, on)
 
     async def pause(
-        self, job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+        self,
+        job: str,
+        key: Key = None,
+        *,
+        tenant_id: str | None = None,
+        on: Any = None,
+        hold: bool = False,
+        until: datetime | None = None,
     ) -> int:
         """Stop planning new instants, until ``resume``.
 
         Args:
-            job: The job's name, such as "billing.send-invoices".
+            job: The job's name, such as "billing.send-invoices", or a pattern: "billing.*".
             key: Only the schedules with this key. ``DECLARED`` is the schedule in the code.
             tenant_id: Only this tenant.
             on: An open transaction of yours. The change commits or rolls back with it.
+            hold: Also start nothing that is already planned, not even a retry or a trigger.
+                Attempts that are running finish.
+            until: End this pause at that time. Any other pause of the same schedules stays.
 
         Returns:
             How many schedules, or tenants of a per-tenant job, were paused.
         """
-        script = operations.pause(job, key, tenant_id=tenant_id, on=on)
+        script = operations.pause(job, key, tenant_id=tenant_id, on=on, hold=hold, until=until)
         return await self._run(script, on)
 
     async def resume(
@@ -152,9 +162,10 @@ class Calls:
         """Plan instants again from now. Those that fell in the pause do not run.
 
         With no filter, it also resumes the tenants and schedules that were paused one by one.
+        With a pattern, it lifts only the pause that was made with the same pattern and filter.
 
         Args:
-            job: The job's name, such as "billing.send-invoices".
+            job: The job's name, such as "billing.send-invoices", or a pattern: "billing.*".
             key: Only the schedules with this key. ``DECLARED`` is the schedule in the code.
             tenant_id: Only this tenant.
             on: An open transaction of yours. The change commits or rolls back with it.
@@ -171,13 +182,13 @@ class Calls:
         """End the occurrences that are waiting, and abort those that are running.
 
         Args:
-            job: The job's name, such as "billing.send-invoices".
+            job: The job's name, such as "billing.send-invoices", or a pattern: "billing.*".
             key: Only the schedules with this key. ``DECLARED`` is the schedule in the code.
             tenant_id: Only this tenant.
             on: An open transaction of yours. The change commits or rolls back with it.
 
         Returns:
-            A request id, for ``get``.
+            A request id, for ``get``. With a pattern, it is that of the last job.
         """
         script = operations.cancel(job, key, tenant_id=tenant_id, on=on)
         return await self._run(script, on)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from pgsched._calendar.instants import require_aware
@@ -26,6 +27,7 @@ from pgsched._values.errors import (
     UnknownJobError,
     suggestion,
 )
+from pgsched._values.quoting import quoted
 from pgsched._values.text import encode_json, read_id, storable
 from pgsched._values.warnings import warn
 
@@ -60,6 +62,22 @@ def find_job(job: str) -> Script[Known]:
         raise UnknownJobError(f'No worker has declared the job "{name}".{hint}')
     policy, now = Policy.from_json(rows[0]["policy"]), datetime.fromtimestamp(rows[0]["now"], UTC)
     return Known(policy, ClientDirectory(name, policy, now, rows[0]["directory"]), now)
+
+
+def is_pattern(job: object) -> bool:
+    return isinstance(job, str) and ("*" in job or "?" in job)
+
+
+def jobs_matching(pattern: str) -> Script[list[str]]:
+    """In a pattern, * stands for any text and ? for one character."""
+    names = [row["name"] for row in (yield sql("client/list_job_names")())]
+    wanted = pattern.strip().lower().replace("[", "[[]")
+    if matching := sorted(name for name in names if fnmatchcase(name, wanted)):
+        return matching
+    hint = suggestion(wanted, {f"{name.partition('.')[0]}.*" for name in names})
+    raise UnknownJobError(
+        f"The pattern {quoted(pattern)} matches no job.{hint or ' See them with: pgsched jobs'}"
+    )
 
 
 def filters(key: Key, tenant_id: object) -> dict[str, str | None]:
@@ -183,24 +201,32 @@ def trigger(
 
 
 def pause(
-    job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+    job: str,
+    key: Key = None,
+    *,
+    tenant_id: str | None = None,
+    on: Any = None,
+    hold: bool = False,
+    until: datetime | None = None,
 ) -> Script[int]:
     """Stop planning instants. Gives how many schedules, or tenants of a fan-out, it paused."""
-    return (yield from _call("pause", job, **filters(key, tenant_id)))
+    end = None if until is None else _instant(until, "until")
+    lane = filters(key, tenant_id)
+    return (yield from _call_for_each("pause", job, **lane, hold=bool(hold), until=end))
 
 
 def resume(
     job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
 ) -> Script[int]:
     """Plan instants again from now, without catching up. Gives how many it resumed."""
-    return (yield from _call("resume", job, **filters(key, tenant_id)))
+    return (yield from _call_for_each("resume", job, **filters(key, tenant_id)))
 
 
 def cancel(
     job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
 ) -> Script[int]:
     """End what is waiting, and abort what is running. Gives an id for ``get``."""
-    request = yield from _call("cancel", job, **filters(key, tenant_id))
+    request = yield from _call_for_each("cancel", job, **filters(key, tenant_id))
     yield from _apply_stops(on)
     return request
 
@@ -266,6 +292,16 @@ def _call(function: str, job: str, **arguments: Any) -> Script[int]:
     yield from find_job(job)  # refused here, it does not spoil the caller's transaction
     (row,) = yield call(function, job=job, **arguments)
     answer: int = row["answer"]
+    return answer
+
+
+def _call_for_each(function: str, jobs: str, **arguments: Any) -> Script[int]:
+    """Call a function that takes a job's name, or a pattern of names."""
+    if not is_pattern(jobs):
+        return (yield from _call(function, jobs, **arguments))
+    pattern = storable(jobs.strip().lower(), 200)
+    yield from jobs_matching(pattern)
+    answer: int = (yield call(function, job=pattern, **arguments))[0]["answer"]
     return answer
 
 

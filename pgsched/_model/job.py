@@ -10,7 +10,9 @@ from typing import Any, Literal, TypedDict, Unpack
 from pgsched._calendar.dates import answers_for_itself
 from pgsched._calendar.timing import TIMING_OPTIONS, Timing
 from pgsched._calendar.zones import TENANT
+from pgsched._model.after import After, read_after
 from pgsched._model.handler import Handler, read_handler
+from pgsched._model.rate import Rate, read_rate
 from pgsched._model.retry import Retry
 from pgsched._values.durations import Duration
 from pgsched._values.errors import DeclarationError
@@ -25,6 +27,7 @@ from pgsched._values.readers import (
 from pgsched._values.warnings import DeclarationWarning, collecting_warnings
 
 MAX_NAME_LENGTH = 128
+_MOST_COUNTED = 1_000_000
 _NAME = re.compile(r"[a-z0-9-]+\.[a-z0-9-]+")
 # For each kind of schedule, the options that it replaces when a setting gives it to a job.
 _DISPLACED = {
@@ -68,6 +71,13 @@ class JobOptions(TypedDict, total=False):
     offset_business_days: int
     measured_from: Literal["start", "end"]
     once_per_scope: Literal["lane", "tenant"]
+    remember: bool
+    tenant_concurrency: int | None
+    rate: Rate | str | None
+    priority: int
+    pause_after_failures: int | None
+    max_schedules: int | None
+    after: After | str | None
 
 
 JOB_OPTIONS = tuple(JobOptions.__annotations__)
@@ -145,7 +155,9 @@ class Job:
         self.retention: timedelta | None = optional("retention")
         self.late_after: timedelta | None = optional("late_after")
         self.jitter: timedelta = optional("jitter", partial(read_length, least=0)) or timedelta()
-        self.concurrency: int | None = optional("concurrency", partial(read_count, most=1_000_000))
+        self.concurrency: int | None = optional(
+            "concurrency", partial(read_count, most=_MOST_COUNTED)
+        )
         self.retry: Retry | None = optional("retry", _read_retry)
         self.isolation: str | None = optional(
             "isolation", partial(read_choice, choices=["process"])
@@ -154,6 +166,14 @@ class Job:
             "once_per", partial(read_choice, choices=["day", "week", "month", "year"])
         )
         self.once_per_scope = choice("once_per_scope", "lane", "tenant")
+        self.remember = read_flag(self.options.get("remember", False), "remember")
+        count = partial(read_count, most=_MOST_COUNTED)
+        self.tenant_concurrency: int | None = optional("tenant_concurrency", count)
+        self.pause_after_failures: int | None = optional("pause_after_failures", count)
+        self.max_schedules: int | None = optional("max_schedules", count)
+        self.priority: int = optional("priority", _read_priority) or 0
+        self.rate: Rate | None = optional("rate", read_rate)
+        self.after: After | None = optional("after", read_after)
 
     def _check_together(self) -> None:
         calendar = self._timing and self._timing.calendar
@@ -164,12 +184,6 @@ class Job:
                     code="INVALID_JOB_SCHEDULE",
                     field=field,
                 )
-        if self.time_zone == TENANT and self.tenancy != "per-tenant":
-            raise DeclarationError(
-                'time_zone="tenant" needs tenancy="per-tenant".',
-                code="INVALID_JOB_SCHEDULE",
-                field="time_zone",
-            )
         if self.once_per_scope == "tenant" and self.once_per is None:
             raise DeclarationError(
                 'once_per_scope="tenant" needs once_per, such as once_per="month".',
@@ -192,6 +206,12 @@ class Job:
                 "retry": self.retry,
                 "time_zone": self.time_zone == TENANT,
                 "calendar": calendar == TENANT,
+                "remember": self.remember,
+                "tenant_concurrency": self.tenant_concurrency,
+                "rate": self.rate,
+                "priority": self.priority,
+                "pause_after_failures": self.pause_after_failures,
+                "after": self.after,
             }
             for field in (field for field, used in shared.items() if used):
                 raise DeclarationError(
@@ -235,6 +255,17 @@ def kebab(name: str) -> str:
     """``HTTPCacheCleanup`` or ``http_cache cleanup`` as ``http-cache-cleanup``."""
     split = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name)
     return re.sub(r"[^a-z0-9]+", "-", split.lower()).strip("-")
+
+
+def _read_priority(value: object, field: str) -> int:
+    text = str(value).strip()
+    if not re.fullmatch(r"[+-]?[0-9]{1,6}", text):
+        raise DeclarationError(
+            f"priority must be a whole number from -999,999 to 999,999, not {value!r}. "
+            "A higher one goes first.",
+            field=field,
+        )
+    return int(text)
 
 
 def _read_retry(value: object, field: str) -> Retry:

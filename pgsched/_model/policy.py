@@ -46,6 +46,17 @@ class Policy:
     retention: float | None = None
     calendars: str | None = None  # the version of its scheduler's business calendars
     once_per_scope: str = "lane"
+    remember: bool = False
+    tenant_concurrency: int | None = None
+    rate_starts: int | None = None
+    rate_seconds: float | None = None
+    rate_name: str | None = None
+    rate_per_tenant: bool = False
+    priority: int = 0
+    pause_after_failures: int | None = None
+    max_schedules: int | None = None
+    after: str | None = None
+    even_if_failed: bool = False
 
     @staticmethod
     def of(job: Job, settings: Settings) -> "Policy":
@@ -66,6 +77,17 @@ class Policy:
             alert_after=_seconds(job.alert_after),
             min_interval=_seconds(job.min_interval),
             retention=_seconds(job.retention) if "retention" in job.options else settings.retention,
+            remember=job.remember,
+            tenant_concurrency=job.tenant_concurrency,
+            rate_starts=job.rate.starts if job.rate else None,
+            rate_seconds=job.rate.per.total_seconds() if job.rate else None,
+            rate_name=job.rate.name if job.rate else None,
+            rate_per_tenant=job.rate is not None and job.rate.per_tenant,
+            priority=job.priority,
+            pause_after_failures=job.pause_after_failures,
+            max_schedules=job.max_schedules,
+            after=job.after.job if job.after else None,
+            even_if_failed=job.after is not None and job.after.even_if_failed,
         )
 
     @staticmethod
@@ -85,9 +107,10 @@ class Policy:
         """Whether an occurrence needs its lane to itself.
 
         Even under overlap="allow", a backfill runs in order, and once_per could not hold if two
-        runs of one period were under way.
+        runs of one period were under way. Nor could a run build on the last success.
         """
-        return self.overlap != "allow" or self.once_per is not None or origin == "backfill"
+        in_order = self.once_per is not None or self.remember or origin == "backfill"
+        return self.overlap != "allow" or in_order
 
     def when_busy(self, origin: str) -> str:
         """What an occurrence does on finding its lane busy.
@@ -134,6 +157,8 @@ class Definition:
             "schedule": timing and expression(timing),
             "in_words": timing and describe(timing),
         }
+        if timing is None and job.after is not None:
+            wording = {"schedule": f"after {job.after.job}", "in_words": f'After "{job.after.job}"'}
         return Definition(digest, json.dumps(meaning | wording, ensure_ascii=False))
 
 

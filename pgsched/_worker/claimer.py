@@ -43,6 +43,7 @@ class Claim:
     reserved: int  # that only a job with nothing running here may have
     answer: Mapping[str, Any] | None = None
     started: int = 0
+    now: datetime | None = None  # only a test gives the time
 
     @property
     def has_room(self) -> bool:
@@ -92,7 +93,7 @@ class Claimer(Loop):
         batches = self._completer.batches
         # The next claim is sent before the last one's runs begin, so both sides work at once.
         for _ in range(_CLAIMS_IN_A_ROW):
-            async with self.claim() as claim:
+            async with self.claim(now) as claim:
                 if not claim.has_room:
                     if self._completer.is_behind:
                         self._flow.enter(FlowState.THROTTLED)
@@ -114,11 +115,12 @@ class Claimer(Loop):
         return 0 if answer["limited"] and self._completer.batches != batches else wait
 
     @asynccontextmanager
-    async def claim(self) -> AsyncIterator[Claim]:
+    async def claim(self, now: datetime | None = None) -> AsyncIterator[Claim]:
         """The block sends the claim's query and commits it. What it took is then started."""
         membership = self._membership
         async with self.claiming:
             worker_id, claim = membership.id, self._next_claim()
+            claim.now = now
             try:
                 yield claim
                 if claim.answer is None:
@@ -126,6 +128,8 @@ class Claimer(Loop):
                 self._last_job = claim.answer["last_job"]
                 if membership.heartbeat.holds_lease and membership.id == worker_id:
                     claim.started = await self._start(claim.answer["claimed"])
+                    if claim.answer["rated"]:
+                        await self.confirm_starts(claim.now)
                 else:  # this process was frozen meanwhile, and they may be another's by now
                     self.reconcile_soon()
             except BaseException:
@@ -135,6 +139,11 @@ class Claimer(Loop):
     def set_clock(self, database_now: datetime) -> None:
         """Runs are timed on the database's clock, whatever this machine's says."""
         self._executor.clock_offset = database_now.timestamp() - asyncio.get_running_loop().time()
+
+    async def confirm_starts(self, now: datetime | None = None) -> None:
+        """Tell their rates that the runs just launched have begun. Hold ``claiming``."""
+        await asyncio.sleep(0)  # each of their tasks takes its first step
+        await self._pool.fetch(call("_confirm_starts", p_worker=self._membership.id, p_now=now))
 
     def reconcile_soon(self) -> None:
         """For when a claim may have committed without this worker learning of it."""

@@ -67,12 +67,12 @@ class Maintenance(Loop):
         chores: dict[str, Callable[[], Awaitable[bool]]] = {
             "deployed": lambda: self._adopt(found["manifests"]),
             "stops": self._apply_stops,
+            "strays": lambda: self._follow_pauses(now),
             "orphans": lambda: self._write(sql("maintenance/recover_orphans")()),
             "expired": lambda: self._write(
                 sql("maintenance/expire_occurrences")(now=now, most=_EXPIRED_AT_ONCE)
             ),
             "waiters": self._promote,
-            "strays": self._align_strays,
         }
         needed = dict(found) | {"deployed": found["manifests"] != self._manifests}
         changed, failure = False, None
@@ -116,8 +116,8 @@ class Maintenance(Loop):
         self._wakeups.claimer()
         return bool(row["answer"])
 
-    async def _align_strays(self) -> bool:
-        return bool((await self._fetch(call("_align_strays")))[0]["answer"])
+    async def _follow_pauses(self, now: datetime | None) -> bool:
+        return bool((await self._fetch(call("_follow_pauses", p_now=now), 120))[0]["answer"])
 
     async def _write(self, query: Query) -> bool:
         ids = [row["id"] for row in await self._fetch(query)]

@@ -41,6 +41,15 @@ with cutoffs as not materialized (
         where (select timing ? 'measured_from' from pgsched._schedules where id = l.schedule_id) is not true
             and ended_at is not null
         limit 20000 for update skip locked))
+), rate_starts as (
+    delete from pgsched._rate_starts where ctid = any (array(
+        select ctid from pgsched._rate_starts s
+        where at < statement_timestamp() - coalesce(
+            (select max(per) from pgsched._rate_rules where name = s.name), interval '0')
+        limit 20000 for update skip locked))
+), tenant_locks as (
+    delete from pgsched._tenant_locks where ctid = any (array(
+        select ctid from pgsched._tenant_locks limit 20000 for update skip locked))
 ), questions as (
     delete from pgsched._questions where ctid = any (array(
         select ctid from pgsched._questions where asked_at < statement_timestamp() - interval '10 minutes'

@@ -9,7 +9,8 @@ declare
     promoted integer;
 begin
     update pgsched._occurrences
-    set state = 'pending', token = token + 1,
+    set state = 'pending', token = token + 1, takes_turns = pgsched._takes_turns(key, tenant, exclusive),
+        turn = case when pgsched._takes_turns(key, tenant, exclusive) then pgsched._next_turn(job, tenant) else 0 end,
         run_at = case when origin = 'backfill' then clock_timestamp() else run_at end
     where ctid = any (array(
         select locked.ctid

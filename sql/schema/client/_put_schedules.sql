@@ -5,6 +5,7 @@ create or replace function pgsched._put_schedules(p_job text, items jsonb) retur
 declare
     changed bigint;
 begin
+    perform pgsched._check_max_schedules(p_job, items);
     insert into pgsched._schedules as s (
         job, key, tenant_id, timing, args, paused, checkpoint, next_due_at, following_at, wake_at)
     select j.name, i.key, i.tenant_id, i.timing, i.args, j.paused,

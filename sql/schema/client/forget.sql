@@ -19,10 +19,11 @@ begin
     )
     update pgsched._requests r set done_at = clock_timestamp(), planned = r.counted
     where r.id in (select d.request_id from dropped d);
+    delete from pgsched._pauses p where p.job = job;
     delete from pgsched._unserved u where u.job = job;
     delete from pgsched._schedules s where s.job = job;
     delete from pgsched._paused_tenants p where p.job = job;
     delete from pgsched._failing f where f.job = job;
     delete from pgsched._manifests m where m.job = job;
-    update pgsched._jobs set forgotten = true, paused = false, digest = '' where name = job;
+    update pgsched._jobs set forgotten = true, paused = false, paused_by = null, digest = '' where name = job;
 end $$;

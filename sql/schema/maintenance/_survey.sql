@@ -1,4 +1,5 @@
 -- What needs maintenance. `silence` is the seconds until another worker's lease has run out.
+-- `strays` says that _follow_pauses has work.
 create or replace function pgsched._survey(
     p_worker text, p_now timestamptz,
     out oldest_code integer, out manifests text[], out silence float8, out orphans boolean,
@@ -22,7 +23,10 @@ begin
         exists (select from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')),
         exists (select from pgsched._jobs j where toggled_at is not null and (
             select true from pgsched._schedules
-            where job = j.name and follows_job and paused = (not j.paused) limit 1)),
+            where job = j.name and follows_job and paused = (not j.paused) limit 1))
+            or exists (select from pgsched._pauses where until <= moment)
+            or exists (select from pgsched._unparking where id > 0)
+            or exists (select from pgsched._failing where must_pause),
         array(select id from pgsched._occurrences o where o.cancelled and worker = p_worker)
     into oldest_code, manifests, silence, orphans, waiters, expired, stops, strays, cancelled;
 end $$;

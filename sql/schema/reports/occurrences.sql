@@ -2,7 +2,17 @@ create or replace view pgsched.occurrences as
 select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
     state, attempt, worker, started_at,
     (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
-    origin, run_at, args, request_id, period
+    origin, case when run_at = pgsched._parked_for_good() then parked_from else run_at end as run_at, args, request_id, period,
+    case
+        when state <> 'pending' then null
+        when exists (select from pgsched._pauses p
+                     where hold and p.job = o.job and coalesce(p.tenant_id, '') = any (array['', o.tenant])
+                         and (p.key is null or p.key = o.key)) then 'hold'
+        when run_at > statement_timestamp() then
+            case when parked_from is not null and run_at < pgsched._parked_for_good() then 'rate' end
+        else (select waits_for from pgsched._limit_rooms l
+              where l.job = o.job and room <= 0 and (l.tenant is null or l.tenant = o.tenant) order by waits_for limit 1)
+    end as waits_for
 from pgsched._occurrences o;
 
 comment on view pgsched.occurrences is 'What is planned and not finished.';
@@ -21,3 +31,4 @@ comment on column pgsched.occurrences.run_at is 'It does not start before this: 
 comment on column pgsched.occurrences.args is 'Its arguments.';
 comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
 comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
+comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, rate, concurrency or tenant_concurrency.';

@@ -1,5 +1,5 @@
 create or replace view pgsched.paused_tenants as
-select job, nullif(key, '') as schedule_key, tenant as tenant_id, paused_at, resumed_at
+select job, nullif(key, '') as schedule_key, tenant as tenant_id, paused_at, resumed_at, reason
 from pgsched._paused_tenants;
 
 comment on view pgsched.paused_tenants is 'Tenants left out of a fan-out by pause.';
@@ -8,3 +8,4 @@ comment on column pgsched.paused_tenants.schedule_key is 'The stored schedule''s
 comment on column pgsched.paused_tenants.tenant_id is 'The tenant.';
 comment on column pgsched.paused_tenants.paused_at is 'When it was paused.';
 comment on column pgsched.paused_tenants.resumed_at is 'When it was resumed. Null while it is paused.';
+comment on column pgsched.paused_tenants.reason is 'Why it was paused, if pause_after_failures did it.';

@@ -6,7 +6,7 @@ select job, key, timing ->> 'cron' as cron,
     coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
     case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
     error, (timing ->> 'at')::timestamptz as at, timing,
-    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar
+    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when paused then pause_reason end as pause_reason
 from pgsched._schedules
 where timing is not null;
 
@@ -26,3 +26,4 @@ comment on column pgsched.schedules.at is 'Its only instant, if it fires once.';
 comment on column pgsched.schedules.timing is 'All its schedule options; lengths are in seconds.';
 comment on column pgsched.schedules.rrule is 'Its recurrence rule, if any.';
 comment on column pgsched.schedules.calendar is 'The name of its business calendar, or "tenant".';
+comment on column pgsched.schedules.pause_reason is 'Why it was paused, if pause_after_failures did it.';

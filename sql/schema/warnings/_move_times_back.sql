@@ -15,6 +15,8 @@ begin
             ('_definitions', array['first_seen_at'], 'true'),
             ('_jobs', array['toggled_at', 'disabled_from', 'disabled_until'], 'true'),
             ('_paused_tenants', array['paused_at', 'resumed_at'], 'true'),
+            ('_pauses', array['paused_at'], 'true'),
+            ('_rate_starts', array['at'], 'true'),
             ('_changes', array['at'], 'true'),
             ('_marks', array['last_at', 'success_at', 'satisfied_at'], 'true'),
             ('_requests', array['created_at', 'guarded_retry_at'],

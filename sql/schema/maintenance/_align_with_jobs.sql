@@ -2,14 +2,14 @@
 -- schedules that they are storing. A pause of very many leaves some for later too. This brings a
 -- page of them into line, and returns how many.
 -- Locks: those schedules; never waits. Keeps true: what fell due since the resume is still owed.
-create or replace function pgsched._align_strays() returns integer language plpgsql
+create or replace function pgsched._align_with_jobs() returns integer language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     stray record;
     aligned integer := 0;
 begin
     for stray in
-        select s.id, j.paused, greatest(s.checkpoint, j.toggled_at) as since
+        select s.id, j.paused, s.checkpoint, j.toggled_at
         from pgsched._jobs j, lateral (
             select id, checkpoint from pgsched._schedules
             where job = j.name and follows_job and paused = (not j.paused)
@@ -18,8 +18,7 @@ begin
         for share of j skip locked
     loop
         update pgsched._schedules set paused = stray.paused where id = stray.id;
-        update pgsched._schedules set checkpoint = stray.since
-        where id = stray.id and not paused and earlier is null;
+        perform pgsched._resumed_since(stray.id, stray.checkpoint, stray.toggled_at) where not stray.paused;
         aligned := aligned + 1;
     end loop;
     perform pg_notify('pgsched', 'plan') where aligned > 0;

@@ -1,0 +1,119 @@
+-- One pass of _claim_v2, over the jobs whose priority is p_priority, or with null over all.
+-- Call it with sequential scans off.
+create or replace function pgsched._claim_tier(
+    p_worker text, p_manifest text, p_code_version integer, p_slots integer, p_reserved integer,
+    p_running text[], p_passed_over text[], p_stopping text[], p_priority integer, p_now timestamptz,
+    inout last_job text, out claimed pgsched._claimed_v2[], out wake timestamptz, out limited boolean,
+    out rated boolean
+) language plpgsql as $$
+declare
+    p_after text := last_job;
+    any_holds boolean := exists (select from pgsched._pauses where hold);
+    due record;
+    allowed record;
+    jobs text[] := '{}';  -- first those that share p_slots, then those that get a reserved one
+    rooms integer[] := '{}';
+    picked text[] := '{}';  -- for a job whose lanes were judged one by one, their tid[] as text
+    rates text[] := '{}';
+    by_tenant text[] := '{}';  -- the jobs with once_per_scope="tenant"
+    chosen integer := 0;
+    last_chance bigint;
+    tids tid[];
+begin
+    claimed := '{}';
+    limited := false;
+    rated := false;
+
+    -- Steps through the index from one job's first pending row to the next job's, in two laps.
+    <<laps>> for lap in 1..2 loop
+        for due in
+            with recursive walk as (
+                (select job, run_at from pgsched._occurrences
+                 where state = 'pending' and job > case when lap = 1 then p_after else '' end
+                 order by job, turn, run_at limit 1)
+                union all
+                select following.* from walk, lateral (
+                    select job, run_at from pgsched._occurrences
+                    where state = 'pending' and job > walk.job order by job, turn, run_at limit 1) following
+                where lap = 1 or walk.job < p_after
+            )
+            select job, j.needs_version, j.rate_name, j.once_per_tenant,
+                coalesce(j.concurrency, j.tenant_concurrency) is not null or j.rate_name is not null
+                    or j.once_per_tenant as has_limits,
+                case when run_at <= p_now then run_at else least(run_at, (
+                    select run_at from pgsched._occurrences
+                    where state = 'pending' and job = walk.job and turn > 0 order by turn, run_at limit 1)) end as run_at
+            from walk left join lateral (select * from pgsched._jobs where name = job offset 0) j on true
+            where (lap = 1 or job <= p_after) and job <> all (p_passed_over)
+                and (p_priority is null or coalesce(j.priority, 0) = p_priority)
+                and (select true from pgsched._manifests m where manifest = p_manifest and m.job = walk.job)
+        loop
+            if due.run_at > p_now or due.job = any (p_stopping) or due.needs_version > p_code_version then
+                wake := least(wake, case when due.run_at > p_now then due.run_at else p_now + interval '100 ms' end);
+                continue;
+            end if;
+            continue when chosen >= p_slots and due.job = any (p_running);
+            rooms[chosen + 1] := p_slots + p_reserved;
+            picked[chosen + 1] := null;
+            if due.rate_name = any (rates) then  -- the starts of the job before it are not counted yet
+                wake := p_now;
+                continue;
+            elsif due.has_limits or any_holds then
+                last_chance := coalesce(last_chance, (
+                    select id from pgsched._last_chance(p_worker, array[due.job], p_now)));
+                select r.* into allowed from pgsched._jobs j,
+                    pgsched._room_for(j, greatest(p_slots, 1), p_now, last_chance, p_code_version) r
+                where j.name = due.job;
+                wake := least(wake, allowed.wake);
+                limited := limited or allowed.limited is true;
+                continue when allowed.room = 0;
+                rooms[chosen + 1] := coalesce(allowed.room, p_slots + p_reserved);
+                picked[chosen + 1] := allowed.tids;
+                by_tenant := by_tenant || case when due.once_per_tenant then array[due.job] end;
+                rates := rates || array_remove(array[due.rate_name], null);
+            end if;
+            chosen := chosen + 1;
+            jobs[chosen] := due.job;
+            exit laps when chosen = p_slots + p_reserved;
+        end loop;
+    end loop;
+    if chosen = 0 then
+        return;
+    end if;
+
+    last_job := jobs[chosen];
+    last_chance := coalesce(last_chance, (select id from pgsched._last_chance(p_worker, jobs, p_now)));
+    tids := array(
+        select unnest(case
+            when lanes is not null then (lanes::tid[])[:share]
+            else pgsched._next_in_turn(job, share, p_now, last_chance, p_code_version) end)
+        from (
+            select job, lanes,
+                least(most, greatest(1, p_slots / chosen + (place <= p_slots % chosen)::integer)) as share
+            from unnest(jobs, rooms[:chosen], picked[:chosen]) with ordinality c (job, most, lanes, place)) shares);
+
+    with taken as (
+        update pgsched._occurrences o
+        set state = 'running', worker = p_worker, started_at = p_now, token = token + 1, attempt = attempt + 1,
+            turn = 0, takes_turns = false, parked_from = null,
+            shares_period = case when attempt = 0 then job = any (by_tenant) and tenant <> '' else shares_period end,
+            needs_version = case when job = any (by_tenant) then greatest(needs_version, 2) else needs_version end
+        where ctid = any (tids)
+        returning (
+            id, token, job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, attempt,
+            failures, time_zone, args::text,
+            case when attempt > 1 then (
+                select value::text from pgsched._progress p
+                where occurrence_id = o.id order by p.id desc limit 1) end,
+            attempt = 1 and expires_at < p_now, period, shares_period, upstream::text)::pgsched._claimed_v2 as occurrence
+    )
+    select array(select occurrence from taken) into claimed;
+
+    if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back
+        wake := least(wake, p_now + interval '50 ms');
+    elsif cardinality(rates) > 0 then
+        perform pgsched._count_starts(p_worker, job, array_agg(coalesce(tenant_id, '')), p_now)
+        from unnest(claimed) where not coalesce(expired, false) group by job;
+        rated := true;
+    end if;
+end $$;
