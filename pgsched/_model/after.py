@@ -41,5 +41,5 @@ def read_after(value: object, field: str) -> After:
         return value
     if isinstance(value, Mapping):
         refuse_unknown(list(value), ("job", "even_if_failed"))
-        return After(**{"job": None, **value})
+        return After(value.get("job", ""), even_if_failed=value.get("even_if_failed", False))
     return After(value)  # type: ignore[arg-type]

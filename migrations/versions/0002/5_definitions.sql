@@ -8,6 +8,34 @@ begin
     where id = p_id and not exists (select from pgsched._pages where request_id = p_id);
 end $$;
 
+create or replace function pgsched._align_strays() returns integer language plpgsql as $$
+begin
+    return pgsched._follow_pauses(null);
+end $$;
+
+create or replace function pgsched._align_with_jobs() returns integer language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    stray record;
+    aligned integer := 0;
+begin
+    for stray in
+        select s.id, j.paused, s.checkpoint, j.toggled_at
+        from pgsched._jobs j, lateral (
+            select id, checkpoint from pgsched._schedules
+            where job = j.name and follows_job and paused = (not j.paused)
+            limit 2000 for update skip locked) s
+        where j.toggled_at is not null
+        for share of j skip locked
+    loop
+        update pgsched._schedules set paused = stray.paused where id = stray.id;
+        perform pgsched._resumed_since(stray.id, stray.checkpoint, stray.toggled_at) where not stray.paused;
+        aligned := aligned + 1;
+    end loop;
+    perform pg_notify('pgsched', 'plan') where aligned > 0;
+    return aligned;
+end $$;
+
 create or replace function pgsched._apply_stops() returns bigint[] language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_custom_plan
 set lock_timeout = '2s' as $$
@@ -121,6 +149,41 @@ begin
     end if;
 end $$;
 
+create or replace function pgsched._check_max_schedules(p_job text, items jsonb) returns void
+language plpgsql as $$
+declare
+    most integer := (select (definition #>> '{policy,max_schedules}')::integer from pgsched._jobs where name = p_job);
+    too_many record;
+begin
+    if most is null then
+        return;
+    end if;
+    insert into pgsched._tenant_locks
+    select distinct p_job, tenant_id from jsonb_to_recordset(items) i (tenant_id text)
+    where tenant_id is not null order by 2
+    on conflict (job, tenant) do update set tenant = excluded.tenant;
+
+    -- Storing a one-off that has fired again, unchanged, adds nothing.
+    select tenant_id, kept + added as total into too_many
+    from (
+        select tenant_id, count(*) as added
+        from jsonb_to_recordset(items) i (tenant_id text, key text, timing jsonb)
+        where tenant_id is not null and (
+            select true from pgsched._schedules s
+            where s.job = p_job and s.tenant_id = i.tenant_id and s.key = i.key and removed is null
+                and (wake_at is not null or paused or error is not null or s.timing = i.timing)) is null
+        group by tenant_id) new,
+    lateral (
+        select count(*) as kept from pgsched._schedules s
+        where job = p_job and s.tenant_id = new.tenant_id and removed is null
+            and (wake_at is not null or paused or error is not null)) stored
+    where kept + added > most limit 1;
+    if found then
+        raise exception 'Job "%": the tenant "%" would have % stored schedules, and max_schedules is %. Remove one first.',
+            p_job, too_many.tenant_id, too_many.total, most using errcode = 'PS003';
+    end if;
+end $$;
+
 create or replace function pgsched._claim(
     p_worker text, p_manifest text, p_slots integer, p_after text, p_now timestamptz
 ) returns setof pgsched._claimed language plpgsql as $$
@@ -149,138 +212,170 @@ begin
         null, null, null, null, null)::pgsched._claimed;
 end $$;
 
+create or replace function pgsched._claim_tier(
+    p_worker text, p_manifest text, p_code_version integer, p_slots integer, p_reserved integer,
+    p_running text[], p_passed_over text[], p_stopping text[], p_priority integer, p_now timestamptz,
+    inout last_job text, out claimed pgsched._claimed_v2[], out wake timestamptz, out limited boolean,
+    out rated boolean
+) language plpgsql as $$
+declare
+    p_after text := last_job;
+    any_holds boolean := exists (select from pgsched._pauses where hold);
+    due record;
+    allowed record;
+    jobs text[] := '{}';  -- first those that share p_slots, then those that get a reserved one
+    rooms integer[] := '{}';
+    picked text[] := '{}';  -- for a job whose lanes were judged one by one, their tid[] as text
+    rates text[] := '{}';
+    by_tenant text[] := '{}';  -- the jobs with once_per_scope="tenant"
+    chosen integer := 0;
+    last_chance bigint;
+    tids tid[];
+begin
+    claimed := '{}';
+    limited := false;
+    rated := false;
+
+    -- Steps through the index from one job's first pending row to the next job's, in two laps.
+    <<laps>> for lap in 1..2 loop
+        for due in
+            with recursive walk as (
+                (select job, run_at from pgsched._occurrences
+                 where state = 'pending' and job > case when lap = 1 then p_after else '' end
+                 order by job, turn, run_at limit 1)
+                union all
+                select following.* from walk, lateral (
+                    select job, run_at from pgsched._occurrences
+                    where state = 'pending' and job > walk.job order by job, turn, run_at limit 1) following
+                where lap = 1 or walk.job < p_after
+            )
+            select job, j.needs_version, j.rate_name, j.once_per_tenant,
+                coalesce(j.concurrency, j.tenant_concurrency) is not null or j.rate_name is not null
+                    or j.once_per_tenant as has_limits,
+                case when run_at <= p_now then run_at else least(run_at, (
+                    select run_at from pgsched._occurrences
+                    where state = 'pending' and job = walk.job and turn > 0 order by turn, run_at limit 1)) end as run_at
+            from walk left join lateral (select * from pgsched._jobs where name = job offset 0) j on true
+            where (lap = 1 or job <= p_after) and job <> all (p_passed_over)
+                and (p_priority is null or coalesce(j.priority, 0) = p_priority)
+                and (select true from pgsched._manifests m where manifest = p_manifest and m.job = walk.job)
+        loop
+            if due.run_at > p_now or due.job = any (p_stopping) or due.needs_version > p_code_version then
+                wake := least(wake, case when due.run_at > p_now then due.run_at else p_now + interval '100 ms' end);
+                continue;
+            end if;
+            continue when chosen >= p_slots and due.job = any (p_running);
+            rooms[chosen + 1] := p_slots + p_reserved;
+            picked[chosen + 1] := null;
+            if due.rate_name = any (rates) then  -- the starts of the job before it are not counted yet
+                wake := p_now;
+                continue;
+            elsif due.has_limits or any_holds then
+                last_chance := coalesce(last_chance, (
+                    select id from pgsched._last_chance(p_worker, array[due.job], p_now)));
+                select r.* into allowed from pgsched._jobs j,
+                    pgsched._room_for(j, greatest(p_slots, 1), p_now, last_chance, p_code_version) r
+                where j.name = due.job;
+                wake := least(wake, allowed.wake);
+                limited := limited or allowed.limited is true;
+                continue when allowed.room = 0;
+                rooms[chosen + 1] := coalesce(allowed.room, p_slots + p_reserved);
+                picked[chosen + 1] := allowed.tids;
+                by_tenant := by_tenant || case when due.once_per_tenant then array[due.job] end;
+                rates := rates || array_remove(array[due.rate_name], null);
+            end if;
+            chosen := chosen + 1;
+            jobs[chosen] := due.job;
+            exit laps when chosen = p_slots + p_reserved;
+        end loop;
+    end loop;
+    if chosen = 0 then
+        return;
+    end if;
+
+    last_job := jobs[chosen];
+    last_chance := coalesce(last_chance, (select id from pgsched._last_chance(p_worker, jobs, p_now)));
+    tids := array(
+        select unnest(case
+            when lanes is not null then (lanes::tid[])[:share]
+            else pgsched._next_in_turn(job, share, p_now, last_chance, p_code_version) end)
+        from (
+            select job, lanes,
+                least(most, greatest(1, p_slots / chosen + (place <= p_slots % chosen)::integer)) as share
+            from unnest(jobs, rooms[:chosen], picked[:chosen]) with ordinality c (job, most, lanes, place)) shares);
+
+    with taken as (
+        update pgsched._occurrences o
+        set state = 'running', worker = p_worker, started_at = p_now, token = token + 1, attempt = attempt + 1,
+            turn = 0, takes_turns = false, parked_from = null,
+            shares_period = case when attempt = 0 then job = any (by_tenant) and tenant <> '' else shares_period end,
+            needs_version = case when job = any (by_tenant) then greatest(needs_version, 2) else needs_version end
+        where ctid = any (tids)
+        returning (
+            id, token, job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, attempt,
+            failures, time_zone, args::text,
+            case when attempt > 1 then (
+                select value::text from pgsched._progress p
+                where occurrence_id = o.id order by p.id desc limit 1) end,
+            attempt = 1 and expires_at < p_now, period, shares_period, upstream::text)::pgsched._claimed_v2 as occurrence
+    )
+    select array(select occurrence from taken) into claimed;
+
+    if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back
+        wake := least(wake, p_now + interval '50 ms');
+    elsif cardinality(rates) > 0 then
+        perform pgsched._count_starts(p_worker, job, array_agg(coalesce(tenant_id, '')), p_now)
+        from unnest(claimed) where not coalesce(expired, false) group by job;
+        rated := true;
+    end if;
+end $$;
+
 create or replace function pgsched._claim_v2(
     p_worker text, p_manifest text, p_code_version integer, p_slots integer, p_reserved integer,
     p_running text[], p_held_back text[], p_after text, p_now timestamptz,
     out claimed pgsched._claimed_v2[], out last_job text, out clock timestamptz, out wait float8,
-    out limited boolean
+    out limited boolean, out rated boolean
 ) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
     moment timestamptz := coalesce(p_now, clock_timestamp());
     stopping text[];
-    due record;
-    room integer;
-    jobs text[] := '{}';  -- first those that share p_slots, then those that get a reserved one
-    rooms integer[] := '{}';
-    by_tenant text[] := '{}';  -- those of them with once_per_scope="tenant"
-    one_a_tenant tid[] := '{}';  -- the occurrences chosen for those
-    chosen integer := 0;
+    priorities integer[];
+    priority integer;
+    pass record;
     wake timestamptz;
-    last_chance bigint;
+    over integer;
 begin
     claimed := '{}';
     last_job := p_after;
     limited := false;
+    rated := false;
+    -- A worker that has been declared dead has no row, and so gets no priority to serve.
     select array(select distinct job from pgsched._requests
-                 where done_at is null and kind in ('cancel', 'unschedule'))
-    into stopping from pgsched._workers where id = p_worker;
+                 where done_at is null and kind in ('cancel', 'unschedule')),
+        array(select j.priority from pgsched._jobs j where j.priority <> 0 union select 0 order by 1 desc)
+    into stopping, priorities from pgsched._workers where id = p_worker;
 
-    -- Steps through the index from one job's first pending row to the next job's, in two laps.
-    <<laps>> for lap in 1..2 loop
-        exit when stopping is null;  -- this worker has been declared dead
-        for due in
-            with recursive walk as (
-                (select job, run_at from pgsched._occurrences
-                 where state = 'pending' and job > case when lap = 1 then p_after else '' end
-                 order by job, run_at limit 1)
-                union all
-                select following.* from walk, lateral (
-                    select job, run_at from pgsched._occurrences
-                    where state = 'pending' and job > walk.job order by job, run_at limit 1) following
-                where lap = 1 or walk.job < p_after
-            )
-            select job, run_at, j.concurrency as most, j.needs_version, j.once_per_tenant
-            from walk left join lateral (select * from pgsched._jobs where name = job offset 0) j on true
-            where (lap = 1 or job <= p_after) and job <> all (p_held_back) and (
-                select true from pgsched._manifests m where manifest = p_manifest and m.job = walk.job)
-        loop
-            if due.run_at > moment or due.job = any (stopping) or due.needs_version > p_code_version then
-                wake := least(wake, case when due.run_at > moment then due.run_at
-                                         else moment + interval '100 ms' end);
-                continue;
-            end if;
-            continue when chosen >= p_slots and due.job = any (p_running);
-            room := p_slots + p_reserved;
-            if due.most is not null or due.once_per_tenant then
-                if due.most <= (
-                    select count(*) from pgsched._occurrences where state = 'running' and job = due.job)
-                then
-                    limited := true;
-                    continue;
-                elsif not pg_try_advisory_xact_lock(hashtext('pgsched.concurrency'), hashtext(due.job)) then
-                    wake := least(wake, moment + interval '10 ms');
-                    continue;
-                end if;
-                select coalesce(due.most - count(*), room) into room
-                from pgsched._occurrences where state = 'running' and job = due.job;
-                limited := limited or room <= 0;
-                continue when room <= 0;
-                if due.once_per_tenant then
-                    -- A job that has only busy tenants must not take a share of the slots.
-                    if not exists (select from pgsched._due_for_idle_tenants(due.job, moment)) then
-                        limited := true;
-                        continue;
-                    end if;
-                    by_tenant := by_tenant || due.job;
-                end if;
-            end if;
-            chosen := chosen + 1;
-            jobs[chosen] := due.job;
-            rooms[chosen] := room;
-            exit laps when chosen = p_slots + p_reserved;
+    foreach priority in array coalesce(priorities, '{}') loop
+        -- A job may not use its share, so a priority is served until it takes no more.
+        while p_slots + p_reserved > 0 loop
+            pass := pgsched._claim_tier(
+                p_worker, p_manifest, p_code_version, p_slots, p_reserved, p_running, p_held_back, stopping,
+                case when cardinality(priorities) > 1 then priority end, moment, p_after);
+            claimed := claimed || pass.claimed;
+            wake := least(wake, pass.wake);
+            limited := limited or pass.limited;
+            rated := rated or pass.rated;
+            exit when cardinality(pass.claimed) = 0 and cardinality(priorities) > 1;
+            last_job := pass.last_job;
+            exit when cardinality(priorities) = 1;
+            over := cardinality(pass.claimed) - p_slots;
+            p_slots := greatest(-over, 0);
+            p_reserved := p_reserved - greatest(over, 0);
+            p_running := p_running || array(select distinct job from unnest(pass.claimed));
         end loop;
     end loop;
-
-    if chosen > 0 then
-        last_job := jobs[chosen];
-        -- An occurrence that has crashed three workers gets one more start. A worker runs only one
-        -- such occurrence at a time, so that one bad handler cannot take the others down with it.
-        select case when bool_or(worker = p_worker) then null else min(id) filter (
-            where worker is null and run_at <= moment and job = any (jobs)) end
-        into last_chance from pgsched._occurrences where crashes >= 3;
-
-        for place in 1..chosen loop
-            rooms[place] := least(rooms[place], greatest(1, p_slots / chosen + (place <= p_slots % chosen)::integer));
-            continue when jobs[place] <> all (by_tenant);
-            one_a_tenant := one_a_tenant || array(
-                select distinct on (tenant, case tenant when '' then key end) tid from (
-                    select o.ctid as tid, o.tenant, o.key, o.run_at
-                    from (select * from pgsched._due_for_idle_tenants(jobs[place], moment)
-                          where crashes < 3 or id = last_chance limit rooms[place]) idle,
-                    lateral (select ctid, * from pgsched._occurrences
-                             where ctid = idle.tid and state = 'pending' for update skip locked) o) locked
-                order by tenant, case tenant when '' then key end, run_at);
-            rooms[place] := 0;
-        end loop;
-
-        with taken as (
-            update pgsched._occurrences o
-            set state = 'running', worker = p_worker, started_at = moment,
-                token = token + 1, attempt = attempt + 1,
-                shares_period = case when attempt = 0 then job = any (by_tenant) and tenant <> '' else shares_period end,
-                needs_version = case when job = any (by_tenant) then greatest(needs_version, 2) else needs_version end
-            where ctid = any (one_a_tenant || array(
-                select first.ctid from unnest(jobs, rooms) c (job, most), lateral (
-                    select ctid from pgsched._occurrences
-                    where state = 'pending' and job = c.job and run_at <= moment
-                        and (crashes < 3 or id = last_chance) and needs_version <= p_code_version
-                    order by run_at limit c.most
-                    for update skip locked) first))
-            returning (
-                id, token, job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, attempt,
-                failures, time_zone, args::text,
-                case when attempt > 1 then (
-                    select value::text from pgsched._progress p
-                    where occurrence_id = o.id order by p.id desc limit 1) end,
-                attempt = 1 and expires_at < moment, period, shares_period)::pgsched._claimed_v2 as occurrence
-        )
-        select array(select occurrence from taken) into claimed;
-        if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back
-            wake := least(wake, moment + interval '50 ms');
-        end if;
-    end if;
     clock := coalesce(p_now, clock_timestamp());
     wait := case when wake is not null then least(extract(epoch from wake - moment), 86400) end;
 end $$;
@@ -368,6 +463,32 @@ exception when unique_violation then
     raise exception 'This run is already complete. Roll back the transaction.' using errcode = 'PS001';
 end $$;
 
+create or replace function pgsched._confirm_starts(p_worker text, p_now timestamptz) returns void
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    moment timestamptz := coalesce(p_now, clock_timestamp());
+begin
+    with begun as (
+        delete from pgsched._rate_starts where worker = p_worker and worker <> '' returning *
+    ), counted as materialized (
+        select name, scope, sum(starts) as starts from begun group by name, scope
+    ), windows as materialized (
+        select name, w.* from (select distinct name from counted) n, lateral (
+            select min(per) / 500 as step, max(per) as longest from pgsched._rate_rules r where r.name = n.name) w
+    ), too_old as (
+        delete from pgsched._rate_starts where ctid = any (array(
+            select old.ctid from counted c join windows using (name), lateral (
+                select ctid from pgsched._rate_starts
+                where name = c.name and scope = c.scope and at < moment - longest and worker = ''
+                for update skip locked) old))
+    )
+    insert into pgsched._rate_starts as old
+    select name, scope, date_bin(step, moment, '2000-01-01Z') + step, '', starts
+    from counted join windows using (name) where step is not null order by name, scope
+    on conflict (name, scope, at, worker) do update set starts = old.starts + excluded.starts;
+end $$;
+
 create or replace function pgsched._converts_to_utf8(value text) returns boolean
 language plpgsql stable strict as $$
 begin
@@ -375,6 +496,30 @@ begin
     return true;
 exception when character_not_in_repertoire or untranslatable_character then
     return false;
+end $$;
+
+create or replace function pgsched._count_failures() returns trigger language plpgsql as $$
+begin
+    if tg_op = 'UPDATE' then
+        new.in_a_row := old.in_a_row + (new.scheduled_at is distinct from old.scheduled_at)::integer;
+    end if;
+    if new.in_a_row >= (
+        select (definition #>> '{policy,pause_after_failures}')::integer from pgsched._jobs where name = new.job)
+    then
+        new.must_pause := true;
+        perform pg_notify('pgsched', 'stop');
+    end if;
+    return new;
+end $$;
+
+create or replace function pgsched._count_starts(p_worker text, p_job text, p_tenants text[], p_now timestamptz)
+returns void language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+begin
+    insert into pgsched._rate_starts as old
+    select name, case when per_tenant then 'tenant ' || tenant else '' end, p_now + interval '5 s', p_worker, count(*)
+    from (select distinct name, per_tenant from pgsched._rate_rules where job = p_job) rules, unnest(p_tenants) tenant
+    group by 1, 2
+    on conflict (name, scope, at, worker) do update set starts = old.starts + excluded.starts;
 end $$;
 
 create or replace function pgsched._counts_for(p_period text, p_planned text, p_at timestamptz, p_zone text)
@@ -431,14 +576,6 @@ returns setof pgsched.runs language sql set enable_seqscan = off set jit = off a
     returning *
 $$;
 
-create or replace function pgsched._due_for_idle_tenants(p_job text, p_moment timestamptz)
-returns table (tid tid, id bigint, crashes integer) language sql stable as $$
-    select ctid, id, crashes from pgsched._occurrences
-    where state = 'pending' and job = p_job and run_at <= p_moment and tenant not in (
-        select tenant from pgsched._occurrences where state = 'running' and job = p_job and tenant <> '')
-    order by run_at
-$$;
-
 create or replace function pgsched._early_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns text language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -457,6 +594,23 @@ begin
             where p_key = '' and p_tenant = '' and job = p_job and scheduled_at = p_at and tenant_id is null
                 and schedule_key is null) lane
         where started_at is not null);
+end $$;
+
+create or replace function pgsched._end_pauses(p_now timestamptz) returns integer language plpgsql
+set enable_seqscan = off set jit = off set lock_timeout = '100ms' as $$
+declare
+    pause record;
+    lifted integer := 0;
+begin
+    for pause in select * from pgsched._pauses where until <= p_now order by until limit 50 for update skip locked loop
+        begin
+            perform pgsched._resume(pause.job, pause.key, pause.tenant_id, pause.made_with, pause.until);
+            lifted := lifted + 1;
+        exception when lock_not_available then
+            null;
+        end;
+    end loop;
+    return lifted;
 end $$;
 
 create or replace function pgsched._expire(tids tid[]) returns setof bigint language plpgsql
@@ -480,6 +634,12 @@ end $$;
 create or replace function pgsched._first_visit(timing jsonb, next_due_at timestamptz, moment timestamptz)
 returns timestamptz language sql immutable
 return case when timing ? 'calendar' or next_due_at is null then moment else next_due_at end;
+
+create or replace function pgsched._follow_pauses(p_now timestamptz) returns integer language plpgsql as $$
+begin
+    return pgsched._end_pauses(coalesce(p_now, clock_timestamp())) + pgsched._align_with_jobs()
+        + pgsched._unpark() + pgsched._pause_failing_lanes();
+end $$;
 
 create or replace function pgsched._follow_runs() returns trigger language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
@@ -671,6 +831,12 @@ begin
     end loop;
 end $$;
 
+create or replace function pgsched._holds(p_job text, p_key text, p_tenant text)
+returns table (id bigint, until timestamptz) language sql stable as $$
+    select id, until from pgsched._pauses
+    where hold and job = p_job and coalesce(tenant_id, '') = any (array['', p_tenant]) and (key is null or key = p_key)
+$$;
+
 create or replace function pgsched._id_columns()
 returns table (sequence regclass, relation regclass, name name, quick boolean)
 language sql stable set enable_seqscan = on as $$
@@ -704,6 +870,9 @@ returns boolean language sql immutable
 return run.in_transaction
     and (run.worker, run.job, coalesce(run.schedule_key, ''), coalesce(run.tenant_id, ''), run.scheduled_at)
         is not distinct from (o.worker, o.job, o.key, o.tenant, o.scheduled_at);
+
+create or replace function pgsched._is_pattern(job text) returns boolean language sql immutable
+return job ~ '[*?]';
 
 create or replace function pgsched._is_reopened(
     p_job text, p_key text, p_tenant text, p_planned text, p_at timestamptz, p_zone text
@@ -751,6 +920,26 @@ join pgsched._manifests m on m.manifest = live.manifest;
 create or replace function pgsched._utc_text(moment timestamptz) returns text language sql stable
 return to_char(moment at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"');
 
+create or replace function pgsched._jobs_named(p_job text, p_key text, p_tenant text) returns text[]
+language plpgsql as $$
+declare
+    jobs text[] := array[p_job];
+begin
+    if pgsched._is_pattern(p_job) then
+        jobs := array(
+            select name from pgsched._jobs
+            where not forgotten and translate(p_job, '%_' || chr(92), '') = p_job
+                and name like translate(lower(trim(p_job)), '*?', '%_')
+            order by name);
+        if cardinality(jobs) = 0 then
+            raise exception 'The pattern "%" matches no job. See their names with: pgsched jobs', p_job
+                using errcode = 'PS002';
+        end if;
+    end if;
+    perform pgsched._check(jobs[1], p_key, p_tenant, null);
+    return jobs;
+end $$;
+
 create or replace function pgsched._keyed_runs(
     p_job text, p_key text, p_tenant text, p_since timestamptz, p_until timestamptz
 ) returns setof pgsched.runs language sql stable as $$
@@ -796,6 +985,13 @@ returns setof pgsched.runs language sql stable as $$
     where job = p_job and scheduled_at = p_at
 $$;
 
+create or replace function pgsched._last_chance(p_worker text, p_jobs text[], p_now timestamptz)
+returns table (id bigint) language sql stable as $$
+    select case when bool_or(worker = p_worker) then null else min(id) filter (
+        where worker is null and run_at <= p_now and job = any (p_jobs)) end
+    from pgsched._occurrences where crashes >= 3
+$$;
+
 create or replace view pgsched._left_out as
 select e.job, count(*) as instants
 from pgsched._expired_instants e
@@ -815,6 +1011,17 @@ where e.scheduled_at between (select '-infinity'::timestamptz) and (select 'infi
             select count(*) from (select from later where origin <> 'manual' limit 3) scheduled))
         from pgsched._jobs where name = e.job)
 group by e.job having count(*) >= 2;
+
+create or replace view pgsched._rate_rules as
+select j.name as job, j.rate_name as name, (sharer.definition #>> '{policy,rate_starts}')::integer as starts,
+    make_interval(secs => (sharer.definition #>> '{policy,rate_seconds}')::float8) as per,
+    sharer.definition #> '{policy,rate_per_tenant}' is not null as per_tenant, sharer.name as sharer
+from pgsched._jobs j, lateral (
+    select name, definition from pgsched._jobs s
+    where rate_name = j.rate_name and (name = j.name or (
+        select true from pgsched._workers w
+        where (select true from pgsched._manifests where manifest = w.manifest and job = s.name) limit 1))
+    offset 0) sharer;
 
 create or replace function pgsched._lock_pages(
     p_job text, p_lanes integer,
@@ -883,6 +1090,9 @@ begin
     where job = p_job and kind in ('cancel', 'unschedule') and done_at > coalesce(asked_at, taken.created_at)
         and id > coalesce(taken.request_id, 0);
 end $$;
+
+create or replace function pgsched._lock_rate(p_name text) returns boolean language sql
+return pg_try_advisory_xact_lock(hashtext('pgsched.rate'), hashtext(p_name));
 
 create or replace function pgsched._matching_periods(p_job text, p_period text, p_key text, p_tenant text)
 returns setof pgsched._periods language plpgsql stable set plan_cache_mode = force_custom_plan as $$
@@ -962,6 +1172,8 @@ begin
             ('_definitions', array['first_seen_at'], 'true'),
             ('_jobs', array['toggled_at', 'disabled_from', 'disabled_until'], 'true'),
             ('_paused_tenants', array['paused_at', 'resumed_at'], 'true'),
+            ('_pauses', array['paused_at'], 'true'),
+            ('_rate_starts', array['at'], 'true'),
             ('_changes', array['at'], 'true'),
             ('_marks', array['last_at', 'success_at', 'satisfied_at'], 'true'),
             ('_requests', array['created_at', 'guarded_retry_at'],
@@ -991,6 +1203,137 @@ begin
         select ctid from pgsched._unrun_one_offs where reported_until > clock_timestamp() + interval '1 day'
         limit p_most for update skip locked));
     return left_over or exists (select from pgsched._unrun_one_offs where scheduled_at > clock_timestamp());
+end $$;
+
+create or replace function pgsched._next_in_turn(
+    p_job text, p_most integer, p_now timestamptz, p_last_chance bigint, p_code_version integer
+) returns tid[] language plpgsql as $$
+declare
+    backlog_after constant interval := '10 s';
+    later tid[];
+    taken tid[];
+begin
+    later := array(
+        select ctid from pgsched._occurrences
+        where state = 'pending' and job = p_job and turn > 0 and run_at <= p_now and needs_version <= p_code_version
+        order by turn, run_at limit p_most for update skip locked);
+    taken := array(
+        select ctid from pgsched._occurrences
+        where state = 'pending' and job = p_job and turn = 0 and run_at <= p_now
+            and (crashes < 3 or id = p_last_chance) and needs_version <= p_code_version
+        order by run_at limit p_most for update skip locked);
+    if cardinality(later) > 0 and cardinality(taken) = p_most and (
+        select run_at < p_now - backlog_after from pgsched._occurrences where ctid = taken[p_most])
+    then
+        return (later[:(p_most + (random() < 0.5)::integer) / 2] || taken)[:p_most];
+    end if;
+    return (taken || later)[:p_most];
+end $$;
+
+create or replace function pgsched._next_turn(p_job text, p_tenant text) returns integer language plpgsql as $$
+declare
+    last_turn integer;
+begin
+    select turn into last_turn from pgsched._occurrences
+    where takes_turns and job = p_job and tenant = p_tenant order by turn desc limit 1;
+    if last_turn > 0 then
+        return last_turn + 1;
+    elsif last_turn = 0 then
+        return coalesce((select turn from pgsched._occurrences
+                         where state = 'pending' and job = p_job and turn > 0 order by turn limit 1), 1);
+    end if;
+    return 0;
+end $$;
+
+create or replace function pgsched._next_within_limits(
+    p_job text, p_most integer, p_now timestamptz, p_last_chance bigint, p_code_version integer,
+    p_tenant_concurrency integer, p_has_rate boolean,
+    out tids tid[], out unfinished boolean, out limited boolean
+) language plpgsql as $$
+declare
+    most_moved constant integer := 500;
+    moved integer := 0;
+    running jsonb := '{}';  -- by tenant, with those taken here
+    taken jsonb := '{}';  -- by tenant
+    candidate record;
+    rate record;
+    locked tid;
+    is_full boolean;
+    park_until timestamptz;
+begin
+    tids := '{}';
+    limited := false;
+    if p_tenant_concurrency is not null then
+        select coalesce(jsonb_object_agg(tenant, runs), '{}') into running from (
+            select tenant, count(*) as runs from pgsched._occurrences
+            where state = 'running' and job = p_job group by tenant) each_tenant;
+    end if;
+
+    -- The rows are fetched as they are needed, so the later branches are seldom read.
+    for candidate in
+        with recursive tenants (tenant) as (
+            select min(tenant) from pgsched._occurrences where takes_turns and job = p_job
+            union all
+            select (select min(tenant) from pgsched._occurrences
+                    where takes_turns and job = p_job and tenant > tenants.tenant)
+            from tenants where tenant is not null
+        )
+        (select id, token, key, tenant, turn from pgsched._occurrences
+         where state = 'pending' and job = p_job and turn = 0 and run_at <= p_now order by run_at)
+        union all
+        (select id, token, key, tenant, turn from pgsched._occurrences
+         where state = 'pending' and job = p_job and turn > 0 and run_at <= p_now order by turn, run_at
+         limit case when p_tenant_concurrency is not null then p_most + 100 end)
+        union all
+        -- Full tenants may own all of those. This finds the others, however far back they are.
+        select own.* from tenants, lateral (
+            select id, token, key, tenant, turn from pgsched._occurrences
+            where takes_turns and job = p_job and tenant = tenants.tenant and turn > 0 and run_at <= p_now
+            order by turn limit p_tenant_concurrency) own
+        where p_tenant_concurrency is not null
+    loop
+        exit when cardinality(tids) = p_most or moved = most_moved;
+        is_full := candidate.tenant <> ''
+            and coalesce((running -> candidate.tenant)::integer, 0) >= p_tenant_concurrency;
+        limited := limited or is_full is true;
+        continue when is_full and candidate.turn > 0;
+
+        select ctid into locked from pgsched._occurrences
+        where id = candidate.id and token = candidate.token and state || '' = 'pending' and run_at + interval '0' <= p_now
+            and (crashes < 3 or id = p_last_chance) and needs_version <= p_code_version
+        for update skip locked;
+        continue when locked is null or locked = any (tids);
+
+        park_until := null;
+        if exists (select from pgsched._holds(p_job, candidate.key, candidate.tenant)) then
+            park_until := pgsched._parked_for_good();
+        elsif p_has_rate and is_full is not true then
+            select * into rate from pgsched._rate_room(p_job, candidate.tenant, p_now);
+            if rate.room <= coalesce((taken -> candidate.tenant)::integer, 0) then
+                park_until := greatest(coalesce(rate.frees_at, p_now + rate.spacing), (
+                    select run_at + rate.spacing from pgsched._occurrences
+                    where takes_turns and job = p_job and tenant = candidate.tenant and turn = 0
+                    order by run_at desc limit 1));
+            end if;
+        end if;
+
+        if park_until is not null then
+            update pgsched._occurrences
+            set parked_from = coalesce(parked_from, run_at), run_at = park_until, turn = 0,
+                takes_turns = park_until < pgsched._parked_for_good()
+            where ctid = locked;
+            moved := moved + 1;
+        elsif is_full then
+            update pgsched._occurrences
+            set turn = greatest(pgsched._next_turn(job, tenant), 1), takes_turns = true where ctid = locked;
+            moved := moved + 1;
+        else
+            tids := tids || locked;
+            taken := taken || jsonb_build_object(candidate.tenant, coalesce((taken -> candidate.tenant)::integer, 0) + 1);
+            running := running || jsonb_build_object(candidate.tenant, coalesce((running -> candidate.tenant)::integer, 0) + 1);
+        end if;
+    end loop;
+    unfinished := moved > 0;
 end $$;
 
 create or replace function pgsched._next_zone_review(p_manifest text, p_rules text) returns bigint[]
@@ -1076,6 +1419,16 @@ begin
     return null;
 end $$;
 
+create or replace function pgsched._note_pause(
+    p_job text, p_key text, p_tenant text, p_kind text, p_count bigint, p_at timestamptz
+) returns bigint language plpgsql as $$
+begin
+    insert into pgsched._changes (job, key, tenant_id, kind, at)
+    select p_job, p_key, p_tenant, p_kind, coalesce(p_at, clock_timestamp()) where p_count > 0;
+    perform pg_notify('pgsched', 'plan');
+    return p_count;
+end $$;
+
 create or replace function pgsched._note_unrun(run_ids bigint[]) returns void language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -1141,6 +1494,114 @@ create or replace function pgsched._options_need(options jsonb, known text[]) re
 language sql immutable
 return case when jsonb_typeof(options) is distinct from 'object' then 1
             when options - known = '{}' then 1 else 2 end;
+
+create or replace function pgsched._parked_for_good() returns timestamptz language sql immutable
+return timestamptz '9000-01-01 00:00Z';
+
+create or replace function pgsched._pause_failing_lanes() returns integer language plpgsql
+set enable_seqscan = off set jit = off set lock_timeout = '100ms' as $$
+declare
+    lane record;
+    paused integer := 0;
+begin
+    for lane in
+        select f.*, nullif(tenant, '') as tenant_id,
+            (select per_tenant from pgsched._jobs where name = f.job) as per_tenant,
+            format('Paused after %s failure%s in a row. The last: %s', in_a_row, case when in_a_row > 1 then 's' end,
+                (select pgsched._excerpt(error, 300) from pgsched.runs where id = f.run_id)) as reason
+        from pgsched._failing f where must_pause limit 50 for update skip locked
+    loop
+        begin
+            -- A row of a fan-out that has no tenant must not pause all the others.
+            if lane.tenant_id is not null or not lane.per_tenant then
+                perform pgsched._note_pause(lane.job, lane.key, lane.tenant_id, 'paused',
+                    pgsched._pause_lanes(lane.job, lane.key, lane.tenant_id, 'failures', lane.reason, true), null);
+            end if;
+            update pgsched._failing set must_pause = false, in_a_row = 0
+            where (job, key, tenant) = (lane.job, lane.key, lane.tenant);
+            paused := paused + 1;
+        exception when lock_not_available then
+            null;
+        end;
+    end loop;
+    return paused;
+end $$;
+
+create or replace function pgsched._pause_filter(job text, key text, tenant text) returns text
+language sql stable
+return jsonb_build_array(lower(trim(job)), key, tenant)::text;
+
+create or replace function pgsched._pause_job(p_job text, p_made_with text) returns bigint
+language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+    step constant integer := 5000;
+    left_for_later bigint := 0;
+    first bigint[];
+    schedules bigint;
+begin
+    update pgsched._jobs
+    set paused = true, paused_by = pgsched._with_pause(paused_by, paused, p_made_with),
+        toggled_at = case when paused then toggled_at else clock_timestamp() end
+    where name = p_job;
+    if not exists (select from pgsched._workers w join pgsched._manifests m using (manifest)
+                   where m.job = p_job and m.code_version = 1) then
+        select count(timing) into left_for_later from (
+            select timing from pgsched._schedules
+            where job = p_job and follows_job and not paused and key is not null offset step) later;
+    end if;
+    if left_for_later > 0 then
+        first := array(
+            (select id from pgsched._schedules
+             where job = p_job and follows_job and not paused and key is not null limit step)
+            union all
+            select id from pgsched._schedules where job = p_job and not paused and (not follows_job or key is null));
+    end if;
+    with changed as (
+        update pgsched._schedules set paused = true, follows_job = true, paused_by = null, pause_reason = null
+        where job = p_job and not paused and removed is null and (first is null or id = any (first))
+        returning timing
+    )
+    select count(timing) + left_for_later into schedules from changed;
+    return schedules;
+end $$;
+
+create or replace function pgsched._pause_lanes(
+    p_job text, p_key text, p_tenant text, p_made_with text, p_reason text, p_exactly boolean
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+    schedules bigint;
+    tenants bigint := 0;
+begin
+    with selected as materialized (
+        select id, paused, timing from pgsched._schedules
+        where job = p_job and (p_key is null or coalesce(key, '') = p_key) and removed is null
+            and (tenant_id = p_tenant or (p_tenant is null and (tenant_id is null or not p_exactly)))
+        for no key update
+    ), changed as (
+        update pgsched._schedules
+        set paused = true, follows_job = false,
+            pause_reason = coalesce(p_reason, case when paused then pause_reason end),
+            paused_by = pgsched._with_pause(paused_by, paused and not follows_job, p_made_with)
+        where id = any (array(select id from selected))
+    )
+    select count(timing) filter (where not paused) into schedules from selected;
+
+    if p_tenant is not null and (select per_tenant from pgsched._jobs where name = p_job) then
+        update pgsched._paused_tenants
+        set paused_by = pgsched._with_pause(paused_by, true, p_made_with), reason = coalesce(p_reason, reason)
+        where job = p_job and tenant = p_tenant and resumed_at is null and (p_key is null or key = p_key);
+        insert into pgsched._paused_tenants (job, key, tenant, paused_at, paused_by, reason)
+        select job, coalesce(key, ''), p_tenant, clock_timestamp(), array[p_made_with], p_reason
+        from pgsched._schedules s
+        where job = p_job and tenant_id is null and timing is not null
+            and (p_key is null or coalesce(key, '') = p_key)
+            and not exists (
+                select from pgsched._paused_tenants p
+                where (p.job, p.key, p.tenant) = (s.job, coalesce(s.key, ''), p_tenant) and resumed_at is null);
+        get diagnostics tenants = row_count;
+    end if;
+    return schedules + tenants;
+end $$;
 
 create or replace function pgsched._peek(
     p_manifest text, p_now timestamptz,
@@ -1208,10 +1669,45 @@ begin
     questions := exists (select from pgsched._questions where id > 0 and answer is null);
 end $$;
 
+create or replace function pgsched._promote(jobs text[], keys text[], tenants text[]) returns integer
+language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan set lock_timeout = '200ms' as $$
+declare
+    promoted integer;
+begin
+    update pgsched._occurrences
+    set state = 'pending', token = token + 1, takes_turns = pgsched._takes_turns(key, tenant, exclusive),
+        turn = case when pgsched._takes_turns(key, tenant, exclusive) then pgsched._next_turn(job, tenant) else 0 end,
+        run_at = case when origin = 'backfill' then clock_timestamp() else run_at end
+    where ctid = any (array(
+        select locked.ctid
+        from (
+            select * from (select distinct * from unnest(jobs, keys, tenants)) l (job, key, tenant)
+            where (select true from pgsched._occurrences
+                   where job = l.job and key = l.key and tenant = l.tenant
+                       and state <> 'waiting' and exclusive) is null
+            offset 0) l,
+        lateral (
+            select id, token from pgsched._occurrences
+            where job = l.job and key = l.key and tenant = l.tenant and state = 'waiting'
+            order by origin = 'backfill', scheduled_at, id limit 1) waiter,
+        lateral (
+            select ctid from pgsched._occurrences
+            where id = waiter.id and token = waiter.token
+                and pg_try_advisory_xact_lock_shared(hashtext('pgsched.lanes'), hashtext(job))
+            for update skip locked) locked));
+    get diagnostics promoted = row_count;
+    return promoted;
+exception when unique_violation or lock_not_available or deadlock_detected then
+    return 0;
+end $$;
+
 create or replace function pgsched._put_schedules(p_job text, items jsonb) returns bigint language plpgsql as $$
 declare
     changed bigint;
 begin
+    perform pgsched._check_max_schedules(p_job, items);
     insert into pgsched._schedules as s (
         job, key, tenant_id, timing, args, paused, checkpoint, next_due_at, following_at, wake_at)
     select j.name, i.key, i.tenant_id, i.timing, i.args, j.paused,
@@ -1245,6 +1741,13 @@ begin
             and not timing ? 'calendar'  -- the planner visits those at once
         group by job, id / pgsched._review_page();
     end if;
+    return null;
+end $$;
+
+create or replace function pgsched._rate_changed() returns trigger language plpgsql as $$
+begin
+    insert into pgsched._unparking (job) select name from pgsched._jobs where rate_name = old.rate_name
+    union select old.name;
     return null;
 end $$;
 
@@ -1339,6 +1842,82 @@ select job, key, tenant, scheduled_at, run_id from pgsched._unrun_one_offs u
 where reported_until > statement_timestamp()
     and (select removed is null and timing is not null from pgsched._schedules where id = u.schedule_id)
     and (select true from pgsched._dismissed where run_id = u.run_id) is null;
+
+create or replace function pgsched._resume(
+    p_job text, p_key text, p_tenant text, p_made_with text, p_since timestamptz
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+    whole_job boolean := p_key is null and p_tenant is null;
+    job_is_paused boolean;
+    resumed bigint[];
+    settled timestamptz[];
+    schedules bigint;
+    tenants bigint;
+begin
+    with lifted as (
+        delete from pgsched._pauses
+        where job = p_job and coalesce(made_with = p_made_with, true)
+            and (p_key is null or key = p_key) and (p_tenant is null or tenant_id = p_tenant)
+        returning hold
+    )
+    insert into pgsched._unparking (job) select p_job from lifted where hold limit 1;
+    if found then
+        perform pg_notify('pgsched', 'stop'), pg_notify('pgsched', 'work');
+    end if;
+
+    if whole_job then
+        update pgsched._jobs set paused_by = array_remove(paused_by, p_made_with)
+        where name = p_job and p_made_with = any (paused_by);
+        update pgsched._jobs
+        set paused = false, paused_by = null, toggled_at = coalesce(p_since, clock_timestamp())
+        where name = p_job and paused and (p_made_with is null or paused_by = '{}');
+    end if;
+    select paused into job_is_paused from pgsched._jobs where name = p_job;
+
+    -- A schedule whose last own pause is lifted follows its job again.
+    if p_made_with is not null and not whole_job then
+        update pgsched._schedules
+        set paused_by = nullif(array_remove(paused_by, p_made_with), '{}'), follows_job = paused_by = array[p_made_with]
+        where job = p_job and (p_key is null or coalesce(key, '') = p_key) and (p_tenant is null or tenant_id = p_tenant)
+            and p_made_with = any (paused_by) and removed is null;
+    end if;
+    with changed as (
+        update pgsched._schedules
+        set paused = false, follows_job = whole_job or p_made_with is not null, paused_by = null, pause_reason = null
+        where job = p_job and paused and (p_key is null or coalesce(key, '') = p_key)
+            and (p_tenant is null or tenant_id = p_tenant) and removed is null
+            and (p_made_with is null or (follows_job and not job_is_paused))
+        returning id, timing
+    )
+    -- This statement still sees each row as it was before the change.
+    select array_agg(id) filter (where p_since is not null),
+        array_agg((select checkpoint from pgsched._schedules s where s.id = changed.id)) filter (where p_since is not null),
+        count(timing)
+    into resumed, settled, schedules from changed;
+    perform pgsched._resumed_since(id, checkpoint, p_since) from unnest(resumed, settled) r (id, checkpoint);
+
+    with changed as (
+        update pgsched._paused_tenants
+        set paused_by = array_remove(paused_by, p_made_with), resumed_at = case
+            when p_made_with is null or paused_by = array[p_made_with] then coalesce(p_since, clock_timestamp()) end
+        where job = p_job and resumed_at is null and (p_key is null or key = p_key)
+            and (p_tenant is null or tenant = p_tenant) and (p_made_with is null or p_made_with = any (paused_by))
+        returning resumed_at
+    )
+    select count(resumed_at) into tenants from changed;
+    return pgsched._note_pause(p_job, p_key, p_tenant, 'resumed', schedules + tenants, p_since);
+end $$;
+
+create or replace function pgsched._resumed_since(p_id bigint, p_settled timestamptz, p_since timestamptz)
+returns void language sql as $$
+    update pgsched._schedules
+    set checkpoint = case when earlier is null then least(checkpoint, greatest(p_settled, p_since)) else checkpoint end,
+        -- The last entry is the pause, if the planner has not yet dealt with what came before it.
+        earlier = jsonb_set(earlier, '{-1,until}', to_jsonb(least(
+            (earlier -> -1 ->> 'until')::timestamptz,
+            greatest(p_settled, p_since, (earlier -> -2 ->> 'until')::timestamptz))))
+    where id = p_id
+$$;
 
 create or replace function pgsched._shortest_leap() returns interval language sql immutable
 return interval '1 minute';
@@ -1449,6 +2028,77 @@ begin
     perform pg_notify('pgsched', 'plan');
 end $$;
 
+create or replace function pgsched._room_for(
+    j pgsched._jobs, p_most integer, p_now timestamptz, p_last_chance bigint, p_code_version integer,
+    out room integer, out tids tid[], out wake timestamptz, out limited boolean
+) language plpgsql as $$
+declare
+    after_a_lock constant interval := '10 ms';
+    most integer := p_most;
+    -- Keys that share a tenant's periods run one at a time.
+    for_a_tenant integer := case when j.once_per_tenant then 1 else j.tenant_concurrency end;
+    rate record;
+    sharers integer;
+    has_tenant_rate boolean := false;
+    chosen record;
+begin
+    room := 0;
+    limited := false;
+    if exists (select from pgsched._pauses where hold and job = j.name and coalesce(tenant_id, '') = '' and key is null) then
+        return;
+    end if;
+
+    if j.concurrency is not null or for_a_tenant is not null then
+        limited := j.concurrency is not null and j.concurrency <= (
+            select count(*) from pgsched._occurrences where state = 'running' and job = j.name);
+        if limited then
+            return;
+        elsif not pg_try_advisory_xact_lock(hashtext('pgsched.concurrency'), hashtext(j.name)) then
+            wake := p_now + after_a_lock;
+            return;
+        elsif j.concurrency is not null then
+            select least(most, j.concurrency - count(*)) into most
+            from pgsched._occurrences where state = 'running' and job = j.name;
+            limited := most <= 0;
+        end if;
+    end if;
+
+    if j.rate_name is not null and most > 0 then
+        if not pgsched._lock_rate(j.rate_name) then
+            wake := p_now + after_a_lock;
+            return;
+        end if;
+        select * into rate from pgsched._rate_room(j.name, null, p_now);
+        most := least(most, rate.room);
+        wake := rate.frees_at;
+        select bool_or(per_tenant), count(*) filter (where (
+            select run_at <= p_now from pgsched._occurrences where state = 'pending' and job = sharer
+            order by turn, run_at limit 1))
+        into has_tenant_rate, sharers from pgsched._rate_rules where job = j.name;
+        -- Jobs that share a rate have an equal chance of it, whatever order they are met in.
+        if most > 0 and random() * sharers > 1 then
+            wake := p_now;
+            return;
+        end if;
+    end if;
+
+    room := greatest(most, 0);
+    if room > 0 and (for_a_tenant is not null or has_tenant_rate
+                     or exists (select from pgsched._pauses where hold and job = j.name)) then
+        if not pg_try_advisory_xact_lock_shared(hashtext('pgsched.parking'), hashtext(j.name)) then
+            room := 0;
+            wake := p_now + after_a_lock;
+            return;
+        end if;
+        select * into chosen from pgsched._next_within_limits(
+            j.name, room, p_now, p_last_chance, p_code_version, for_a_tenant, has_tenant_rate);
+        tids := chosen.tids;
+        room := cardinality(tids);
+        limited := chosen.limited;
+        wake := case when chosen.unfinished then p_now when room = 0 and not limited then p_now + after_a_lock * 5 end;
+    end if;
+end $$;
+
 create or replace function pgsched._schedule_was_removed(run pgsched.runs) returns boolean
 language plpgsql stable as $$
 begin
@@ -1493,66 +2143,6 @@ begin
     on conflict (job, key, tenant) do update
     set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at
     where pgsched._instant_order(excluded.scheduled_at) >= pgsched._failure_order(old.scheduled_at, old.run_id);
-end $$;
-
-create or replace function pgsched._set_paused(p_job text, p_key text, p_tenant text, p_paused boolean)
-returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
-declare
-    schedules bigint;
-    tenants bigint := 0;
-    step constant integer := 5000;
-    left_for_later bigint := 0;
-    first bigint[];
-begin
-    perform pgsched._check(p_job, p_key, p_tenant, null);
-    if p_key is null and p_tenant is null then
-        update pgsched._jobs set paused = p_paused, toggled_at = clock_timestamp()
-        where name = p_job and paused <> p_paused;
-        if p_paused and not exists (
-            select from pgsched._workers w join pgsched._manifests m using (manifest)
-            where m.job = p_job and m.code_version = 1)
-        then
-            select count(timing) into left_for_later from (
-                select timing from pgsched._schedules
-                where job = p_job and follows_job and not paused and key is not null offset step) later;
-        end if;
-    end if;
-    if left_for_later > 0 then
-        first := array(
-            (select id from pgsched._schedules
-             where job = p_job and follows_job and not paused and key is not null limit step)
-            union all
-            select id from pgsched._schedules where job = p_job and not paused and (not follows_job or key is null));
-    end if;
-    with changed as (
-        update pgsched._schedules set paused = p_paused, follows_job = p_key is null and p_tenant is null
-        where job = p_job and paused <> p_paused and (p_key is null or coalesce(key, '') = p_key)
-            and (p_tenant is null or tenant_id = p_tenant) and removed is null
-            and (first is null or id = any (first))
-        returning timing
-    )
-    select count(timing) + left_for_later into schedules from changed;
-    if not p_paused then
-        update pgsched._paused_tenants set resumed_at = clock_timestamp()
-        where job = p_job and resumed_at is null and (p_key is null or key = p_key)
-            and (p_tenant is null or tenant = p_tenant);
-        get diagnostics tenants = row_count;
-    elsif p_tenant is not null and (select per_tenant from pgsched._jobs where name = p_job) then
-        insert into pgsched._paused_tenants
-        select job, coalesce(key, ''), p_tenant, clock_timestamp() from pgsched._schedules s
-        where job = p_job and tenant_id is null and timing is not null
-            and (p_key is null or coalesce(key, '') = p_key)
-            and not exists (
-                select from pgsched._paused_tenants p
-                where (p.job, p.key, p.tenant) = (s.job, coalesce(s.key, ''), p_tenant)
-                    and resumed_at is null);
-        get diagnostics tenants = row_count;
-    end if;
-    insert into pgsched._changes (job, key, tenant_id, kind)
-    select p_job, p_key, p_tenant, case when p_paused then 'paused' else 'resumed' end
-    where schedules + tenants > 0;
-    perform pg_notify('pgsched', 'plan');
-    return schedules + tenants;
 end $$;
 
 create or replace function pgsched._settle(endings jsonb) returns table (ending_id bigint, run pgsched.runs)
@@ -1681,10 +2271,27 @@ begin
         exists (select from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')),
         exists (select from pgsched._jobs j where toggled_at is not null and (
             select true from pgsched._schedules
-            where job = j.name and follows_job and paused = (not j.paused) limit 1)),
+            where job = j.name and follows_job and paused = (not j.paused) limit 1))
+            or exists (select from pgsched._pauses where until <= moment)
+            or exists (select from pgsched._unparking where id > 0)
+            or exists (select from pgsched._failing where must_pause),
         array(select id from pgsched._occurrences o where o.cancelled and worker = p_worker)
     into oldest_code, manifests, silence, orphans, waiters, expired, stops, strays, cancelled;
 end $$;
+
+create or replace function pgsched._take_turn() returns trigger language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan as $$
+begin
+    if new.run_at <= new.scheduled_at or new.origin not in ('schedule', 'catch-up') then
+        new.turn := pgsched._next_turn(new.job, new.tenant);
+        new.takes_turns := true;
+    end if;
+    return new;
+end $$;
+
+create or replace function pgsched._takes_turns(key text, tenant text, exclusive boolean) returns boolean
+language sql immutable
+return tenant <> '' and (key <> '' or not exclusive);
 
 create or replace function pgsched._tidy_problems() returns void language plpgsql set jit = off as $$
 begin
@@ -1717,6 +2324,41 @@ create or replace view pgsched._unplanned as
 select job, key, unnest(case when listed then tenants else '{""}' end) collate "C" as tenant, scheduled_at,
     time_zone, request_id, origin
 from pgsched._pages;
+
+create or replace function pgsched._unpark() returns integer language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    step constant integer := 2000;
+    asked record;
+    parked record;
+    seen integer := 0;
+    last_id bigint;
+begin
+    select * into asked from pgsched._unparking where id > 0 order by id limit 1 for update skip locked;
+    -- A claim that saw the hold may still be parking. It shares this lock until it has committed.
+    if not found or not pg_try_advisory_xact_lock(hashtext('pgsched.parking'), hashtext(asked.job)) then
+        return 0;
+    end if;
+    for parked in
+        select ctid, * from pgsched._occurrences
+        where parked_from is not null and job = asked.job and id > asked.after_occurrence
+        order by id limit step for no key update
+    loop
+        seen := seen + 1;
+        last_id := parked.id;
+        update pgsched._occurrences
+        set run_at = parked_from, parked_from = null, takes_turns = state = 'pending' and tenant <> '',
+            turn = case when tenant <> '' then pgsched._next_turn(job, tenant) else 0 end
+        where ctid = parked.ctid and not exists (select from pgsched._holds(job, key, tenant));
+    end loop;
+    if seen = step then
+        update pgsched._unparking set after_occurrence = last_id where id = asked.id;
+    else
+        delete from pgsched._unparking where id = asked.id;
+    end if;
+    perform pg_notify('pgsched', 'work');
+    return 1;
+end $$;
 
 create or replace function pgsched._unused_occurrence_id() returns bigint language plpgsql as $$
 declare
@@ -1787,6 +2429,18 @@ begin
     return new;
 end $$;
 
+create or replace function pgsched._with_pause(paused_by text[], was_paused boolean, name text) returns text[]
+language sql immutable
+return array_remove(case when was_paused then coalesce(paused_by, '{unnamed}') else '{}' end, name) || name;
+
+create or replace function pgsched.cancel(job text, key text default null, tenant_id text default null)
+returns bigint language plpgsql as $$
+begin
+    return (
+        select max(pgsched._request('cancel', each_job, key, tenant_id))
+        from unnest(pgsched._jobs_named(job, key, tenant_id)) each_job);
+end $$;
+
 create or replace function pgsched.dismiss(job text, key text default null, tenant_id text default null)
 returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
@@ -1848,36 +2502,87 @@ begin
     )
     update pgsched._requests r set done_at = clock_timestamp(), planned = r.counted
     where r.id in (select d.request_id from dropped d);
+    delete from pgsched._pauses p where p.job = job;
     delete from pgsched._unserved u where u.job = job;
     delete from pgsched._schedules s where s.job = job;
     delete from pgsched._paused_tenants p where p.job = job;
     delete from pgsched._failing f where f.job = job;
     delete from pgsched._manifests m where m.job = job;
-    update pgsched._jobs set forgotten = true, paused = false, digest = '' where name = job;
+    update pgsched._jobs set forgotten = true, paused = false, paused_by = null, digest = '' where name = job;
 end $$;
 
-create or replace view pgsched.occurrences as
-select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
-    state, attempt, worker, started_at,
-    (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
-    origin, run_at, args, request_id, period
-from pgsched._occurrences o;
-comment on view pgsched.occurrences is 'What is planned and not finished.';
-comment on column pgsched.occurrences.id is 'Becomes runs.occurrence_id.';
-comment on column pgsched.occurrences.job is 'The job''s name.';
-comment on column pgsched.occurrences.schedule_key is 'The stored schedule''s key. Null for the schedule declared in code.';
-comment on column pgsched.occurrences.tenant_id is 'The tenant, if any.';
-comment on column pgsched.occurrences.scheduled_at is 'The instant that it stands for.';
-comment on column pgsched.occurrences.state is 'pending (for a worker), waiting (for its lane) or running.';
-comment on column pgsched.occurrences.attempt is 'How many times it has started.';
-comment on column pgsched.occurrences.worker is 'The worker that is running it.';
-comment on column pgsched.occurrences.started_at is 'When that worker claimed it.';
-comment on column pgsched.occurrences.progress is 'What save_progress last stored.';
-comment on column pgsched.occurrences.origin is 'As in runs.';
-comment on column pgsched.occurrences.run_at is 'It does not start before this: jitter and retries move it.';
-comment on column pgsched.occurrences.args is 'Its arguments.';
-comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
-comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
+-- pause has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.pause rename to _replaced;
+create or replace function pgsched.pause(
+    job text, key text default null, tenant_id text default null, hold boolean default false,
+    until timestamptz default null
+) returns bigint language plpgsql as $$
+#variable_conflict use_variable
+declare
+    this_pause text := pgsched._pause_filter(job, key, tenant_id);
+    each_job text;
+    paused bigint := 0;
+begin
+    if until not between clock_timestamp() and '9000-01-01Z' then
+        raise exception 'until must be in the future, and before the year 9000. It is %.', until using errcode = 'PS003';
+    end if;
+    foreach each_job in array pgsched._jobs_named(job, key, tenant_id) loop
+        -- Pausing again sets a new end, or none. It never turns a hold back into a plain pause.
+        update pgsched._pauses p set hold = p.hold or hold is true, until = until
+        where p.job = each_job and p.made_with = this_pause;
+        if not found and (hold or until is not null) then
+            insert into pgsched._pauses (job, key, tenant_id, made_with, hold, until)
+            values (each_job, key, tenant_id, this_pause, hold is true, until) on conflict do nothing;
+        end if;
+        delete from pgsched._pauses p where p.job = each_job and p.made_with = this_pause and not p.hold and p.until is null;
+        paused := paused + pgsched._note_pause(each_job, key, tenant_id, 'paused', case
+            when key is null and tenant_id is null then pgsched._pause_job(each_job, this_pause)
+            else pgsched._pause_lanes(each_job, key, tenant_id, this_pause, null, false) end, null);
+    end loop;
+    return paused;
+end $$;
+do $$
+declare
+    step text;
+begin
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.pause to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.pause from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('pause', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
+end $$;
+drop function pgsched._replaced;
+
+create or replace view pgsched.paused_tenants as
+select job, nullif(key, '') as schedule_key, tenant as tenant_id, paused_at, resumed_at, reason
+from pgsched._paused_tenants;
+comment on view pgsched.paused_tenants is 'Tenants left out of a fan-out by pause.';
+comment on column pgsched.paused_tenants.job is 'The job''s name.';
+comment on column pgsched.paused_tenants.schedule_key is 'The stored schedule''s key, if any.';
+comment on column pgsched.paused_tenants.tenant_id is 'The tenant.';
+comment on column pgsched.paused_tenants.paused_at is 'When it was paused.';
+comment on column pgsched.paused_tenants.resumed_at is 'When it was resumed. Null while it is paused.';
+comment on column pgsched.paused_tenants.reason is 'Why it was paused, if pause_after_failures did it.';
+
+create or replace view pgsched.pauses as
+select job, key as schedule_key, tenant_id, made_with::jsonb ->> 0 as pattern, hold, paused_at, until
+from pgsched._pauses;
+comment on view pgsched.pauses is 'The pauses that are holds, or that end by themselves.';
+comment on column pgsched.pauses.job is 'The job''s name.';
+comment on column pgsched.pauses.schedule_key is 'The key that it is for. Null means all, and empty the declared schedule.';
+comment on column pgsched.pauses.tenant_id is 'The tenant that it is for. Null means all.';
+comment on column pgsched.pauses.pattern is 'The name or pattern that pause was given.';
+comment on column pgsched.pauses.hold is 'Whether nothing may start, not even a retry or a trigger.';
+comment on column pgsched.pauses.paused_at is 'When it began.';
+comment on column pgsched.pauses.until is 'When it ends by itself, if it does.';
 
 create or replace view pgsched.periods as
 select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, period, scheduled_at, done_at,
@@ -1948,6 +2653,15 @@ begin
     return request;
 end $$;
 
+create or replace function pgsched.resume(job text, key text default null, tenant_id text default null)
+returns bigint language plpgsql as $$
+begin
+    return (
+        select sum(pgsched._resume(each_job, key, tenant_id,
+            case when pgsched._is_pattern(job) then pgsched._pause_filter(job, key, tenant_id) end, null))
+        from unnest(pgsched._jobs_named(job, key, tenant_id)) each_job);
+end $$;
+
 -- schedule has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.schedule rename to _replaced;
 create or replace function pgsched.schedule(
@@ -2006,7 +2720,7 @@ select job, key, timing ->> 'cron' as cron,
     coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
     case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
     error, (timing ->> 'at')::timestamptz as at, timing,
-    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar
+    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when paused then pause_reason end as pause_reason
 from pgsched._schedules
 where timing is not null;
 comment on view pgsched.schedules is 'Declared and stored schedules.';
@@ -2025,6 +2739,7 @@ comment on column pgsched.schedules.at is 'Its only instant, if it fires once.';
 comment on column pgsched.schedules.timing is 'All its schedule options; lengths are in seconds.';
 comment on column pgsched.schedules.rrule is 'Its recurrence rule, if any.';
 comment on column pgsched.schedules.calendar is 'The name of its business calendar, or "tenant".';
+comment on column pgsched.schedules.pause_reason is 'Why it was paused, if pause_after_failures did it.';
 
 -- trigger has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.trigger rename to _replaced;
@@ -2195,6 +2910,39 @@ where warn_from <= statement_timestamp() and 2 = (
     select count(distinct application) from pgsched._job_workers w
     where w.job = c.job and w.application in (c.application, c.other_application));
 
+create or replace view pgsched._limit_rooms as
+select name as job, null::text collate "C" as tenant, 'concurrency' as waits_for,
+    concurrency - (select count(*) from pgsched._occurrences where state = 'running' and job = j.name) as room
+from pgsched._jobs j where concurrency is not null
+union all
+select name, tenant, 'tenant_concurrency', tenant_concurrency - runs
+from pgsched._jobs j, lateral (
+    select tenant, count(*) as runs from pgsched._occurrences
+    where state = 'running' and job = j.name and tenant <> '' group by tenant) running
+where tenant_concurrency is not null
+union all
+select job, null, 'rate', starts - (
+    select coalesce(sum(starts), 0) from pgsched._rate_starts
+    where name = r.name and scope = '' and at >= statement_timestamp() - r.per)
+from pgsched._rate_rules r where not per_tenant
+union all
+select job, tenant, 'rate', r.starts - used.starts
+from pgsched._rate_rules r, lateral (
+    select substr(scope, length('tenant ') + 1) as tenant, sum(starts) as starts from pgsched._rate_starts
+    where name = r.name and scope > '' and at >= statement_timestamp() - r.per group by scope) used
+where per_tenant;
+
+create or replace function pgsched._rate_room(p_job text, p_tenant text, p_now timestamptz)
+returns table (room bigint, frees_at timestamptz, spacing interval) language sql stable as $$
+    select min(greatest(rule.starts - used.starts, 0)),
+        max(least(used.first, p_now) + rule.per) filter (where used.starts >= rule.starts),
+        max(rule.per / rule.starts)
+    from pgsched._rate_rules rule, lateral (
+        select coalesce(sum(starts), 0) as starts, min(at) as first from pgsched._rate_starts
+        where name = rule.name and scope = coalesce('tenant ' || p_tenant, '') and at >= p_now - rule.per) used
+    where rule.job = p_job and rule.per_tenant = (p_tenant is not null)
+$$;
+
 create or replace function pgsched._schedule_of(p_job text, p_key text, p_tenant text)
 returns table (id bigint, once_at timestamptz) language sql stable as $$
     select id, (pgsched._one_off_range(timing)).latest from (
@@ -2276,6 +3024,70 @@ select job, 'missed', format(
 from pgsched._left_out
 union all
 select job, case when fails_health then 'error' end, warning from pgsched._job_warnings;
+
+create or replace view pgsched.backlog as
+select j.name as job,
+    (select count(*) from pgsched._occurrences where state = 'running' and job between j.name and j.name) as running,
+    case when whole.room <= 0 or whole.held then 0 else least(whole.room, (
+        select coalesce(sum(least(due, (
+            select greatest(min(room), 0) from pgsched._limit_rooms l
+            where l.job = j.name and l.tenant = lanes.tenant having count(*) > 0),
+            case when tenant <> '' then j.tenant_concurrency end, whole.tenant_rate)), 0)
+        from (
+            select case when coalesce(j.tenant_concurrency, whole.tenant_rate) is not null then tenant end as tenant,
+                count(*) as due
+            from pgsched._occurrences o
+            where state = 'pending' and job between j.name and j.name and run_at <= statement_timestamp()
+                and not (whole.has_holds and exists (
+                    select from pgsched._pauses p
+                    where hold and p.job = o.job and coalesce(p.tenant_id, '') = any (array['', o.tenant])
+                        and (p.key is null or p.key = o.key)))
+            group by 1) lanes)) end::bigint as ready
+from pgsched._jobs j, lateral (
+    select (select min(room) from pgsched._limit_rooms where job = j.name and tenant is null) as room,
+        (select min(starts) from pgsched._rate_rules where job = j.name and per_tenant) as tenant_rate,
+        exists (select from pgsched._pauses where hold and job = j.name) as has_holds,
+        exists (select from pgsched._pauses where hold and job = j.name and tenant_id is null and key is null) as held
+    offset 0) whole
+where not j.forgotten;
+comment on view pgsched.backlog is 'How much work of each job more workers could take on.';
+comment on column pgsched.backlog.job is 'The job''s name.';
+comment on column pgsched.backlog.running is 'Runs under way.';
+comment on column pgsched.backlog.ready is 'Occurrences that could start now: due, not held, and within the job''s limits.';
+
+create or replace view pgsched.occurrences as
+select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
+    state, attempt, worker, started_at,
+    (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
+    origin, case when run_at = pgsched._parked_for_good() then parked_from else run_at end as run_at, args, request_id, period,
+    case
+        when state <> 'pending' then null
+        when exists (select from pgsched._pauses p
+                     where hold and p.job = o.job and coalesce(p.tenant_id, '') = any (array['', o.tenant])
+                         and (p.key is null or p.key = o.key)) then 'hold'
+        when run_at > statement_timestamp() then
+            case when parked_from is not null and run_at < pgsched._parked_for_good() then 'rate' end
+        else (select waits_for from pgsched._limit_rooms l
+              where l.job = o.job and room <= 0 and (l.tenant is null or l.tenant = o.tenant) order by waits_for limit 1)
+    end as waits_for
+from pgsched._occurrences o;
+comment on view pgsched.occurrences is 'What is planned and not finished.';
+comment on column pgsched.occurrences.id is 'Becomes runs.occurrence_id.';
+comment on column pgsched.occurrences.job is 'The job''s name.';
+comment on column pgsched.occurrences.schedule_key is 'The stored schedule''s key. Null for the schedule declared in code.';
+comment on column pgsched.occurrences.tenant_id is 'The tenant, if any.';
+comment on column pgsched.occurrences.scheduled_at is 'The instant that it stands for.';
+comment on column pgsched.occurrences.state is 'pending (for a worker), waiting (for its lane) or running.';
+comment on column pgsched.occurrences.attempt is 'How many times it has started.';
+comment on column pgsched.occurrences.worker is 'The worker that is running it.';
+comment on column pgsched.occurrences.started_at is 'When that worker claimed it.';
+comment on column pgsched.occurrences.progress is 'What save_progress last stored.';
+comment on column pgsched.occurrences.origin is 'As in runs.';
+comment on column pgsched.occurrences.run_at is 'It does not start before this: jitter and retries move it.';
+comment on column pgsched.occurrences.args is 'Its arguments.';
+comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
+comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
+comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, rate, concurrency or tenant_concurrency.';
 
 create or replace view pgsched.outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
