@@ -3,6 +3,8 @@
 -- Locks: those pages, and the job's lanes against a cancellation; never waits.
 -- Keeps true: each lane gets its instants in order. Workers share the pages of one instant, but
 -- none starts on the next while a page of that one is unlisted or in another worker's hands.
+-- Only one transaction at a time plans a job's backfills and re-runs: each must see what the others
+-- have made, or two that cover the same lane would both run it.
 create or replace function pgsched._lock_pages(
     p_job text, p_lanes integer,
     out ids bigint[], out request_id bigint, out is_repair boolean, out force boolean,
@@ -51,6 +53,9 @@ begin
         expires := expires or page.expires_at is not null;
     end loop;
     if lanes = 0 then
+        return;
+    elsif taken.turn > 0 and not pg_try_advisory_xact_lock(hashtext('pgsched.repairs'), hashtext(p_job)) then
+        ids := '{}';
         return;
     end if;
 
