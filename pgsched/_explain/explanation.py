@@ -61,7 +61,7 @@ class Explainer:
             return self._not_owed(at) or self._unrecorded(at, gap)
         if lane.tenant_id is not None and len(groups) > 1:  # its own record says more
             groups = [group for group in groups if not group.unlisted]
-        ordered = sorted(groups, key=lambda group: list(_VERDICTS).index(group.verdict))
+        ordered = sorted(groups, key=lambda group: _rank(group.verdict))
         whole = lane.fans_out and lane.tenant_id is None
         if whole or sum(group.lanes for group in groups) > 1:
             return self._summary(at, ordered, gap if whole and lane.has_instant(at) else None)
@@ -188,7 +188,8 @@ class Explainer:
             who = f'tenant "{worst.tenant_id}"' if worst.tenant_id else f"run {worst.run_id}"
             text += f"; {who} got {_error(worst)}"
         repair = self._repairs.run(at) if gap else self._repairs.of_instant(at, groups)
-        return replace(self._answer(at, worst.verdict, text, repair), counts=counts)
+        verdict = min(worst.verdict, "missed", key=_rank) if gap else worst.verdict
+        return replace(self._answer(at, verdict, text, repair), counts=counts)
 
     def _missed(self, at: datetime, gap: MissedRow) -> Answer:
         others = f", one of {gap.missed_count:,} in a row" if gap.missed_count > 1 else ""
@@ -300,6 +301,10 @@ class Explainer:
         twice = local.utcoffset() != local.replace(fold=1 - local.fold).utcoffset()
         shown = local if twice else local.replace(tzinfo=None)
         return shown.isoformat(" ", "seconds" if local.second else "minutes")
+
+
+def _rank(verdict: str) -> int:
+    return list(_VERDICTS).index(verdict)
 
 
 def _error(group: VerdictGroup) -> str:

@@ -334,12 +334,12 @@ class _Inquiry:
                 worker_runs[row["scheduled_at"]][row["outcome"]] = row["runs"]
         schedule = {"tenant_id": lane.owner, "zone": lane.zone if self._local else None}
         rows = yield sql("explain/find_gaps")(
-            **self._where | schedule, first=instants[0], last=instants[-1]
+            **self._where | schedule, first=instants[0], last=instants[-1], instants=list(instants)
         )
         gaps = [MissedRow(**row) for row in rows]
         answers = []
         for at in instants:
-            gap = next((gap for gap in gaps if gap.missed_from <= at <= gap.scheduled_at), None)
+            gap = next((gap for gap in gaps if gap.covers(at)), None)
             answer = self._explainer.instant(at, groups[at], gap)
             answer = self._explainer.with_move(answer, at)
             answers.append(self._explainer.with_worker_runs(answer, worker_runs[at]))

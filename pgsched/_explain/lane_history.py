@@ -61,6 +61,10 @@ class MissedRow(NamedTuple):
     scheduled_at: datetime
     missed_count: int
     error: str
+    filled: Sequence[datetime]  # its instants that have since been run for all tenants
+
+    def covers(self, at: datetime) -> bool:
+        return self.missed_from <= at <= self.scheduled_at and at not in self.filled
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,3 +24,7 @@ create table pgsched._expired_instants (
 -- Runs whose problem a person has dismissed. A user's transaction writes only here, so that no
 -- worker waits for it. _tidy_problems then deletes the problems themselves.
 create table pgsched._dismissed (run_id bigint primary key);
+
+-- For _gap_was_filled.
+create index _requests_for_all_tenants on pgsched._requests (job, since)
+    where kind in ('backfill', 'trigger') and tenant_id is null and since is not null;

@@ -6,6 +6,8 @@ select job, schedule_key, tenant_id, scheduled_at,
     case when not bool_or(run_id is null) then min(run_id) end as run_id
 from (
     select job, schedule_key, tenant_id, scheduled_at, outcome, run_id from pgsched._recorded_outcomes
+    where case when tenant_id is null and outcome = 'missed'
+               then not pgsched._gap_was_filled(job, schedule_key, scheduled_at) else true end
     union all
     select job, schedule_key, tenant_id, scheduled_at, null, null from pgsched._unfinished) lanes
 group by job, scheduled_at, tenant_id, schedule_key;
