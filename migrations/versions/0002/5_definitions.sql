@@ -701,6 +701,20 @@ begin
     return null;
 end $$;
 
+create or replace function pgsched._gap_was_filled(p_job text, p_key text, p_at timestamptz)
+returns boolean language plpgsql stable set jit = off as $$
+begin
+    return exists (
+        select from pgsched.runs
+        where job = p_job and scheduled_at = p_at and tenant_id is not null
+            and schedule_key is not distinct from p_key)
+    and exists (
+        select from pgsched._requests
+        where job = p_job and kind in ('backfill', 'trigger') and tenant_id is null and since <= p_at
+            and case kind when 'trigger' then since = p_at else p_at < least(until, done_at) end
+            and (key is null or key = coalesce(p_key, '')) and done_at is not null and error is null);
+end $$;
+
 create or replace function pgsched._guard_backfill() returns trigger language plpgsql as $$
 begin
     if exists (select from pgsched._pages where job = new.job and turn = 0
@@ -1071,6 +1085,9 @@ begin
         expires := expires or page.expires_at is not null;
     end loop;
     if lanes = 0 then
+        return;
+    elsif taken.turn > 0 and not pg_try_advisory_xact_lock(hashtext('pgsched.repairs'), hashtext(p_job)) then
+        ids := '{}';
         return;
     end if;
 
@@ -1489,6 +1506,14 @@ language sql stable as $$
     select coalesce(at, wall - interval '14 h'), coalesce(at, wall + interval '12 h')
     from (select (timing ->> 'at')::timestamptz, (timing ->> 'wall_at')::timestamp at time zone 'UTC') given (at, wall)
 $$;
+
+create or replace function pgsched._open_unschedules() returns jsonb language plpgsql stable set jit = off as $$
+begin
+    return (
+        select jsonb_object_agg(job, stops) from (
+            select job, jsonb_object_agg(pgsched._filter(key, tenant_id), id) as stops
+            from pgsched._requests where done_at is null and kind = 'unschedule' group by job) each_job);
+end $$;
 
 create or replace function pgsched._options_need(options jsonb, known text[]) returns integer
 language sql immutable
@@ -2468,19 +2493,6 @@ begin
     return lanes;
 end $$;
 
-create or replace view pgsched.failing as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
-    coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
-from pgsched._failing f
-where not exists (select from pgsched._dismissed)
-    or (select true from pgsched._dismissed where run_id = f.run_id) is null;
-comment on view pgsched.failing is 'Lanes whose newest decided instant has failed.';
-comment on column pgsched.failing.job is 'The job''s name.';
-comment on column pgsched.failing.schedule_key is 'The stored schedule''s key, if any.';
-comment on column pgsched.failing.tenant_id is 'The tenant, if any.';
-comment on column pgsched.failing.run_id is 'The run that failed. Retention keeps it while the lane is failing.';
-comment on column pgsched.failing.scheduled_at is 'The instant that failed.';
-
 create or replace function pgsched.forget(job text) returns void language plpgsql as $$
 #variable_conflict use_variable
 begin
@@ -2957,6 +2969,21 @@ returns table (id bigint, once_at timestamptz) language sql stable as $$
     limit 1
 $$;
 
+create or replace view pgsched.failing as
+select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
+    coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
+from pgsched._failing f
+where (not exists (select from pgsched._dismissed)
+        or (select true from pgsched._dismissed where run_id = f.run_id) is null)
+    -- Its schedule has been removed, and no worker has come to delete the row yet.
+    and (key = '' or pgsched._covering((select pgsched._open_unschedules()) -> job, key, tenant) is null);
+comment on view pgsched.failing is 'Lanes whose newest decided instant has failed.';
+comment on column pgsched.failing.job is 'The job''s name.';
+comment on column pgsched.failing.schedule_key is 'The stored schedule''s key, if any.';
+comment on column pgsched.failing.tenant_id is 'The tenant, if any.';
+comment on column pgsched.failing.run_id is 'The run that failed. Retention keeps it while the lane is failing.';
+comment on column pgsched.failing.scheduled_at is 'The instant that failed.';
+
 create or replace function pgsched._timing_needs(timing jsonb) returns integer language sql immutable
 return pgsched._options_need(timing, '{cron,every,offset,at,time_zone,starts_at,ends_at,exclude,dst_gap}');
 
@@ -3095,6 +3122,8 @@ select job, schedule_key, tenant_id, scheduled_at,
     case when not bool_or(run_id is null) then min(run_id) end as run_id
 from (
     select job, schedule_key, tenant_id, scheduled_at, outcome, run_id from pgsched._recorded_outcomes
+    where case when tenant_id is null and outcome = 'missed'
+               then not pgsched._gap_was_filled(job, schedule_key, scheduled_at) else true end
     union all
     select job, schedule_key, tenant_id, scheduled_at, null, null from pgsched._unfinished) lanes
 group by job, scheduled_at, tenant_id, schedule_key;
