@@ -13,6 +13,8 @@ from pgsched._execution.execution import JobExecution, current_execution
 from pgsched._execution.json_log import JsonFormatter
 from pgsched._execution.signal import AbortSignal
 from pgsched._model.after import After
+from pgsched._model.answers import Defer, LastSuccess, Skip
+from pgsched._model.following import Upstream
 from pgsched._model.job import Job
 from pgsched._model.rate import Rate
 from pgsched._model.records import (
@@ -50,6 +52,7 @@ __all__ = [
     "ConfigurationError",
     "DatabaseError",
     "DeclarationError",
+    "Defer",
     "Health",
     "InvalidRequestError",
     "Job",
@@ -59,6 +62,7 @@ __all__ = [
     "JobScheduler",
     "JobStatus",
     "JsonFormatter",
+    "LastSuccess",
     "PgschedError",
     "Rate",
     "Request",
@@ -69,12 +73,14 @@ __all__ = [
     "Scheduler",
     "SchemaError",
     "ServiceError",
+    "Skip",
     "Submission",
     "SyncClient",
     "Tenant",
     "TenantDirectory",
     "TenantTable",
     "UnknownJobError",
+    "Upstream",
     "current_execution",
     "in_words",
     "scheduled",

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from pgsched._execution.signal import AbortSignal
 from pgsched._execution.timers import Timer
+from pgsched._model.answers import LastSuccess
+from pgsched._model.following import Upstream
 from pgsched._model.job import Job
 from pgsched._model.records import JobRun, Origin, Outcome
 
@@ -19,6 +21,8 @@ class Attempt:
 
     shares_period = False  # its period counts for all the keys of its tenant
     times_reopened = 0  # of its period
+    last_success: LastSuccess | None = None  # only under remember=True
+    upstream: Upstream | None = None
     waiter: "asyncio.Future[JobRun] | None" = None  # run_now's caller waits on it
     caller_context: Context | None = None  # that caller's context variables
 
@@ -37,6 +41,7 @@ class Attempt:
     touched = False  # the handler has written, or tried to write, to pgsched
     tried_to_complete = False  # complete() was sent, so only the database knows the outcome
     completed = False  # complete() has returned, in a transaction that may yet roll back
+    completion_result: str | None = None  # what the last complete() was given
 
     # Its ending.
     closed = False

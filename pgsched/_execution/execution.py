@@ -12,8 +12,11 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from pgsched._execution.attempt import Attempt
+from pgsched._execution.results import encode_kept_result
 from pgsched._execution.signal import SHUTDOWN, AbortSignal
 from pgsched._execution.timers import Timers
+from pgsched._model.answers import LastSuccess
+from pgsched._model.following import Upstream
 from pgsched._model.records import Origin
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import encode_json
@@ -107,6 +110,16 @@ class JobExecution:
         return self._attempt.period
 
     @property
+    def last_success(self) -> LastSuccess | None:
+        """The lane's newest success before this instant. Always None without ``remember=True``."""
+        return self._attempt.last_success
+
+    @property
+    def upstream(self) -> Upstream | None:
+        """How the job named in ``after`` did. None for a trigger, and for any other job."""
+        return self._attempt.upstream
+
+    @property
     def correlation_id(self) -> str:
         return self._attempt.correlation_id or ""
 
@@ -152,13 +165,16 @@ class JobExecution:
         identity = json.dumps([self.job, key, attempt.tenant_id, when, *reopenings])
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
-    async def complete(self, on: Any) -> None:
-        """Record the success inside the open transaction ``on``, or raise ``RunLost``."""
-        with self._completing(on):
+    async def complete(self, on: Any, *, result: Any = None) -> None:
+        """Record the success inside the open transaction ``on``, or raise ``RunLost``.
+
+        A ``result`` commits with it, and stands whatever the handler then returns.
+        """
+        with self._completing(on, result):
             await self._host.fence.complete(self._attempt, self._token(), on)
 
-    def complete_sync(self, on: Any) -> None:
-        with self._completing(on):
+    def complete_sync(self, on: Any, *, result: Any = None) -> None:
+        with self._completing(on, result):
             self._host.fence.complete_sync(self._attempt, self._token(), on)
 
     async def save_progress(self, value: Any, on: Any = None) -> None:
@@ -171,7 +187,7 @@ class JobExecution:
         self._host.fence.save_progress_sync(self._attempt, self._token(saving=True), text, on)
 
     @contextmanager
-    def _completing(self, on: Any) -> Iterator[None]:
+    def _completing(self, on: Any, result: Any) -> Iterator[None]:
         """Notes the try first: a handler that catches its error has still lost its transaction."""
         if on is None:
             raise InvalidRequestError(
@@ -179,6 +195,7 @@ class JobExecution:
             )
         attempt = self._attempt
         tried_before, attempt.tried_to_complete = attempt.tried_to_complete, True
+        attempt.completion_result = None if result is None else encode_kept_result(result)
         try:
             yield
         except InvalidRequestError:  # nothing was sent

@@ -18,9 +18,10 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from pgsched._execution import calling
-from pgsched._execution.endings import ChildDied, Encoded, Raised, encode_result
+from pgsched._execution.endings import ChildDied, Raised
 from pgsched._execution.execution import CURRENT, Host, JobExecution
 from pgsched._execution.log_fields import stamp_log_records
+from pgsched._execution.results import Encoded, encode_result
 from pgsched._execution.threads import Threads
 from pgsched._values.errors import ConfigurationError
 
@@ -48,19 +49,19 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
         child.start()
     sending = asyncio.create_task(_send_state(ours, execution))
     try:
-        answer = await threads.run(_receive_answer, ours, child)
+        reply = await threads.run(_receive_answer, ours, child)
     finally:
         sending.cancel()
         assert child.pid is not None
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)  # with whatever it has started
         child.kill()
-    if answer is None:
+    if reply is None:
         raise ChildDied(f"Its process died with exit status {child.exitcode}.")
-    attempt.tried_to_complete, result, raised = answer
+    attempt.tried_to_complete, result, raised = reply
     if raised is not None:
-        message, trace, retryable, pickled = raised
-        raise Raised(message, trace, retryable, _unpickled(pickled, message))
+        message, trace, retryable, pickled, code, answer = raised
+        raise Raised(message, trace, retryable, _unpickled(pickled, message), code, answer)
     return result and Encoded(result)
 
 
@@ -146,19 +147,19 @@ def _child(pipe: Connection, payload: bytes, levels: dict[str, int]) -> None:
 
 
 async def _run(execution: JobExecution, around: list[calling.Around]) -> tuple[str | None, Any]:
-    job = execution._attempt.job
+    attempt = execution._attempt
     try:
         value = await calling.call(execution, around, Threads())
+        return None if value is None else encode_result(attempt, value), None
     except BaseException as error:
-        return None, _sendable(Raised.of(job, error))
-    return None if value is None else encode_result(job, value), None
+        return None, _sendable(Raised.of(attempt.job, error))
 
 
-def _sendable(raised: Raised) -> tuple[str, str, bool, bytes | None]:
+def _sendable(raised: Raised) -> tuple[object, ...]:
     pickled = None
     with suppress(Exception):
         pickled = pickle.dumps(raised.exception)
-    return raised.message, raised.traceback, raised.retryable, pickled
+    return raised.message, raised.traceback, raised.retryable, pickled, raised.code, raised.answer
 
 
 def _receive_state(pipe: Connection, execution: JobExecution) -> None:

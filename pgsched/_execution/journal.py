@@ -11,12 +11,19 @@ from typing import Any
 from pgsched._execution import telemetry
 from pgsched._execution.attempt import Attempt
 from pgsched._model.records import JobRun
+from pgsched._values.errors import OWN_CODES
 
 MAX_FAILURE_LINES = 100
 _QUIET_SECONDS = 0.1  # without a run, after which a job's summary is written
 _BURST_SECONDS = 2.0  # for which other jobs' runs may put that off
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.5, 30.0  # that a busy job's summary covers
 _REPEAT_SECONDS = 10.0  # between two lines about the same kind of event
+# The first run of each of these outcomes in a summary gets a line with its reason, at this level.
+_EXPLAINED = {
+    "skipped": logging.INFO,
+    "deferred": logging.INFO,
+    "skipped-upstream": logging.WARNING,
+}
 
 logger = logging.getLogger("pgsched")
 
@@ -68,6 +75,9 @@ class Journal:
         tally = self._count(run.job, run.scheduled_at, run.outcome, 1)
         if run.outcome == "skipped-overlap" and tally.outcomes[run.outcome] == 1:
             logger.warning("%s: skipped, as the previous run is not over.", _subject(run))
+        elif run.outcome in _EXPLAINED and tally.outcomes[run.outcome] == 1:
+            why = f" {run.error}" if run.error else ""
+            logger.log(_EXPLAINED[run.outcome], "%s: %s.%s", _subject(run), run.outcome, why)
         if run.outcome != "failed" or tally.outcomes["failed"] > MAX_FAILURE_LINES:
             return
         kind = (run.error or "").partition(":")[0]
@@ -81,7 +91,7 @@ class Journal:
             " and will start again" if run.will_retry else "",
             run.error_code,
             run.error,
-            trace if run.error_code == "UNEXPECTED_ERROR" else "",
+            trace if _was_raised(run) else "",
             extra={name: getattr(run, name) for name in names},
         )
 
@@ -178,6 +188,10 @@ def _log_unstarted(group: Mapping[str, Any]) -> None:
         why,
         extra={"job": job, "scheduled_at": group["last"]},
     )
+
+
+def _was_raised(run: JobRun) -> bool:
+    return run.error_code == "UNEXPECTED_ERROR" or run.error_code not in OWN_CODES
 
 
 def _subject(run: JobRun) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pgsched._model.records import JobRun, JobState, JobStatus
 
 # The outcomes of a run that decide an instant. Any other row only says why nothing ran.
-_DECIDING = ("succeeded", "failed", "skipped-done")
+_DECIDING = ("succeeded", "failed", "skipped", "skipped-done")
 
 
 def failing_tenants(runs: Iterable[JobRun]) -> set[str | None]:

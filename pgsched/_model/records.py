@@ -7,7 +7,17 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Protocol, TypeVar, get_args
 
 # From the one that matters most to a reader.
-Outcome = Literal["failed", "cancelled", "succeeded", "skipped-overlap", "skipped-done", "missed"]
+Outcome = Literal[
+    "failed",
+    "cancelled",
+    "deferred",
+    "succeeded",
+    "skipped-overlap",
+    "skipped-upstream",
+    "skipped",
+    "skipped-done",
+    "missed",
+]
 Origin = Literal["schedule", "catch-up", "manual", "backfill", "rerun", "startup"]
 # From the one that most needs a person.
 JobState = Literal[

@@ -43,6 +43,10 @@ class InvalidRequestError(PgschedError):
     code = "INVALID_REQUEST"
 
 
+class InvalidAnswer(InvalidRequestError):
+    """A handler's deferral or result cannot be used. Its run fails with this error's code."""
+
+
 class ConfigurationError(PgschedError):
     """The connection string, or something else about the process, is missing or wrong."""
 
@@ -71,6 +75,18 @@ class JobAborted(PgschedError):
     """The run's signal was aborted. Raised while draining, it hands the run to another worker."""
 
     code = "JOB_ABORTED"
+
+
+# A handler's exception cannot give its run one of these, as each says what pgsched itself saw.
+OWN_CODES = frozenset(
+    {
+        *("UNEXPECTED_ERROR", "JOB_TIMEOUT", "JOB_ABORTED", "WORKER_LOST", "RUN_LOST"),
+        *("COMPLETION_ROLLED_BACK", "INVALID_TENANT", "INVALID_DEFERRAL", "INVALID_RESULT"),
+        *("PGSCHED_ERROR", "INVALID_REQUEST", "INVALID_CONFIGURATION", "UNKNOWN_JOB"),
+        *("INVALID_JOB_NAME", "INVALID_JOB_SCHEDULE", "INVALID_JOB_SETTINGS", "DUPLICATE_JOB"),
+        *("DATABASE_ERROR", "DATABASE_UNREACHABLE", "SCHEMA_MISMATCH", "SERVICE_FAILED"),
+    }
+)
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

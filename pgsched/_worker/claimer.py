@@ -15,6 +15,7 @@ from pgsched._db.statements import Query, Rows, call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
 from pgsched._model import reasons
+from pgsched._model.following import Upstream
 from pgsched._model.periods import period_of
 from pgsched._model.records import Outcome
 from pgsched._model.settings import Settings
@@ -227,6 +228,8 @@ class Claimer(Loop):
             )
             if row["shares_period"]:
                 attempt.shares_period = True
+            if row["upstream"] is not None:
+                attempt.upstream = Upstream.from_json(row["upstream"])
             (expired if row["expired"] else attempts).append(attempt)
         await self.launch(attempts)
         if expired:
