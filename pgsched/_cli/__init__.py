@@ -18,7 +18,10 @@ _MODULES = {
     "working": ("dev", "migrate", "worker", "run"),
     "listing": ("jobs", "runs", "workers", "schedules"),
     "monitoring": ("health",),
-    "operating": ("trigger", "pause", "resume", "cancel", "backfill", "rerun", "dismiss", "forget"),
+    "operating": (
+        *("trigger", "pause", "resume", "cancel", "backfill", "rerun", "reopen", "dismiss"),
+        "forget",
+    ),
     "calendar": ("next",),
     "checking": ("check",),
     "comparing": ("diff",),

@@ -1,10 +1,11 @@
-"""The commands that write: trigger, pause, resume, cancel, backfill, rerun, dismiss and forget."""
+"""The commands that write: trigger, pause, cancel, backfill, rerun, reopen and their like."""
 
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import click
@@ -12,14 +13,16 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from pgsched._calendar.zones import TENANT
-from pgsched._cli import options
+from pgsched._cli import confirming, options
 from pgsched._cli.listing import connect
 from pgsched._cli.output import cell, print_json
+from pgsched._client import cautions, periods
 from pgsched._client.client import SyncClient
 from pgsched._client.operations import DECLARED, Key, find_job
 from pgsched._client.readings import progress_of
 from pgsched._explain.inquiry import is_listed
-from pgsched._model.records import Submission
+from pgsched._model.periods import read_period
+from pgsched._model.records import Request, Submission
 
 _job = click.argument("job")
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would run, and write nothing.")
@@ -51,12 +54,18 @@ def _zone(client: SyncClient, job: str, given: str | None) -> str:
     return "UTC" if zone == TENANT else zone
 
 
+def _period(client: SyncClient, job: str, typed: str) -> str:
+    return read_period(job, client._run(find_job(job)).policy.once_per, typed)
+
+
 @click.command()
 @_job
 @options.key
 @options.tenant
 @click.option("--args", metavar="JSON", help="The run's arguments.")
 @click.option("--at", "--scheduled-at", metavar="TIME", help="A past instant to run it for.")
+@click.option("--period", metavar="PERIOD", help="The once_per period to run it for: 2026-09.")
+@confirming.yes
 @options.time_zone
 @_wait
 @options.as_json
@@ -65,6 +74,8 @@ def trigger(
     job: str,
     args: str | None,
     at: str | None,
+    period: str | None,
+    yes: bool,
     zone: str | None,
     wait: bool | None,
     as_json: bool,
@@ -83,10 +94,14 @@ def trigger(
     instant = options.instant(at, zone) if at else None
     if lane["key"] and not client.schedules(job, key=lane["key"], limit=1):
         click.echo("No stored schedule has that key, so it only names the run's lane.", err=True)
-    request = client.trigger(job, args=value, scheduled_at=instant, **lane)
+    period = None if period is None else _period(client, job, period)
+    asking = cautions.before_manual_run(job, scheduled_at=instant, period=period, **lane)
+    confirming.confirm_run(client._run(asking), agreed=yes)
+    request = client.trigger(job, args=value, scheduled_at=instant, period=period, **lane)
     when = f" for {cell(instant, zone)} {zone}" if instant else ""
+    when += f" for the period {period}" if period else ""
     _report({"id": request} if as_json else f"Triggered {job}{when}: request {request}.")
-    _await(client, job, request, wait, as_json)
+    _await(client, job, [request], wait, as_json)
 
 
 @click.command()
@@ -162,7 +177,7 @@ def backfill(
     since, until = (options.instant(text, zone) for text in texts)
     asked = client.backfill(job, since, until, key=_key(key, declared), **more)
     _report(asked if as_json else _covers(asked, job, since, until, zone))
-    _await(client, job, asked.id, wait, as_json)
+    _await(client, job, [asked.id] if asked.id else [], wait, as_json)
 
 
 @click.command()
@@ -191,7 +206,52 @@ def rerun(
     first, last = options.instant(since, zone), options.instant(until, zone) if until else None
     asked = client.rerun(job, first, last, **more)
     _report(asked if as_json else _covers(asked, job, first, last, zone))
-    _await(client, job, asked.id, wait, as_json)
+    _await(client, job, [asked.id] if asked.id else [], wait, as_json)
+
+
+@click.command()
+@_lane
+@click.argument("period")
+@click.option("--everyone", is_flag=True, help="All tenants, or a job that has none.")
+@click.option("--run", is_flag=True, help="Also run it again, under the key that it had.")
+@_wait
+@options.as_json
+def reopen(
+    job: str,
+    period: str,
+    key: str | None,
+    declared: bool,
+    tenant_id: str | None,
+    everyone: bool,
+    run: bool,
+    wait: bool | None,
+    as_json: bool,
+    url: str | None,
+) -> None:
+    """Let a once_per period, such as 2026-09, run again under a new idempotency key."""
+    if (tenant_id is not None) == everyone:
+        raise click.UsageError("Give either --tenant ID or --everyone.")
+    if wait and not run:
+        raise click.UsageError("Nothing runs without --run, so there is nothing to --wait for.")
+    client = connect(url)
+    period, requests = _period(client, job, period), list[int]()
+    whose: dict[str, Any] = {"tenant_id": tenant_id, "everyone": everyone}
+    if run:
+        script = periods.reopen_and_run(job, period, _key(key, declared), **whose)
+        lanes, requests = client._run(script)
+    else:
+        lanes = client.reopen(job, period, _key(key, declared), **whose)
+    text = f"Reopened {period} in {_count(lanes, 'lane')} of {job}."
+    if requests:
+        text += f" Asked for {_count(len(requests), 'run')}."
+    elif lanes:
+        text += " Nothing runs yet: to run it, repeat this command with --run."
+    else:
+        text += " It is not done in any lane that matches: see the view pgsched.periods."
+    _report({"period": period, "reopened": lanes, "requests": requests} if as_json else text)
+    if run and not requests:
+        sys.exit(1)
+    _await(client, job, requests, wait, as_json)
 
 
 @click.command()
@@ -252,8 +312,10 @@ def _report(what: object) -> None:
         print_json(what)
 
 
-def _await(client: SyncClient, job: str, id: int | None, wait: bool | None, quiet: bool) -> None:
-    if id is None:
+def _await(
+    client: SyncClient, job: str, ids: Sequence[int], wait: bool | None, quiet: bool
+) -> None:
+    if not ids:
         return
     has_workers = any(status.workers for status in client.describe() if status.job == job)
     if not has_workers:
@@ -262,16 +324,25 @@ def _await(client: SyncClient, job: str, id: int | None, wait: bool | None, quie
         return
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        bar, pause_for = progress.add_task("Waiting (Ctrl-C leaves it running)", total=None), 0.02
-        while (request := client._run(progress_of(id))).state != "finished":
-            done = request.succeeded + request.failed
-            if request.planned is not None:
-                done = request.planned - request.unfinished
-            progress.update(bar, total=request.planned, completed=done)
-            time.sleep(pause_for := min(1.5 * pause_for, 1))
-    other = (request.planned or 0) - request.succeeded - request.failed
-    summary = f"{request.succeeded:,} succeeded, {request.failed:,} failed"
+        bar = progress.add_task("Waiting (Ctrl-C leaves it running)", total=None)
+        requests = [_follow(client, id, partial(progress.update, bar)) for id in ids]
+    succeeded, failed = sum(r.succeeded for r in requests), sum(r.failed for r in requests)
+    other = sum(r.planned or 0 for r in requests) - succeeded - failed
+    error = next((r.error for r in requests if r.error), None)
+    summary = f"{succeeded:,} succeeded, {failed:,} failed"
     summary += f", {other:,} skipped or cancelled." if other > 0 else "."
-    click.echo(cell(request.error) or summary, err=quiet)
-    if request.failed or request.error:
+    click.echo(cell(error) or summary, err=quiet)
+    if failed or error:
         sys.exit(1)
+
+
+def _follow(client: SyncClient, id: int, show: Callable[..., None]) -> Request:
+    """The request, once it has finished."""
+    pause_for = 0.02
+    while (request := client._run(progress_of(id))).state != "finished":
+        done = request.succeeded + request.failed
+        if request.planned is not None:
+            done = request.planned - request.unfinished
+        show(total=request.planned, completed=done)
+        time.sleep(pause_for := min(1.5 * pause_for, 1))
+    return request

@@ -164,12 +164,6 @@ class Job:
                     code="INVALID_JOB_SCHEDULE",
                     field=field,
                 )
-        if self.time_zone == TENANT and self.tenancy != "per-tenant":
-            raise DeclarationError(
-                'time_zone="tenant" needs tenancy="per-tenant".',
-                code="INVALID_JOB_SCHEDULE",
-                field="time_zone",
-            )
         if self.once_per_scope == "tenant" and self.once_per is None:
             raise DeclarationError(
                 'once_per_scope="tenant" needs once_per, such as once_per="month".',

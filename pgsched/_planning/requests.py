@@ -10,6 +10,7 @@ from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import TICK
 from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Rows, Script, call, sql
+from pgsched._model.from_end import NO_BACKFILL, is_from_end
 from pgsched._model.periods import instant_for, read_period
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._planning import pages
@@ -148,7 +149,9 @@ class RequestScope:
         period = read_period(asked.job, once_per, asked.period)  # once_per may have changed since
         if once_per is not None and not asked.has_instant:
             instant = instant_for(once_per, period, target.zone, asked.since)
-        return self._entry(schedule, target, instant, "manual").for_period(period)
+        entry = self._entry(schedule, target, instant, "manual").for_period(period)
+        # With no zone to go by, the instant may prove to lie outside the period.
+        return entry._replace(for_other_period=True) if target.problem else entry
 
     def _backfill(self) -> Script[Iterable[Entry]]:
         """The entries are made as they are used, as there may be very many."""
@@ -161,6 +164,8 @@ class RequestScope:
             )
         self.calendars = yield from read_version(self.policy.calendars)
         timed = [(row, timing) for row in rows if (timing := self._bound(row))]
+        if timed and all(is_from_end(timing) for _, timing in timed):
+            raise InvalidRequestError(f'Job "{self.asked.job}": the schedule {NO_BACKFILL}')
         self.too_early = any(row["due_at"] and row["due_at"] <= until for row, _ in timed)
         targets = yield from self._targets(
             [r for r, _ in timed],

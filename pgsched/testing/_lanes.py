@@ -204,6 +204,7 @@ class Lanes:
         occurrence.cancel_timers()
         del self._shared.times_left_out[occurrence.lane]
         attempt = occurrence.next_attempt()
+        attempt.times_reopened = self._shared.times_reopened[occurrence.lane, attempt.period]
         if (occurrence.lane, attempt.period) in self._shared.done_periods:
             attempt.outcome, attempt.error = "skipped-done", reasons.period_done(attempt.period)
             self.history.ended(occurrence, attempt, will_retry=False)

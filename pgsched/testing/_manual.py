@@ -9,15 +9,18 @@ from typing import Any, Self, Unpack
 from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._app.scheduler import Scheduler
+from pgsched._model.periods import check_whom_to_reopen, read_period
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._planning.directory import TenantTable
 from pgsched._values.durations import Duration, parse_duration
 from pgsched._values.errors import InvalidRequestError
+from pgsched._values.text import read_id
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._directory import Tenants
 from pgsched.testing._engine import MemoryEngine
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._memory import InMemoryLock
+from pgsched.testing._occurrence import Occurrence
 from pgsched.testing._planner import Planner
 from pgsched.testing._settling import REAL_PAUSE, Settler
 from pgsched.testing._status import status_of
@@ -105,6 +108,21 @@ class ManualJobScheduler(BaseScheduler):
         self.clock.advance(duration)
         await self.advance(0)
 
+    async def reopen(
+        self, job: str, period: str, *, tenant_id: str | None = None, everyone: bool = False
+    ) -> int:
+        """What ``Client.reopen`` does: let a ``once_per`` period that is done run again."""
+        period = read_period(job, self._registry.outline(job).once_per, period)
+        check_whom_to_reopen(tenant_id, everyone)
+        tenant_id = None if tenant_id is None else read_id(tenant_id, "tenant_id")
+        for live in self._unfinished(job):
+            if live.period == period and tenant_id in (None, live.tenant_id):
+                raise InvalidRequestError(
+                    f'Job "{job}": {period} cannot be reopened while its occurrence {live.id} is '
+                    "waiting or running. Wait for that to end."
+                )
+        return self.lock._state.reopen(job, period, tenant_id)
+
     async def describe(self) -> list[JobStatus]:
         """What ``pgsched.job_status`` would say of each job, from this scheduler's ``runs``."""
         return [await self._status(name) for name in sorted(self._registry.declared)]
@@ -118,14 +136,18 @@ class ManualJobScheduler(BaseScheduler):
                 if any(engine.lanes.unfinished(name)):
                     break
 
+    def _unfinished(self, name: str) -> list[Occurrence]:
+        engine = self._latest_engine
+        left = [each for each in self.lock._state.unfinished if each.job.name == name]
+        return [*left, *(engine.lanes.unfinished(name) if engine else ())]
+
     async def _status(self, name: str) -> JobStatus:
         engine = self._latest_engine
-        unfinished = [each for each in self.lock._state.unfinished if each.job.name == name]
         return await status_of(
             self._status_in_code(name),
             self._registry.outline(name),
             runs=[run for run in self.runs if run.job == name],
-            unfinished=[*unfinished, *(engine.lanes.unfinished(name) if engine else ())],
+            unfinished=self._unfinished(name),
             schedule=engine.planner.schedules.get(name) if engine else None,
             is_declared=engine is not None and engine is self._engine and name in engine.jobs,
             tenants=self.tenants,

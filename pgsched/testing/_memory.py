@@ -20,11 +20,23 @@ class SharedState:
 
     def __init__(self) -> None:
         self.done_periods: set[tuple[Lane, str | None]] = set()  # of once_per
+        self.times_reopened: Counter[tuple[Lane, str | None]] = Counter()
         self.times_left_out: Counter[Lane] = Counter()  # instants in a row that have expired
         self.calendars = CalendarVersions()
         # For each job with measured_from="end", the newest occurrence of each tenant.
         self.newest: dict[str, dict[str | None, Occurrence]] = {}
         self.unfinished: list[Occurrence] = []  # that no scheduler holds now
+
+    def reopen(self, job: str, period: str, tenant_id: str | None) -> int:
+        """With no tenant, in every lane. Gives how many lanes had it done."""
+        reopened = {
+            (lane, done)
+            for lane, done in self.done_periods
+            if (lane[0], done) == (job, period) and tenant_id in (None, lane[1])
+        }
+        self.done_periods -= reopened
+        self.times_reopened.update(reopened)
+        return len(reopened)
 
     def take_unfinished(self, jobs: Container[str]) -> list[Occurrence]:
         """Those of the given jobs, oldest first."""

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from pgsched import DECLARED, InvalidRequestError
+from pgsched.testing import ManualJobScheduler
 from support import eventually
 
 DONE = "select concat_ws(' ', tenant_id, schedule_key, period) from pgsched.periods order by 1"
@@ -103,3 +104,18 @@ async def test_it_commits_or_rolls_back_with_the_callers_transaction(
         assert await run(period="2025-09") == ["skipped-done"]
         await connection.rollback()
     assert await run(period="2025-09") == ["skipped-done"]
+
+
+async def test_the_manual_scheduler_reopens_in_the_same_way(billing):
+    scheduler = ManualJobScheduler(tenants=["acme", "globex"])
+    scheduler.register(billing.job(tenancy="per-tenant"))
+    async with scheduler:
+        await scheduler.run_now("a.bill")
+        period = billing.seen[0].period
+        with pytest.raises(InvalidRequestError, match="tenant_id or everyone"):
+            await scheduler.reopen("a.bill", period)
+        assert await scheduler.reopen("a.bill", period, tenant_id="acme") == 1
+        again = await scheduler.run_now("a.bill")
+        assert [each.outcome for each in again.tenant_runs] == ["succeeded", "skipped-done"]
+        assert await scheduler.reopen("a.bill", period, everyone=True) == 2
+    assert len(set(billing.list("idempotency_key"))) == 3

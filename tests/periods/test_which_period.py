@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import psycopg
@@ -117,7 +117,7 @@ SPELLINGS = {
     "day": (
         "2025-09-05",
         ["2025-9-5", "2025/09/05"],
-        ["5 Sep 2025", "September 5, 2025", "20250905", datetime(2025, 9, 5).date()],
+        ["5 Sep 2025", "September 5, 2025", "20250905", date(2025, 9, 5)],
         ["2025-02-30", "05/09/2025", "2025-09"],
     ),
 }

@@ -1,5 +1,16 @@
 create or replace function pgsched.backfill(
     job text, start timestamptz, "end" timestamptz, key text default null,
     tenant_id text default null, force boolean default false
-) returns bigint language sql
-return pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+#variable_conflict use_variable
+declare
+    request bigint := pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
+begin
+    -- A worker of schema 1 would pass over the schedules that it cannot read, and report success.
+    update pgsched._requests r set needs_version = 2
+    where r.id = request and exists (
+        select from pgsched._schedules s
+        where s.job = job and s.needs_version > 1 and (key is null or coalesce(s.key, '') = key)
+            and (tenant_id is null or s.tenant_id = tenant_id or s.tenant_id is null));
+    return request;
+end $$;

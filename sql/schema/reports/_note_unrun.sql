@@ -17,7 +17,7 @@ begin
         select distinct on (1, 2, 3) u.job, coalesce(u.schedule_key, ''), coalesce(u.tenant_id, ''),
             u.scheduled_at, u.id, s.id, clock_timestamp() + reported_for
         from unrun u, pgsched._schedule_of(u.job, u.schedule_key, u.tenant_id) s
-        where case when s.once_at = u.scheduled_at then not exists (
+        where case when u.scheduled_at between s.earliest and s.latest then not exists (
             select from pgsched._recorded_outcome(u.job, u.schedule_key, u.tenant_id, u.scheduled_at)
             where outcome in ('succeeded', 'failed')) end
         order by 1, 2, 3

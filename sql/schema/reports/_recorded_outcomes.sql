@@ -8,7 +8,7 @@
 -- Filters on job, schedule_key, tenant_id and scheduled_at reach the indexes of the history.
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
-    case when several_periods then split_part((worst).outcome, '-', 1) else case run_id
+    case when (worst).id is not null then split_part((worst).outcome, '-', 1) else case run_id
         when succeeded then 'succeeded' when failed then 'failed'
         when cancelled then 'cancelled' when missed then 'missed'
         else 'skipped' end end as outcome,
@@ -17,7 +17,7 @@ select job, schedule_key, tenant_id, scheduled_at,
     run_id is not distinct from retried as will_retry
 from (
     select *, case
-        when several_periods then (worst).id
+        when (worst).id is not null then (worst).id
         when failed > coalesce(greatest(succeeded, skipped), 0) then failed
         else coalesce(succeeded, skipped, newest) end as run_id
     from (
@@ -29,8 +29,9 @@ from (
             max(id) filter (where outcome = 'cancelled') as cancelled,
             max(id) filter (where outcome = 'missed') as missed,
             max(id) filter (where will_retry) as retried,
-            min(period) < max(period) as several_periods,
-            case when min(period) < max(period)
+            -- Periods that differ only because once_per or the zone has changed are not several.
+            case when bool_or(for_other_period) and min(period) < max(period)
+                    and length(min(period)) = length(max(period))
                 then (pgsched._deciding_runs(job, schedule_key, tenant_id, scheduled_at))[1] end as worst
         from pgsched.runs
         group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
