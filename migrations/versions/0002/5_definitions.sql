@@ -1462,7 +1462,7 @@ begin
         select distinct on (1, 2, 3) u.job, coalesce(u.schedule_key, ''), coalesce(u.tenant_id, ''),
             u.scheduled_at, u.id, s.id, clock_timestamp() + reported_for
         from unrun u, pgsched._schedule_of(u.job, u.schedule_key, u.tenant_id) s
-        where case when s.once_at = u.scheduled_at then not exists (
+        where case when u.scheduled_at between s.earliest and s.latest then not exists (
             select from pgsched._recorded_outcome(u.job, u.schedule_key, u.tenant_id, u.scheduled_at)
             where outcome in ('succeeded', 'failed')) end
         order by 1, 2, 3
@@ -2458,6 +2458,23 @@ create or replace function pgsched._with_pause(paused_by text[], was_paused bool
 language sql immutable
 return array_remove(case when was_paused then coalesce(paused_by, '{unnamed}') else '{}' end, name) || name;
 
+create or replace function pgsched.backfill(
+    job text, start timestamptz, "end" timestamptz, key text default null,
+    tenant_id text default null, force boolean default false
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+#variable_conflict use_variable
+declare
+    request bigint := pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
+begin
+    -- A worker of schema 1 would pass over the schedules that it cannot read, and report success.
+    update pgsched._requests r set needs_version = 2
+    where r.id = request and exists (
+        select from pgsched._schedules s
+        where s.job = job and s.needs_version > 1 and (key is null or coalesce(s.key, '') = key)
+            and (tenant_id is null or s.tenant_id = tenant_id or s.tenant_id is null));
+    return request;
+end $$;
+
 create or replace function pgsched.cancel(job text, key text default null, tenant_id text default null)
 returns bigint language plpgsql as $$
 begin
@@ -2846,7 +2863,7 @@ return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
 
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
-    case when several_periods then split_part((worst).outcome, '-', 1) else case run_id
+    case when (worst).id is not null then split_part((worst).outcome, '-', 1) else case run_id
         when succeeded then 'succeeded' when failed then 'failed'
         when cancelled then 'cancelled' when missed then 'missed'
         else 'skipped' end end as outcome,
@@ -2855,7 +2872,7 @@ select job, schedule_key, tenant_id, scheduled_at,
     run_id is not distinct from retried as will_retry
 from (
     select *, case
-        when several_periods then (worst).id
+        when (worst).id is not null then (worst).id
         when failed > coalesce(greatest(succeeded, skipped), 0) then failed
         else coalesce(succeeded, skipped, newest) end as run_id
     from (
@@ -2867,8 +2884,9 @@ from (
             max(id) filter (where outcome = 'cancelled') as cancelled,
             max(id) filter (where outcome = 'missed') as missed,
             max(id) filter (where will_retry) as retried,
-            min(period) < max(period) as several_periods,
-            case when min(period) < max(period)
+            -- Periods that differ only because once_per or the zone has changed are not several.
+            case when bool_or(for_other_period) and min(period) < max(period)
+                    and length(min(period)) = length(max(period))
                 then (pgsched._deciding_runs(job, schedule_key, tenant_id, scheduled_at))[1] end as worst
         from pgsched.runs
         group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
@@ -2956,8 +2974,8 @@ returns table (room bigint, frees_at timestamptz, spacing interval) language sql
 $$;
 
 create or replace function pgsched._schedule_of(p_job text, p_key text, p_tenant text)
-returns table (id bigint, once_at timestamptz) language sql stable as $$
-    select id, (pgsched._one_off_range(timing)).latest from (
+returns table (id bigint, earliest timestamptz, latest timestamptz) language sql stable as $$
+    select id, (pgsched._one_off_range(timing)).* from (
         select id, timing from pgsched._schedules
         where job = p_job and tenant_id = p_tenant and key = p_key and removed is null
         union all
