@@ -35,9 +35,8 @@ spec:
         name: pgsched-database
       metadata:
         # What is running counts too, or busy workers would be removed once the backlog is gone.
-        # What waits for its lane, a retry or its jitter does not: more workers would not start it.
-        query: >-
-          select count(*) from pgsched.occurrences
-          where state = 'running' or (state = 'pending' and run_at <= now())
+        # What is held or limited, or waits for its lane, a retry, its jitter or another job, does
+        # not: more workers would not start it.
+        query: select coalesce(sum(running + ready), 0)::bigint from pgsched.backlog
         # For each worker: four fifths of its PGSCHED_CONCURRENCY.
         targetQueryValue: "40"

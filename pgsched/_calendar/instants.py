@@ -5,7 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from pgsched._calendar.zones import zone_info
-from pgsched._values.errors import InvalidRequestError
+from pgsched._values.durations import parse_duration
+from pgsched._values.errors import DeclarationError, InvalidRequestError
 from pgsched._values.quoting import quoted
 
 _ISO = re.compile(
@@ -14,6 +15,7 @@ _ISO = re.compile(
     re.ASCII,
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{2,4}\b")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?", re.ASCII)
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _NAMED_MONTH = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 _FORMS = "Write 2026-03-02, 2026-03-02 07:00 or 2026-03-02T07:00:00Z."
@@ -85,3 +87,20 @@ def parse_instant(text: str, zone: str) -> datetime:
             f"Write {old.isoformat()} for the first time or {new.isoformat()} for the second."
         )
     return by_old_offset
+
+
+def parse_until(text: str, zone: str, now: datetime) -> datetime:
+    """The end of a pause, as typed: an instant, the next such time of day, or a length of time."""
+    clean = text.strip().lower()
+    if _TIME_OF_DAY.fullmatch(clean):
+        today = now.astimezone(zone_info(zone)).replace(tzinfo=None)
+        has_passed = read_iso(f"{today.date()} {clean}") <= today
+        return parse_instant(f"{today.date() + timedelta(has_passed)} {clean}", zone)
+    length = re.sub(r"^(in |for |\+)| from now$", "", clean)
+    if length[-1:].isalpha():  # a bare number has no unit, and 17 may mean an hour of the day
+        with suppress(DeclarationError):
+            return now + parse_duration(length, "until")
+    try:
+        return parse_instant(text, zone)
+    except InvalidRequestError as error:
+        raise InvalidRequestError(f"{error} Or give a length of time, such as 2h.") from None

@@ -17,6 +17,8 @@ from pgsched._client.tail import Tail
 from pgsched._db.failures import is_outage
 from pgsched._db.schema import check_schema
 from pgsched._db.statements import just, sql
+from pgsched._explain.limits import options_in_words
+from pgsched._model.policy import Policy
 from pgsched._model.records import OUTCOMES, JobStatus, Schedule
 from pgsched._values.errors import DatabaseError, DeclarationError
 
@@ -37,18 +39,30 @@ def _state(job: JobStatus) -> str:
     return f"{job.failing:,} failing" if job.state == "failing" else job.state
 
 
+def _options_by_job(client: SyncClient) -> dict[str, str]:
+    rows = client._run(just(sql("client/list_policies")()))
+    return {r["job"]: ", ".join(options_in_words(Policy.from_json(r["policy"]))) for r in rows}
+
+
+def _pause(schedule: Schedule, zone: str) -> str:
+    word = "held" if schedule.held else "paused" * schedule.paused
+    return f"{word} until {cell(schedule.paused_until, zone)}" if schedule.paused_until else word
+
+
 @click.command()
 @options.time_zone
 @options.as_json
 @options.database_url
 def jobs(zone: str | None, as_json: bool, url: str | None) -> None:
     """List the jobs, and how they are doing."""
-    found, zone = connect(url).describe(), zone or "UTC"
+    client = connect(url)
+    found, zone = client.describe(), zone or "UTC"
     if as_json:
         print_json(found)
     elif not found:
         click.echo("No worker has declared a job yet. Start one: pgsched worker APP")
     else:
+        used = _options_by_job(client)
         headers = "job", "schedule", "state", f"next ({zone})", "last outcome", "running", "workers"
         rows = (
             (
@@ -59,12 +73,13 @@ def jobs(zone: str | None, as_json: bool, url: str | None) -> None:
                 j.last_outcome,
                 j.running,
                 j.workers,
+                used.get(j.job),
                 j.error,
                 j.warning,
             )
             for j in found
         )
-        print_table((*headers, "error", "warning"), rows, zone)
+        print_table((*headers, "options", "error", "warning"), rows, zone)
 
 
 @click.command()
@@ -179,12 +194,20 @@ def schedules(
         click.echo("No schedules match.")
     else:
         rows = (
-            (s.job, s.key, s.tenant_id, _timing(s), "paused" * s.paused, s.next_due_at, s.error)
+            (
+                s.job,
+                s.key,
+                s.tenant_id,
+                _timing(s),
+                _pause(s, zone),
+                s.next_due_at,
+                s.error,
+                s.pause_reason,
+            )
             for s in found
         )
-        print_table(
-            ("job", "key", "tenant", "schedule", "state", f"next ({zone})", "error"), rows, zone
-        )
+        headers = "job", "key", "tenant", "schedule", "state", f"next ({zone})", "error", "reason"
+        print_table(headers, rows, zone)
     if len(found) == filters["limit"]:
         click.echo(f"There may be more: --offset {filters['offset'] + len(found)}", err=True)
 

@@ -12,6 +12,8 @@ from pgsched._calendar.units import TICK
 from pgsched._calendar.words import describe_move
 from pgsched._calendar.zones import TENANT, zone_info
 from pgsched._explain.calendar_changes import calendar_edits, moved_into_past
+from pgsched._explain.limits import options_in_words, rate_in_words
+from pgsched._model.policy import Policy
 from pgsched._planning.calendars import bound, for_target
 from pgsched._planning.directory import Calendars, Target
 from pgsched._values.durations import format_duration
@@ -30,6 +32,7 @@ _NOT_AT_A_GLANCE = (
     "roll",
     "offset_business_days",
 )
+_PARTS_OF_A_RATE = ("rate_starts", "rate_seconds", "rate_name", "rate_per_tenant")
 
 Stored = Mapping[str, Any]  # a definition, as the database keeps it
 
@@ -65,10 +68,13 @@ def timing_of(definition: Stored) -> Timing | None:
 
 def added(job: str, new: Defined, now: datetime) -> Difference:
     first, move = _next(new, now, ["UTC"])
+    schedule = new.stored["schedule"] or "no schedule"
+    options = options_in_words(Policy.from_json(json.dumps(new.stored["policy"])))
+    options = [option for option in options if option != schedule]
     return Difference(
         job,
         "added",
-        [new.stored["schedule"] or "no schedule", *_rule_in_words(new.stored), *move],
+        [schedule, *_rule_in_words(new.stored), *options, *move],
         first,
     )
 
@@ -97,9 +103,11 @@ def compared(
         details += _edits(old["timing"], new["timing"], _NOT_AT_A_GLANCE)
     if (before and before.rrule) != (after and after.rrule):
         details += _rule_in_words(new)
-    unsaid = ["calendars", *["time_zone"] * bool(before or after)]
+    policies = [Policy.from_json(json.dumps(each["policy"])) for each in (old, new)]
+    unsaid = ["calendars", *_PARTS_OF_A_RATE, *["time_zone"] * bool(before or after)]
     named = [name for name in new["policy"] | old["policy"] if name not in unsaid]
-    details += _edits(old["policy"], new["policy"], named)
+    old_policy, new_policy = ({**vars(each), "rate": rate_in_words(each)} for each in policies)
+    details += _edits(old_policy, new_policy, [*named, "rate"])
     details += _edits(old["running"], new["running"], list(new["running"] | old["running"]))
     if new["policy"]["per_tenant"]:
         details += _edits(old, new, ["directory"])

@@ -8,9 +8,11 @@ from pgsched._calendar.clock_changes import ClockChange
 from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
 from pgsched._calendar.words import describe, expression
 from pgsched._calendar.zones import zone_info
-from pgsched._explain.lane_history import LaneHistory, MissedRow, VerdictGroup
+from pgsched._explain.lane_history import LaneHistory, MissedRow, Pause, VerdictGroup
+from pgsched._explain.limits import limit_in_words
 from pgsched._explain.moves import day_off_at, earlier_instant, move_at
-from pgsched._explain.repairs import START_A_WORKER, Repairs, command
+from pgsched._explain.pauses import end_of
+from pgsched._explain.repairs import START_A_WORKER, Repairs, command, resume_command
 from pgsched._model.periods import period_of
 from pgsched._values.durations import format_duration
 
@@ -21,14 +23,20 @@ _VERDICTS = {
     "missed": "missed",
     "cancelled": "cancelled",
     "skipped-overlap": "skipped behind an earlier run",
+    "skipped-upstream": "skipped because of the job that it follows",
+    "held": "held",
     "running": "running",
+    "deferred": "deferred",
+    "following": "waiting for the job that it follows",
     "waiting": "waiting for an earlier run",
     "pending": "not started yet",
     "unplanned": "still being planned",
     "succeeded": "succeeded",
     "skipped-done": "skipped as already done",
+    "skipped": "skipped by the handler",
 }
 _LONGEST_ERROR = 300
+_MENDS_ITSELF = "It starts by itself when a re-run or a backfill has mended that"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +109,10 @@ class Explainer:
         if lane.began_at is None:
             text = "is not stored, and has no such run. A tenant's own schedule needs --tenant"
             return self._answer(None, "no-schedule", text, command("schedules", lane.job))
-        if (timing := lane.timing_at(since)) is None:
+        if (timing := lane.timing_at(since)) is None and lane.policy.after and not lane.error:
+            text = f"has no run{asked}. It runs after {lane.policy.after}, once for all its tenants"
+            return self._answer(None, "no-instant", text, command("why", lane.policy.after))
+        if timing is None:
             why = (
                 lane.error or "It runs when triggered, or by stored schedules: name one with --key"
             )
@@ -132,6 +143,20 @@ class Explainer:
             case "failed":
                 attempt = f" on attempt {group.attempt}" if group.attempt else ""
                 return f"failed{attempt}{origin}{run}: {_error(group)}"
+            case "held" | "following":
+                return f"is waiting for {self._obstacle(group)}"
+            case "retrying" | "deferred" if group.waits_for:
+                number = (group.attempt or 0) + 1
+                return f"is waiting for {self._obstacle(group)}, to start attempt {number}"
+            case "deferred":
+                reason = f": {_error(group)}" if group.error else ""
+                if group.since is None:
+                    return f"was deferred{origin}, and such a run does not start again{run}{reason}"
+                return f"was deferred by its handler until {self._time(group.since)}{run}{reason}"
+            case "skipped":
+                return f"was skipped by its handler{run}" + f": {_error(group)}" * bool(group.error)
+            case "skipped-upstream":
+                return f"was skipped{run}: {_error(group)} {_MENDS_ITSELF}"
             case "retrying":
                 cause = f"{run}: {_error(group)}" if group.run_id else " did not end"
                 return (
@@ -144,6 +169,8 @@ class Explainer:
                 return f"is waiting for its lane, behind {self._blocker(group)}"
             case "pending" | "unplanned" if not lane.workers:
                 return "is waiting, and no live worker declares the job"
+            case "pending" if group.waits_for:
+                return f"is waiting for {self._obstacle(group)}"
             case "pending" if group.since and group.since > lane.now:
                 return f"is waiting for its jitter, until {self._time(group.since)}"
             case "pending" if lane.shortage:
@@ -151,7 +178,8 @@ class Explainer:
             case "pending":
                 limit = lane.policy.concurrency
                 room = f", or for room under concurrency={limit}" if limit else ""
-                return f"is waiting for a free worker{room}"
+                rate = f", or for {limit_in_words('rate', lane.policy)}"
+                return f"is waiting for a free worker{room}{rate * bool(lane.policy.rate_starts)}"
             case "unplanned":
                 return "is being planned"
             case "skipped-overlap":
@@ -161,6 +189,22 @@ class Explainer:
                 period = once_per and period_of(once_per, group.scheduled_at, lane.zone)
                 return f"was skipped: it had already succeeded for {period or 'that period'}{run}"
         return f"was {group.verdict}{run}" + (f": {group.error}" if group.error else "")
+
+    def _obstacle(self, group: VerdictGroup) -> str | None:
+        """What keeps it from starting, if that is a hold, a limit or another job."""
+        lane = self._lane
+        if group.verdict == "following":
+            text = group.upstream or lane.policy.after or "another job"
+            if group.upstream_at is None:
+                return text
+            if group.upstream_wall:
+                return f"every tenant of {text} at {group.upstream_wall:%Y-%m-%d %H:%M} local time"
+            text = f"every tenant of {text}" if group.upstream_tenant is None else text
+            return f"{text} at {self._time(group.upstream_at)}"
+        if group.verdict == "held":
+            hold = lane.hold_on(group.tenant_id)
+            return f"the end of {hold.in_words(self._time) if hold else 'a hold'}"
+        return group.waits_for and limit_in_words(group.waits_for, lane.policy)
 
     def _blocker(self, group: VerdictGroup) -> str:
         if group.blocker_at is None:
@@ -184,8 +228,12 @@ class Explainer:
             text += f"; for any other it was missed (run {gap.id})"
         if "pending" in counts and lane.shortage:
             text += f"; {lane.shortage}"
+        for obstacle in dict.fromkeys(filter(None, map(self._obstacle, groups))):
+            text += f"; some wait for {obstacle}"
+        who = f'tenant "{worst.tenant_id}"' if worst.tenant_id else f"run {worst.run_id}"
+        if worst.error and worst.verdict in ("skipped", "deferred", "skipped-upstream"):
+            text += f"; for {who}: {_error(worst)}"
         if worst.error and worst.verdict in ("failed", "retrying"):
-            who = f'tenant "{worst.tenant_id}"' if worst.tenant_id else f"run {worst.run_id}"
             text += f"; {who} got {_error(worst)}"
         repair = self._repairs.run(at) if gap else self._repairs.of_instant(at, groups)
         verdict = min(worst.verdict, "missed", key=_rank) if gap else worst.verdict
@@ -223,10 +271,22 @@ class Explainer:
                 return self._answer(at, "paused", text, self._repairs.run(at))
             if lane.is_one_off and at <= lane.now:  # resuming would not bring it back
                 return self._answer(at, "paused", f"{text} and still is", self._repairs.run(at))
-            tenant = lane.tenant_id if pause.of_tenant else lane.owner
-            resume = command("resume", lane.job, key=lane.key, tenant=tenant)
-            return self._answer(at, "paused", f"{text} and still is", resume)
+            return self._still_paused(at, pause, f"{text} and still is")
         return None
+
+    def _still_paused(self, at: datetime, pause: Pause, text: str) -> Answer:
+        lane = self._lane
+        tenant = lane.tenant_id if pause.of_tenant else lane.owner
+        resume = command("resume", lane.job, key=lane.key, tenant=tenant)
+        first = next(iter(lane.in_force), None)
+        if first and (first.hold or first.pattern not in (None, lane.job)):
+            text += f", by {first._replace(until=None).in_words(self._time)}"
+            resume = resume_command(first)
+        if until := end_of(lane.in_force):
+            text += f", until {self._time(until)}"
+        if reason := next((each.reason for each in lane.in_force if each.reason), None):
+            text += f". {reason}"
+        return self._answer(at, "paused", text, resume)
 
     def _unrecorded(self, at: datetime, gap: MissedRow | None) -> Answer:
         lane = self._lane

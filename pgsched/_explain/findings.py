@@ -13,8 +13,15 @@ _LANES_NAMED = 5
 
 # Which kind of check a finding fails: every one, only a strict one, or none.
 Fails = Literal["always", "strict", "never"]
-_FAILS_BY_STATE: dict[str | None, Fails] = {"error": "always", "missed": "strict", None: "never"}
-_PHRASE_BY_STATE = {"error": "in error", "missed": "missing runs", None: "marked with a warning"}
+_FAILS_BY_STATE: dict[str | None, Fails] = {"error": "always", "missed": "strict"}
+_PHRASE_BY_STATE = {
+    "error": "in error",
+    "missed": "missing runs",
+    "held": "held",
+    "paused": "paused",
+    "auto-paused": "paused after failures",
+    None: "marked with a warning",
+}
 
 
 class Finding(NamedTuple):
@@ -38,7 +45,9 @@ def examine(jobs: Sequence[JobStatus]) -> Script[list[Finding]]:
     if warned := [job.job for job in jobs if job.warning and job.enabled]:
         for row in (yield sql("explain/list_warnings")(jobs=warned)):
             problem = f"{_PHRASE_BY_STATE[row['state']]}: {row['warning']}"
-            findings.append(Finding(row["job"], problem, _FAILS_BY_STATE[row["state"]]))
+            findings.append(
+                Finding(row["job"], problem, _FAILS_BY_STATE.get(row["state"], "never"))
+            )
     return sorted(findings, key=lambda finding: finding.job)
 
 

@@ -18,8 +18,10 @@ from pgsched._explain.explanation import Answer, Explainer
 from pgsched._explain.from_end import with_next_instant
 from pgsched._explain.lane_history import Deployment, LaneHistory, MissedRow, Pause, VerdictGroup
 from pgsched._explain.moves import agreed_move_at, move_at
+from pgsched._explain.pauses import find_lane_pauses, find_pauses
 from pgsched._explain.question import Window, read_question
 from pgsched._explain.slot_shortage import find_shortages
+from pgsched._model.policy import Policy
 from pgsched._model.records import JobRun
 from pgsched._planning.calendars import bound, read_versions
 from pgsched._planning.directory import Calendars, Target, pick
@@ -31,6 +33,7 @@ _Result = TypeVar("_Result")
 _NOTHING = ("no-schedule", "no-instant", "not-a-tenant")
 # No schedule's day begins further than this from the same day in another zone.
 _ZONE_MARGIN = timedelta(hours=26)
+_HOLDS_READ = 100
 
 
 class Runner(Protocol):
@@ -226,19 +229,26 @@ def _read_lane(
     deployments = [
         Deployment(
             moment(at),
-            _timing(row["timing"] if key else timing, versions[version]),
+            _timing(row["timing"], versions[version])
+            if key
+            else _timing(timing, versions[version])
+            or _upstreams_timing(row["timing"], known.policy, versions[version]),
             enabled,
             versions[version],
         )
         for at, timing, enabled, version in definitions
     ]
     pauses: list[Pause] = []
-    for at, paused in json.loads(row["pauses"]):
+    for at, paused, of_this_lane in json.loads(row["pauses"]):
         still_paused = bool(pauses) and pauses[-1].end is None
         if paused and not still_paused:
             pauses.append(Pause(moment(at), None))
-        elif still_paused and not paused:
+        elif pauses and not paused and (still_paused or of_this_lane):
             pauses[-1] = pauses[-1]._replace(end=moment(at))
+    in_force = yield from find_lane_pauses(job, key or "", tenant_id)
+    if pauses and any(not pause.of_tenant for pause in in_force):
+        pauses[-1] = pauses[-1]._replace(end=None)  # the last resume lifted only another pause
+    reaching = yield from find_pauses([job], key or "", tenant_id, most=_HOLDS_READ)
     for start, end in json.loads(row["tenant_pauses"]):
         pauses.append(Pause(moment(start), end and moment(end), of_tenant=True))
     return LaneHistory(
@@ -250,6 +260,8 @@ def _read_lane(
         workers=row["workers"],
         deployments=deployments,
         pauses=pauses,
+        in_force=in_force,
+        holds=[pause for pause in reaching if pause.hold],
         began_at=row["began_at"] or (None if key else known.now),
         checkpoint=row["checkpoint"],
         error=row["error"],
@@ -263,6 +275,13 @@ def _timing(text: str | None, calendars: Calendars) -> Timing | None:
     with suppress(DeclarationError):  # none, or one that the schedule's own error describes
         return bound(Timing.from_json(text or "null"), calendars)
     return None
+
+
+def _upstreams_timing(text: str | None, policy: Policy, calendars: Calendars) -> Timing | None:
+    """What a follower with no timing of its own goes by. Rounds are known only from its history."""
+    timing = _timing(text, calendars) if policy.after else None
+    in_rounds = timing and not policy.per_tenant and TENANT in (timing.time_zone, timing.calendar)
+    return None if in_rounds else timing
 
 
 class _Inquiry:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pgsched._calendar.clock_changes import ClockChange, clock_changes
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT, TICK
+from pgsched._explain.pauses import PauseInForce, end_of
 from pgsched._explain.slot_shortage import SlotShortage
 from pgsched._model.policy import Policy
 from pgsched._planning.calendars import for_target
@@ -53,6 +54,11 @@ class VerdictGroup:
     error: str | None
     blocker_run_id: int | None
     blocker_at: datetime | None
+    waits_for: str | None  # as in pgsched.occurrences
+    upstream: str | None  # the job that it follows. This and the rest are as in pgsched._waits
+    upstream_at: datetime | None
+    upstream_tenant: str | None
+    upstream_wall: datetime | None
 
 
 class MissedRow(NamedTuple):
@@ -79,6 +85,8 @@ class LaneHistory:
     workers: int
     deployments: Sequence[Deployment]  # the first is taken to reach back for ever
     pauses: Sequence[Pause]
+    in_force: Sequence[PauseInForce]  # the pauses that keep it from being planned now
+    holds: Sequence[PauseInForce]  # on it, or on some of its tenants
     began_at: datetime | None  # None: there is no such schedule
     checkpoint: datetime | None
     error: str | None
@@ -115,7 +123,11 @@ class LaneHistory:
         )
 
     def pause_at(self, moment: datetime) -> Pause | None:
-        return next((p for p in self.pauses if p.start < moment <= (p.end or LATEST_INSTANT)), None)
+        will_end = max(end_of(self.in_force) or LATEST_INSTANT, self.now)
+        return next((p for p in self.pauses if p.start < moment <= (p.end or will_end)), None)
+
+    def hold_on(self, tenant_id: str | None) -> PauseInForce | None:
+        return next((hold for hold in self.holds if hold.tenant_id in (None, tenant_id)), None)
 
     def is_past_retention(self, moment: datetime) -> bool:
         kept = self.policy.retention

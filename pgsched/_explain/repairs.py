@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from pgsched._calendar.units import TICK
 from pgsched._explain.lane_history import LaneHistory, VerdictGroup
+from pgsched._explain.pauses import PauseInForce
 
 START_A_WORKER = "pgsched worker APP"
 _NEVER_RAN = ("missed", "cancelled", "skipped-overlap")
-_NEED_A_WORKER = ("pending", "waiting", "retrying", "running", "unplanned")
+_NEED_A_WORKER = ("pending", "waiting", "retrying", "running", "unplanned", "following")
 
 
 class Repairs:
@@ -29,6 +30,13 @@ class Repairs:
             # A trigger for all tenants would also repeat the ones that ran.
             for_all = lane.fans_out and len(never_ran) == len(groups)
             return self.trigger(at, None if for_all else never_ran[0].tenant_id)
+        for group in groups:
+            if group.verdict == "held" and (hold := lane.hold_on(group.tenant_id)):
+                return resume_command(hold)
+            if group.verdict == "skipped-upstream" and group.upstream and group.upstream_at:
+                wall = group.upstream_wall
+                when = wall.isoformat(" ") if wall else _iso(group.upstream_at)
+                return command("why", group.upstream, at=when, tenant=group.upstream_tenant)
         if not lane.workers and any(group.verdict in _NEED_A_WORKER for group in groups):
             return START_A_WORKER
         return None
@@ -65,6 +73,12 @@ class Repairs:
 def command(verb: str, job: str, **options: str | None) -> str:
     given = (word for name, value in options.items() if value for word in (f"--{name}", value))
     return shlex.join(["pgsched", verb, job, *given])
+
+
+def resume_command(pause: PauseInForce) -> str:
+    """It repeats the pause's own filter, so that a pattern leaves the other pauses alone."""
+    text = command("resume", pause.pattern or pause.job, key=pause.key, tenant=pause.tenant_id)
+    return text + " --declared" * (pause.key == "")
 
 
 def _iso(at: datetime) -> str:

@@ -9,7 +9,7 @@ NO_TENANTS = "The directory had no tenants."
 STOPPED_FIRST = "Not planned before the schedule was paused or removed, or the job disabled."
 MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
 WORKER_WAS_BUSY = "A worker was there, but was too busy to plan it in time."
-MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
+HELD = "It did not start, because of a hold. Lift that with resume, and run it again."
 
 
 def period_done(period: str | None) -> str:

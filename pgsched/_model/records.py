@@ -21,7 +21,16 @@ Outcome = Literal[
 Origin = Literal["schedule", "catch-up", "manual", "backfill", "rerun", "startup"]
 # From the one that most needs a person.
 JobState = Literal[
-    "error", "failing", "overdue", "missed", "no worker", "paused", "healthy", "disabled"
+    "error",
+    "failing",
+    "overdue",
+    "missed",
+    "no worker",
+    "held",
+    "auto-paused",
+    "paused",
+    "healthy",
+    "disabled",
 ]
 RequestKind = Literal["trigger", "backfill", "rerun", "cancel", "unschedule"]
 RequestState = Literal["pending", "waiting", "running", "finished"]
@@ -121,6 +130,9 @@ class Schedule:
     next_due_at: datetime | None
     error: str | None
     timing: Mapping[str, Any]
+    pause_reason: str | None = None
+    held: bool = False
+    paused_until: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextvars
+import logging
 from collections.abc import Coroutine, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgsched._db.pool import Pool
 from pgsched._db.statements import sql
@@ -35,12 +37,31 @@ from pgsched._worker.membership import Membership
 _ASK_AGAIN = 0.05  # while the database says that a lane is busy, or a job at its concurrency
 _LOOK_AGAIN = 0.1  # whether a run that waits in this worker has expired, or must give up
 _DIRECTORY_DEADLINE = 60
+_LONGEST_SLEEP = 0.5  # while it waits for a hold or a rate, so that it notices a change or a stop
+_AFTER_A_LOCK = 0.01  # another worker is counting the rate's starts
+_LONG_WAIT = 5  # a wait for a rate that is worth a line in the log
+
+logger = logging.getLogger("pgsched")
+
+
+class _Start(NamedTuple):
+    """What came of asking the database to start a run."""
+
+    row: Any = None  # of start_occurrence, unless it was not asked
+    attempt: Attempt | None = None  # if it started
+    rate_wait: float | None = None  # seconds, if its rate has no room
+
+
+class _StartupHeld(Exception):
+    """An at_startup run met a hold. It has left its lane, and is to be tried again."""
 
 
 class LocalRuns(Loop):
     """Starts local runs. Its step fires the instants of the jobs that every worker runs.
 
     A local run takes a slot like any other, but waits for it in this process, not in the database.
+    So it does for the job's rate and limits. Under a hold, a schedule's instant is passed over as
+    in any pause, run_now gives a cancelled run at once, and at_startup waits for the resume.
     """
 
     name = "Running local jobs"
@@ -163,7 +184,26 @@ class LocalRuns(Loop):
             return await connection.run(script, _DIRECTORY_DEADLINE)
 
     async def _run_all(self, job: Job, runs: list[LocalRun]) -> dict[LocalRun, JobRun | None]:
-        """They all enter their lanes at once. A few tasks then take them one by one."""
+        rows = await self._run_unless_held(job, runs)
+        holds = None
+        while held := [run for run in runs if run not in rows]:
+            if holds is None:
+                logger.warning("The at_startup run of %s waits for a hold to be lifted.", job.name)
+            await asyncio.sleep(_LONGEST_SLEEP)
+            self._refuse_if_stopping(held[0])
+            (found,) = await self._pool.fetch(sql("claiming/list_holds")(job=job.name))
+            if found["ids"] != holds or not holds:
+                holds = found["ids"]
+                rows |= await self._run_unless_held(job, held)
+        return rows
+
+    async def _run_unless_held(
+        self, job: Job, runs: list[LocalRun]
+    ) -> dict[LocalRun, JobRun | None]:
+        """They all enter their lanes at once. A few tasks then take them one by one.
+
+        The result leaves out the at_startup runs that are held.
+        """
         queue, now = self._queue, self._now()
         in_the_way = {run: queue.enter(run, now) for run in runs if run.target.problem is None}
         rows: dict[LocalRun, JobRun | None] = {}
@@ -178,7 +218,8 @@ class LocalRuns(Loop):
                 elif (head := in_the_way[run]) is not None:
                     rows[run] = await self._record(run, "skipped-overlap", head=head.occurrence_id)
                 else:
-                    rows[run] = await self._run_one(run)
+                    with suppress(_StartupHeld):
+                        rows[run] = await self._run_one(run)
 
         remaining = iter(sorted(runs, key=order))
         tasks = min(len(runs), job.concurrency or len(runs), self._settings.concurrency)
@@ -196,7 +237,7 @@ class LocalRuns(Loop):
 
     async def _run_one(self, run: LocalRun) -> JobRun | None:
         """None if its schedule is paused."""
-        queue, has_looked = self._queue, False
+        queue, has_looked, has_logged = self._queue, False, False
         if run.origin == "schedule" and run.job.jitter:
             await asyncio.sleep((run.run_at - self._now()).total_seconds())
         while True:
@@ -208,54 +249,48 @@ class LocalRuns(Loop):
             if not queue.is_first_in_lane(run) or (has_looked and not queue.has_slot(run)):
                 await queue.wait_for_change(at_most=_LOOK_AGAIN)
                 continue
-            row, attempt = await self._start(run, look_anyway=not has_looked)
+            row, attempt, rate_wait = await self._start(run, look_anyway=not has_looked)
             has_looked = True
             if attempt is not None:
                 assert attempt.waiter is not None
                 return await attempt.waiter
             if row is None:  # another run took the slot first
                 continue
-            if row["paused"]:
+            if row["held"] and run.origin == "manual":
+                return await self._record(run, "cancelled", reasons.HELD)
+            if row["held"] or row["paused"]:
                 queue.leave(run)
+                if run.origin == "startup":
+                    raise _StartupHeld
                 return None
             gives_way = row["lane_busy"] and run.origin != "startup"
             if gives_way or (row["at_limit"] and queue.counts_against_its_caller(run)):
                 return await self._record(run, "skipped-overlap")
             if row["lane_busy"] or row["at_limit"]:
                 await asyncio.sleep(_ASK_AGAIN)
+            elif rate_wait is not None:
+                if rate_wait > _LONG_WAIT and not has_logged:
+                    message = "A run of %s waits about %.0f s for its rate of %s."
+                    logger.info(message, run.job.name, rate_wait, run.job.rate)
+                    has_logged = True
+                await asyncio.sleep(min(rate_wait, _LONGEST_SLEEP))
 
     def _refuse_if_stopping(self, run: LocalRun) -> None:
         withdrawn = run.was_declared and run.job.name not in self._membership.jobs
         if withdrawn or self._executor.host.draining:
             raise JobAborted(reasons.stopped_before_start(run.job.name))
 
-    async def _start(self, run: LocalRun, *, look_anyway: bool) -> tuple[Any, Attempt | None]:
-        """The row of start_occurrence, unless it was not asked; and the attempt, if it started."""
+    async def _start(self, run: LocalRun, *, look_anyway: bool) -> _Start:
         job, target = run.job, run.target
         # Slots are given out only under this lock, so one that is free now stays free.
         async with self._claimer.claiming:
             has_slot = self._queue.has_slot(run)
             if not (has_slot or look_anyway):
-                return None, None
-            start = sql("claiming/start_occurrence")(
-                job=job.name,
-                tenant=target.tenant,
-                scheduled_at=run.instant,
-                origin=run.origin,
-                time_zone=target.zone,
-                exclusive=job.single_instance and run.policy.takes_lane(run.origin),
-                most=job.concurrency,
-                once_per_tenant=job.once_per_scope == "tenant",
-                has_slot=has_slot,
-                worker=self._membership.id,
-            )
+                return _Start()
             try:
-                async with self._pool.transaction() as connection:
-                    if job.concurrency is not None or job.once_per is not None:
-                        await connection.fetch(sql("claiming/lock_concurrency")(job=job.name))
-                    (row,) = await connection.fetch(start)
+                row, rate_wait = await self._insert(run, has_slot)
                 if row["id"] is None:
-                    return row, None
+                    return _Start(row, None, rate_wait)
                 attempt = Attempt(
                     row["id"],
                     1,
@@ -273,10 +308,48 @@ class LocalRuns(Loop):
                 attempt.caller_context = contextvars.copy_context()
                 await self._claimer.launch([attempt])
                 self._queue.started(run, attempt)
-                return row, attempt
+                if job.rate is not None:
+                    await self._claimer.confirm_starts()
+                return _Start(row, attempt)
             except BaseException:
                 self._claimer.reconcile_soon()
                 raise
+
+    async def _insert(self, run: LocalRun, has_slot: bool) -> tuple[Any, float | None]:
+        """The row of start_occurrence, and the seconds to wait if the job's rate has no room."""
+        job, worker = run.job, self._membership.id
+        lane = {"job": job.name, "tenant": run.target.tenant}
+        rate_wait, is_counted = None, False
+        async with self._pool.transaction() as connection:
+            if job.concurrency or job.tenant_concurrency or job.once_per:
+                await connection.fetch(sql("claiming/lock_concurrency")(job=job.name))
+            if job.rate is not None and has_slot:
+                locks = await connection.fetch(sql("claiming/lock_rate")(job=job.name))
+                if not locks:
+                    message = "No worker has declared the rate of %s, so it does not limit run_now."
+                    logger.warning(message, job.name)
+                elif is_counted := locks[0]["locked"]:
+                    (rate,) = await connection.fetch(sql("claiming/read_rate_wait")(**lane))
+                    rate_wait = rate["wait"]
+                else:
+                    rate_wait = _AFTER_A_LOCK
+            (row,) = await connection.fetch(
+                sql("claiming/start_occurrence")(
+                    **lane,
+                    scheduled_at=run.instant,
+                    origin=run.origin,
+                    time_zone=run.target.zone,
+                    exclusive=job.single_instance and run.policy.takes_lane(run.origin),
+                    most=job.concurrency,
+                    most_for_tenant=job.tenant_concurrency,
+                    once_per_tenant=job.once_per_scope == "tenant",
+                    may_start=has_slot and rate_wait is None,
+                    worker=worker,
+                )
+            )
+            if is_counted and row["id"] is not None:
+                await connection.fetch(sql("claiming/count_start")(**lane, worker=worker))
+        return row, rate_wait
 
     async def _record(
         self,

@@ -23,6 +23,13 @@ async def read_form(request: Request) -> dict[str, str]:
     return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
 
 
+def job_to_change(request: Request) -> str:
+    """The job in the path of a button."""
+    if request.app.state.read_only:
+        raise HTTPException(403, "This dashboard is read-only, so nothing was changed.")
+    return search(request.path_params, "name").lower()
+
+
 def identifier(given: Mapping[str, str], name: str) -> str | None:
     """A tenant or key, exactly as given. An empty one is refused, as it must not mean "all"."""
     return read_id(given[name], name) if name in given else None

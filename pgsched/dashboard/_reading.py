@@ -17,9 +17,11 @@ from pgsched._db.failures import UNREACHABLE
 from pgsched._db.schema import check_schema
 from pgsched._db.statements import Rows, Script, call, sql
 from pgsched._explain.inquiry import move_of_run
+from pgsched._explain.limits import limit_in_words
 from pgsched._model.records import JOB_STATES, JobStatus, Schedule, from_row
 from pgsched._values.errors import DatabaseError, InvalidRequestError
 from pgsched.dashboard._charts import chart
+from pgsched.dashboard._waiting import pauses_and_waits
 
 PAGE = 50
 MOST_FAILURES = 2_000
@@ -112,6 +114,7 @@ def job(
             asked = yield from readings.progress_of(request)
     failed_at = [run["scheduled_at"] for run in failures if run["scheduled_at"]]
     return {
+        **(yield from pauses_and_waits(name, (yield from find_job(name)).policy, text)),
         "job": status,
         "states": states,
         "running": _with_progress((yield sql("dashboard/list_running")(job=name, most=10))),
@@ -145,6 +148,9 @@ def run(id: int) -> Script[Values | None]:
         job=run.job, at=run.scheduled_at, tenant_id=run.tenant_id, key=run.schedule_key, most=100
     )
     live = _with_progress((yield sql("dashboard/read_occurrence")(id=run.occurrence_id)))
+    waits_for = None
+    if live and live[0]["waits_for"]:
+        waits_for = limit_in_words(live[0]["waits_for"], (yield from find_job(run.job)).policy)
     (recorded,) = yield call(
         "_recorded_outcome",
         p_job=run.job,
@@ -158,6 +164,7 @@ def run(id: int) -> Script[Values | None]:
         "move": (yield from move_of_run(run)),
         "attempts": attempts[::-1],
         "occurrence": live[0] if live else None,
+        "waits_for": waits_for,
         "until": run.scheduled_at + TICK,
     }
 

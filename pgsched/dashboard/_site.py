@@ -21,7 +21,7 @@ from pgsched._values.errors import (
     PgschedError,
     UnknownJobError,
 )
-from pgsched.dashboard import _actions, _pages
+from pgsched.dashboard import _actions, _holds, _pages
 from pgsched.dashboard._guard import Authorize, Guard
 from pgsched.dashboard._large_instants import LargeInstants
 from pgsched.dashboard._rendering import problem
@@ -54,6 +54,9 @@ def create_app(
         routes=[
             Route("/", _pages.overview),
             Route("/jobs/{name}", _pages.job),
+            Route("/jobs/{name}/hold", _holds.confirm_hold),
+            Route("/jobs/{name}/hold", _holds.hold, methods=["POST"]),
+            Route("/jobs/{name}/lift", _holds.lift, methods=["POST"]),
             Route("/jobs/{name}/{action}", _actions.confirm),
             Route("/jobs/{name}/{action}", _actions.perform, methods=["POST"]),
             Route("/runs/{id}", _pages.run),

@@ -18,8 +18,16 @@ with lanes as (
         and (o.outcome <> 'missed' or r.occurrence_id is not null)
     union all (
         select distinct on (scheduled_at, coalesce($tenant_id::text, tenant_id)) scheduled_at, tenant_id,
-            case when state <> 'running' and attempt > 0 then 'retrying' else state end, null, occurrence_id
-        from pgsched._unfinished
+            case
+                when state in ('running', 'following') then state
+                when exists (select from pgsched._holds($job::text, $key::text, coalesce($tenant_id::text, u.tenant_id, '')))
+                    and (state <> 'unplanned' or tenant_id is not null) then 'held'
+                when attempt = 0 then state
+                when (select outcome = 'deferred' from pgsched.runs
+                      where occurrence_id = u.occurrence_id and attempt = u.attempt limit 1) then 'deferred'
+                else 'retrying' end,
+            null, occurrence_id
+        from pgsched._unfinished u
         where job = $job::text and scheduled_at = any ($instants::timestamptz[])
             and (schedule_key = $key::text or ($key::text = '' and schedule_key is null))
             and ($tenant_id::text is null or tenant_id = $tenant_id::text
@@ -28,17 +36,20 @@ with lanes as (
         order by scheduled_at, coalesce($tenant_id::text, tenant_id), state = 'waiting', occurrence_id)
 ), counted as (
     select scheduled_at, verdict, count(*) as lanes, min(run_id) as run_id, min(occurrence_id) as occurrence_id,
+        min(tenant_id) as first_tenant,
         $fans_out::boolean and bool_or(verdict = 'unplanned' and tenant_id is null) as unlisted
     from lanes group by scheduled_at, verdict
 )
 select c.scheduled_at, c.verdict, c.lanes, c.unlisted,
-    coalesce(nullif(live.tenant, ''), r.tenant_id) as tenant_id,
+    coalesce(nullif(live.tenant, ''), r.tenant_id, c.first_tenant) as tenant_id,
     live.worker, coalesce(live.origin, r.origin) as origin, coalesce(live.attempt, r.attempt) as attempt,
-    case live.state when 'running' then live.started_at else live.run_at end as since,
+    case live.state when 'running' then live.started_at else shown.run_at end as since,
     r.id as run_id, r.started_at, r.duration, r.error_code, r.error,
-    blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at
+    blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at, shown.waits_for,
+    wait.upstream, wait.upstream_at, wait.upstream_tenant, wait.wall as upstream_wall
 from counted c
 left join lateral (select * from pgsched._occurrences where id = c.occurrence_id limit 1) live on true
+left join lateral (select run_at, waits_for from pgsched.occurrences where id = live.id limit 1) shown on true
 left join lateral (
     select * from pgsched.runs where id = coalesce(c.run_id, (
         select id from pgsched.runs where occurrence_id = live.id and attempt = live.attempt))
@@ -52,3 +63,7 @@ left join lateral (
     union all
     select id, scheduled_at from pgsched.runs where occurrence_id = r.blocked_by
     order by run_id desc nulls first limit 1) blocker on true
+left join lateral (
+    select * from pgsched._waits
+    where c.verdict in ('following', 'skipped-upstream') and job = $job::text and scheduled_at = c.scheduled_at
+        and tenant = coalesce(r.tenant_id, c.first_tenant, '') and key = $key::text limit 1) wait on true

@@ -5,6 +5,9 @@ with due as materialized (
     where ($job::text is null or name = $job::text) and enabled and (
         select true from pgsched._occurrences
         where job = j.name and state = 'pending' and run_at <= statement_timestamp() order by run_at limit 1)
+        -- What is held, or waits for its rate, would not start in a free slot.
+        and case when rate_name is not null or exists (select from pgsched._pauses where hold and job = j.name)
+                 then (select ready > 0 from pgsched.backlog where job = j.name) else true end
 ), held as materialized (
     select worker, jsonb_object_agg(job, runs) as runs_by_job from (
         select worker, job, count(*) as runs from pgsched._occurrences where state = 'running'

@@ -12,7 +12,8 @@ select s.tenant_id, s.timing::text, s.checkpoint, s.error,
         d.definition #> '{policy,calendars}') order by c.at), '[]')
      from pgsched._changes c join pgsched._definitions d using (job, digest)
      where c.job = $job::text and c.kind = 'defined')::text as definitions,
-    (select coalesce(jsonb_agg(jsonb_build_array(c.at, c.kind = 'paused') order by c.at), '[]')
+    (select coalesce(jsonb_agg(jsonb_build_array(
+        c.at, c.kind = 'paused', c.key is not null and c.tenant_id is not null) order by c.at), '[]')
      from pgsched._changes c
      where c.job = $job::text and c.kind <> 'defined'
         and (c.key is null or c.key = $key::text) and (c.tenant_id is null or c.tenant_id = s.tenant_id)

@@ -13,11 +13,13 @@ begin
     end if;
     foreach each_job in array pgsched._jobs_named(job, key, tenant_id) loop
         -- Pausing again sets a new end, or none. It never turns a hold back into a plain pause.
-        update pgsched._pauses p set hold = p.hold or hold is true, until = until
-        where p.job = each_job and p.made_with = this_pause;
-        if not found and (hold or until is not null) then
-            insert into pgsched._pauses (job, key, tenant_id, made_with, hold, until)
-            values (each_job, key, tenant_id, this_pause, hold is true, until) on conflict do nothing;
+        if hold or until is not null then
+            insert into pgsched._pauses as p (job, key, tenant_id, made_with, hold, until)
+            values (each_job, key, tenant_id, this_pause, hold is true, until)
+            on conflict on constraint _pauses_job_made_with_key
+            do update set hold = p.hold or excluded.hold, until = excluded.until;
+        else
+            update pgsched._pauses p set until = null where p.job = each_job and p.made_with = this_pause;
         end if;
         delete from pgsched._pauses p where p.job = each_job and p.made_with = this_pause and not p.hold and p.until is null;
         paused := paused + pgsched._note_pause(each_job, key, tenant_id, 'paused', case

@@ -12,7 +12,8 @@ with live as materialized (
 ), warnings as materialized (
     select jsonb_object_agg(job, to_jsonb(w)) as by_job from (
         select job, string_agg(warning, ' ' order by state, warning) as warning,
-            bool_or(state = 'error') as error, bool_or(state = 'missed') as missed
+            bool_or(state = 'error') as error, bool_or(state = 'missed') as missed,
+            bool_or(state = 'held') as held, bool_or(state = 'auto-paused') as auto_paused
         from (select * from pgsched._warnings limit (select null::bigint)) unlimited group by job) w
 )
 select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
@@ -28,8 +29,10 @@ select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
         when facts.failing > 0 then 'failing'
         when facts.overdue then 'overdue'
         when facts.warned -> 'missed' = 'true' then 'missed'
+        when facts.warned -> 'held' = 'true' then 'held'
         when facts.paused then 'paused'
         when facts.workers = 0 then 'no worker'
+        when facts.warned -> 'auto_paused' = 'true' then 'auto-paused'
         else 'healthy' end as state,
     facts.warned ->> 'warning' as warning
 from pgsched._jobs j
@@ -101,5 +104,5 @@ comment on column pgsched.job_status.error is 'Why some of its work cannot be pl
 comment on column pgsched.job_status.paused is 'Whether the job, or its declared schedule, is paused.';
 comment on column pgsched.job_status.in_words is 'The declared schedule as a sentence.';
 comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the directory.';
-comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, paused, no worker and healthy.';
+comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, held, paused, no worker, auto-paused and healthy.';
 comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';

@@ -6,8 +6,17 @@ select job, key, timing ->> 'cron' as cron,
     coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
     case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
     error, (timing ->> 'at')::timestamptz as at, timing,
-    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when paused then pause_reason end as pause_reason
-from pgsched._schedules
+    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when paused then pause_reason end as pause_reason,
+    exists (select from pgsched._pauses p
+            where hold and p.job = s.job and coalesce(p.tenant_id, '') = any (array['', s.tenant_id])
+                and (p.key is null or p.key = coalesce(s.key, ''))) as held,
+    case when paused then (
+        select max(until)
+        from unnest(case when not follows_job then coalesce(s.paused_by, '{unnamed}') end || (
+            select coalesce(j.paused_by, '{unnamed}') from pgsched._jobs j where name = s.job and j.paused)) pause
+        left join pgsched._pauses p on p.job = s.job and p.made_with = pause
+        having bool_and(until is not null)) end as paused_until
+from pgsched._schedules s
 where timing is not null;
 
 comment on view pgsched.schedules is 'Declared and stored schedules.';
@@ -27,3 +36,5 @@ comment on column pgsched.schedules.timing is 'All its schedule options; lengths
 comment on column pgsched.schedules.rrule is 'Its recurrence rule, if any.';
 comment on column pgsched.schedules.calendar is 'The name of its business calendar, or "tenant".';
 comment on column pgsched.schedules.pause_reason is 'Why it was paused, if pause_after_failures did it.';
+comment on column pgsched.schedules.held is 'Whether a hold keeps all its runs from starting.';
+comment on column pgsched.schedules.paused_until is 'When it resumes by itself, if each of its pauses has an end.';

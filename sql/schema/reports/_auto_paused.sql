@@ -1,0 +1,7 @@
+-- The lanes that pause_after_failures has paused, and nobody has resumed.
+create or replace view pgsched._auto_paused as
+select job, key as schedule_key, tenant_id, pause_reason as reason from pgsched._schedules
+where pause_reason is not null and paused and removed is null
+union all
+select job, nullif(key, ''), tenant, reason from pgsched._paused_tenants
+where reason is not null and resumed_at is null;
