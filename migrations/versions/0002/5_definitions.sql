@@ -117,6 +117,13 @@ begin
     return asked;
 end $$;
 
+create or replace view pgsched._auto_paused as
+select job, key as schedule_key, tenant_id, pause_reason as reason from pgsched._schedules
+where pause_reason is not null and paused and removed is null
+union all
+select job, nullif(key, ''), tenant, reason from pgsched._paused_tenants
+where reason is not null and resumed_at is null;
+
 create or replace function pgsched._await_answer(p_id bigint, p_seconds float8) returns text
 language plpgsql as $$
 declare
@@ -2397,6 +2404,18 @@ begin
     return drawn;
 end $$;
 
+create or replace view pgsched.pauses as
+select job, key as schedule_key, tenant_id, made_with::jsonb ->> 0 as pattern, hold, paused_at, until
+from pgsched._pauses;
+comment on view pgsched.pauses is 'The pauses that are holds, or that end by themselves.';
+comment on column pgsched.pauses.job is 'The job''s name.';
+comment on column pgsched.pauses.schedule_key is 'The key that it is for. Null means all, and empty the declared schedule.';
+comment on column pgsched.pauses.tenant_id is 'The tenant that it is for. Null means all.';
+comment on column pgsched.pauses.pattern is 'The name or pattern that pause was given.';
+comment on column pgsched.pauses.hold is 'Whether nothing may start, not even a retry or a trigger.';
+comment on column pgsched.pauses.paused_at is 'When it began.';
+comment on column pgsched.pauses.until is 'When it ends by itself, if it does.';
+
 create or replace function pgsched._watch_clock(out now timestamptz, out needs_repair boolean)
 language plpgsql set jit = off set lock_timeout = '2s' as $$
 declare
@@ -2557,11 +2576,13 @@ begin
     end if;
     foreach each_job in array pgsched._jobs_named(job, key, tenant_id) loop
         -- Pausing again sets a new end, or none. It never turns a hold back into a plain pause.
-        update pgsched._pauses p set hold = p.hold or hold is true, until = until
-        where p.job = each_job and p.made_with = this_pause;
-        if not found and (hold or until is not null) then
-            insert into pgsched._pauses (job, key, tenant_id, made_with, hold, until)
-            values (each_job, key, tenant_id, this_pause, hold is true, until) on conflict do nothing;
+        if hold or until is not null then
+            insert into pgsched._pauses as p (job, key, tenant_id, made_with, hold, until)
+            values (each_job, key, tenant_id, this_pause, hold is true, until)
+            on conflict on constraint _pauses_job_made_with_key
+            do update set hold = p.hold or excluded.hold, until = excluded.until;
+        else
+            update pgsched._pauses p set until = null where p.job = each_job and p.made_with = this_pause;
         end if;
         delete from pgsched._pauses p where p.job = each_job and p.made_with = this_pause and not p.hold and p.until is null;
         paused := paused + pgsched._note_pause(each_job, key, tenant_id, 'paused', case
@@ -2600,18 +2621,6 @@ comment on column pgsched.paused_tenants.tenant_id is 'The tenant.';
 comment on column pgsched.paused_tenants.paused_at is 'When it was paused.';
 comment on column pgsched.paused_tenants.resumed_at is 'When it was resumed. Null while it is paused.';
 comment on column pgsched.paused_tenants.reason is 'Why it was paused, if pause_after_failures did it.';
-
-create or replace view pgsched.pauses as
-select job, key as schedule_key, tenant_id, made_with::jsonb ->> 0 as pattern, hold, paused_at, until
-from pgsched._pauses;
-comment on view pgsched.pauses is 'The pauses that are holds, or that end by themselves.';
-comment on column pgsched.pauses.job is 'The job''s name.';
-comment on column pgsched.pauses.schedule_key is 'The key that it is for. Null means all, and empty the declared schedule.';
-comment on column pgsched.pauses.tenant_id is 'The tenant that it is for. Null means all.';
-comment on column pgsched.pauses.pattern is 'The name or pattern that pause was given.';
-comment on column pgsched.pauses.hold is 'Whether nothing may start, not even a retry or a trigger.';
-comment on column pgsched.pauses.paused_at is 'When it began.';
-comment on column pgsched.pauses.until is 'When it ends by itself, if it does.';
 
 create or replace view pgsched.periods as
 select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, period, scheduled_at, done_at,
@@ -2749,8 +2758,17 @@ select job, key, timing ->> 'cron' as cron,
     coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
     case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
     error, (timing ->> 'at')::timestamptz as at, timing,
-    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when paused then pause_reason end as pause_reason
-from pgsched._schedules
+    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when paused then pause_reason end as pause_reason,
+    exists (select from pgsched._pauses p
+            where hold and p.job = s.job and coalesce(p.tenant_id, '') = any (array['', s.tenant_id])
+                and (p.key is null or p.key = coalesce(s.key, ''))) as held,
+    case when paused then (
+        select max(until)
+        from unnest(case when not follows_job then coalesce(s.paused_by, '{unnamed}') end || (
+            select coalesce(j.paused_by, '{unnamed}') from pgsched._jobs j where name = s.job and j.paused)) pause
+        left join pgsched._pauses p on p.job = s.job and p.made_with = pause
+        having bool_and(until is not null)) end as paused_until
+from pgsched._schedules s
 where timing is not null;
 comment on view pgsched.schedules is 'Declared and stored schedules.';
 comment on column pgsched.schedules.job is 'The job''s name.';
@@ -2769,6 +2787,8 @@ comment on column pgsched.schedules.timing is 'All its schedule options; lengths
 comment on column pgsched.schedules.rrule is 'Its recurrence rule, if any.';
 comment on column pgsched.schedules.calendar is 'The name of its business calendar, or "tenant".';
 comment on column pgsched.schedules.pause_reason is 'Why it was paused, if pause_after_failures did it.';
+comment on column pgsched.schedules.held is 'Whether a hold keeps all its runs from starting.';
+comment on column pgsched.schedules.paused_until is 'When it resumes by itself, if each of its pauses has an end.';
 
 -- trigger has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.trigger rename to _replaced;
@@ -3068,6 +3088,29 @@ select job, 'missed', format(
     'Add workers, or raise expires_after.', instants)
 from pgsched._left_out
 union all
+select job, 'held', case count(*)
+    when 1 then format('Nothing starts%s%s%s until %s.',
+        ' for ' || case min(key) when '' then 'the declared schedule' else 'schedule "' || min(key) || '"' end,
+        case when min(key) is null then ' for' else ' of' end || ' tenant "' || min(tenant_id) || '"',
+        ' under the hold on ' || min(made_with::jsonb ->> 0) || ',',
+        coalesce(to_char(min(until) at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"'), 'it is resumed'))
+    else format('%s holds keep %s from starting. See them in pgsched.pauses.', count(*),
+        case when bool_or(key is null and tenant_id is null) then 'all its runs' else 'some of its runs' end) end
+from pgsched._pauses where hold group by job
+union all
+-- Only if each pause of the whole job has an end.
+select name, 'paused', to_char(max(until) at time zone 'UTC', '"It resumes at" YYYY-MM-DD HH24:MI:SS "UTC."')
+from pgsched._jobs j cross join unnest(paused_by) pause
+left join pgsched._pauses p on p.job = j.name and p.made_with = pause
+where j.paused group by name having bool_and(until is not null and not hold)
+union all
+select job, 'auto-paused', format('%s%s%s',
+    case when count(*) > 1 then format('%s lanes wait for a resume. One of them: ', count(*)) end,
+    (array_agg(nullif(concat_ws(' of ', 'schedule "' || schedule_key || '"', 'tenant "' || tenant_id || '"'), '')
+               order by tenant_id, schedule_key))[1] || ': ',
+    (array_agg(reason order by tenant_id, schedule_key))[1])
+from pgsched._auto_paused group by job
+union all
 select job, case when fails_health then 'error' end, warning from pgsched._job_warnings;
 
 create or replace view pgsched.backlog as
@@ -3160,7 +3203,8 @@ with live as materialized (
 ), warnings as materialized (
     select jsonb_object_agg(job, to_jsonb(w)) as by_job from (
         select job, string_agg(warning, ' ' order by state, warning) as warning,
-            bool_or(state = 'error') as error, bool_or(state = 'missed') as missed
+            bool_or(state = 'error') as error, bool_or(state = 'missed') as missed,
+            bool_or(state = 'held') as held, bool_or(state = 'auto-paused') as auto_paused
         from (select * from pgsched._warnings limit (select null::bigint)) unlimited group by job) w
 )
 select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
@@ -3176,8 +3220,10 @@ select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
         when facts.failing > 0 then 'failing'
         when facts.overdue then 'overdue'
         when facts.warned -> 'missed' = 'true' then 'missed'
+        when facts.warned -> 'held' = 'true' then 'held'
         when facts.paused then 'paused'
         when facts.workers = 0 then 'no worker'
+        when facts.warned -> 'auto_paused' = 'true' then 'auto-paused'
         else 'healthy' end as state,
     facts.warned ->> 'warning' as warning
 from pgsched._jobs j
@@ -3248,7 +3294,7 @@ comment on column pgsched.job_status.error is 'Why some of its work cannot be pl
 comment on column pgsched.job_status.paused is 'Whether the job, or its declared schedule, is paused.';
 comment on column pgsched.job_status.in_words is 'The declared schedule as a sentence.';
 comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the directory.';
-comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, paused, no worker and healthy.';
+comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, held, paused, no worker, auto-paused and healthy.';
 comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';
 
 create or replace view pgsched.instants as
