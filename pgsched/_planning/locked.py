@@ -17,6 +17,7 @@ from pgsched._planning.calendar_history import CalendarHistory, versions_of
 from pgsched._planning.calendars import Versions, bound, read_versions
 from pgsched._planning.directory import Calendars, Target
 from pgsched._planning.due import Span, localised, next_instant, owed_spans
+from pgsched._planning.order import LONGEST_DUE, Selection
 from pgsched._values.errors import DeclarationError
 from pgsched._values.text import storable
 
@@ -31,6 +32,7 @@ def lock_due(
     ahead: bool = False,
     own_zones: bool = False,
     most: int = BATCH,
+    among: Selection = LONGEST_DUE,
 ) -> Query:
     statement = sql("planning/lock_due_schedules").around(due=sql("planning/schedule_is_due"))
     return statement(
@@ -41,6 +43,7 @@ def lock_due(
         ahead=ahead,
         own_zones=own_zones,
         most=most,
+        **among._asdict(),
     )
 
 

@@ -16,6 +16,7 @@ from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
 from pgsched._planning.lanes import Written, insert, listed, make_entry
 from pgsched._planning.locked import BATCH, lock_due, read_locked
+from pgsched._planning.order import LONGEST_DUE, PlanningOrder
 from pgsched._planning.plans import Plan
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.faults import FaultLog, error_text
@@ -52,7 +53,7 @@ class Planner(Loop):
         super().__init__(faults, wakeups.planner)
         self._pool, self._settings, self._membership = pool, settings, membership
         self._claimer, self._planned, self._wakeups = claimer, planned, wakeups
-        self._watch = watch
+        self._watch, self._order = watch, PlanningOrder(BATCH)
         self._prepared: datetime | None = None  # the last instant that was planned ahead
 
     async def step(self, now: datetime | None = None) -> float:
@@ -125,9 +126,11 @@ class Planner(Loop):
         ids: list[int] = []
         try:
             async with self._pool.transaction(hot=True) as connection:
-                rows = await connection.fetch(lock_due(self._membership.manifest, now))
+                among, began = self._order.next, time.monotonic()
+                rows = await connection.fetch(lock_due(self._membership.manifest, now, among=among))
+                self._order.took(rows, time.monotonic() - began)
                 if not rows:
-                    return False
+                    return among != LONGEST_DUE
                 ids = [row["id"] for row in rows]
                 written, aside = await self._plan(connection, rows)
         except Exception as error:

@@ -49,6 +49,28 @@ async def test_a_quiet_tenant_starts_with_the_next_free_slots(stepped, client):
     assert {"quiet", "other"} <= {tenant for _, tenant in s.history("tenant_id")}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("busy_tenants", "quiet_second"), [(1, 30), (1, 31), (50, 31)])
+async def test_a_quiet_tenant_is_planned_before_the_rest_of_a_flood(
+    stepped, client, db, busy_tenants, quiet_second
+):
+    s = await stepped(Job(JOB, nothing))
+    flood = [
+        {"key": str(n), "tenant_id": str(n % busy_tenants), "at": s.at(30)} for n in range(6000)
+    ]
+    await client.schedule_many(JOB, flood)
+    await s.plan(20)
+    await client.schedule(JOB, "one", tenant_id="quiet", at=s.at(quiet_second))
+    await s.plan(21)
+    for _ in range(2):
+        await s.worker.planner.step(s.at(31))
+    planned = db.column("select tenant_id from pgsched.occurrences")
+    assert "quiet" in planned
+    assert len(planned) < len(flood)
+    await s.plan(31)
+    assert db.value("select count(*) from pgsched.occurrences") == len(flood) + 1
+
+
 async def test_backlogs_share_the_slots_whenever_they_came(stepped, client, db):
     s = await stepped(Job(JOB, nothing), concurrency=10)
     await store(client, s, 1, first=100)
