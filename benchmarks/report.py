@@ -74,6 +74,10 @@ _HEADINGS = {
     "connections_each": "Connections each",
     "statements_per_s_each": "Statements/s each",
     "database_cpu_ms_per_s_each": "Database CPU, ms/s each",
+    "started_ahead": "Runs that start ahead of it",
+    "busiest_window": "Most starts in a second",
+    "rate_used_percent": "Rate used, %",
+    "follower_lag_ms": "The follower starts after, ms",
     "missed": "Instants missed",
     "caught_up_ms": "Caught up in, ms",
 }

@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import large, midnight, others, ours, rules, surroundings, upgrade
+from benchmarks import large, midnight, others, ours, rules, sharing, surroundings, upgrade
 from benchmarks.ours import TUNED, on_release
 from benchmarks.trial import Bench, Figures
 
 Contender = Callable[[Bench], Figures]
 WORKERS = (1, 2, 4, 8, 16)
 PROCESSES = (4, 16)
+RATE = 1000
 _DRAIN, _BURST, _ALSO = 100_000, 10_000, 50_000
 FAN_OUTS = {"thousand": 1000, "hundred-thousand": 100_000, "million": 1_000_000}
 MANY_JOBS = ("fifty-jobs", "ten-jobs")
@@ -159,6 +160,39 @@ SCENARIOS = {
         (*_NEIGHBOUR, "memory_mb"),
         NEIGHBOURS,
         once=tuple(NEIGHBOURS),
+    ),
+    "turns": Scenario(
+        "A quiet tenant's run, due behind another's 100,000",
+        ("first_lag_ms", "started_ahead"),
+        {
+            name: partial(sharing.quiet_tenant, count=_DRAIN, once_planned=once_planned)
+            for name, once_planned in (("while-planned", False), ("once-planned", True))
+        },
+        once=("while-planned", "once-planned"),
+    ),
+    "rate": Scenario(
+        f'A fan-out with rate="{RATE}/s"',
+        ("runs", "busiest_window", "rate_used_percent", "database_cpu_us"),
+        {
+            f"workers-{n}": partial(sharing.rated, count=_BURST, per_second=RATE, workers=n)
+            for n in (1, 8)
+        },
+    ),
+    "waiting": Scenario(
+        "A small job beside 100,000 runs that wait",
+        ("median_lag_ms", "other_job_worst_lag_ms", "database_cpu_ms_per_s_each"),
+        {
+            why or "none": partial(sharing.beside_waiting, count=_DRAIN, why=why)
+            for why in ("", "hold", "rate")
+        },
+    ),
+    "follower": Scenario(
+        "A fan-out of 100,000 that another job follows",
+        ("with_planning_per_s", "database_cpu_us", "follower_lag_ms"),
+        {
+            "alone": partial(sharing.followed, count=_DRAIN, follower=False),
+            "followed": partial(sharing.followed, count=_DRAIN, follower=True),
+        },
     ),
     "history": Scenario(
         "A history of 10,000,000 runs",

@@ -8,12 +8,14 @@ from typing import Any
 
 from benchmarks.environments import PINS
 from benchmarks.others import PEERS
-from benchmarks.scenarios import FAN_OUTS, MANY_JOBS, NEIGHBOURS, PROCESSES, WORKERS
+from benchmarks.scenarios import FAN_OUTS, MANY_JOBS, NEIGHBOURS, PROCESSES, RATE, WORKERS
 
 _CPU_FULL = 85
 _AT_ONCE_MS = 100
 _SMALL_LAG_MS = 500
 _MEMORY_MB = 100
+_DEFAULT_SLOTS = 100
+_DEFAULT_POLL_MS = 1000
 
 
 class Result:
@@ -176,6 +178,35 @@ def _neighbours(r: Result) -> Iterator[Target]:
         yield Target(f"Beside {name}: worst lag, ms", lag, most=_SMALL_LAG_MS)
 
 
+def _turns(r: Result) -> Iterator[Target]:
+    for name in ("while-planned", "once-planned"):
+        ahead = r.worst(name, "started_ahead")
+        yield Target(f"Runs that start ahead of a quiet tenant, {name}", ahead, most=_DEFAULT_SLOTS)
+
+
+def _rate(r: Result) -> Iterator[Target]:
+    for name in ("workers-1", "workers-8"):
+        yield Target(f"Most starts in a second, {name}", r.worst(name, "busiest_window"), most=RATE)
+        yield Target(f"Share of the rate used, {name}, %", r.median(name, "rate_used_percent"), 95)
+
+
+def _waiting(r: Result) -> Iterator[Target]:
+    for name in ("hold", "rate"):
+        for what, figure in (
+            ("Lag", "median_lag_ms"),
+            ("Database CPU", "database_cpu_ms_per_s_each"),
+        ):
+            ratio = r.ratio(name, "none", figure)
+            yield Target(f"{what}, with 100,000 waiting for a {name} / with none", ratio, most=1.25)
+
+
+def _follower(r: Result) -> Iterator[Target]:
+    lag = r.worst("followed", "follower_lag_ms")
+    yield Target("A follower starts after the last ending, ms", lag, most=_DEFAULT_POLL_MS)
+    cost = r.ratio("alone", "followed", "with_planning_per_s")
+    yield Target("Time of a fan-out, followed / alone", cost, most=1.2)
+
+
 def _history(r: Result) -> Iterator[Target]:
     large = "ten-million"
     yield Target("Drain rate, long / empty history", r.ratio(large, "empty", "runs_per_s"), 0.8)
@@ -222,6 +253,10 @@ TARGETS: dict[str, Callable[[Result], Iterator[Target]]] = {
     "zones": _zones,
     "interruptions": _interruptions,
     "neighbours": _neighbours,
+    "turns": _turns,
+    "rate": _rate,
+    "waiting": _waiting,
+    "follower": _follower,
     "history": _history,
     "scaling": _scaling,
     "idle-workers": _idle_workers,
