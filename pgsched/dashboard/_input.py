@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from pgsched._calendar.instants import parse_instant
+from pgsched._client.operations import is_pattern
 from pgsched._values.readers import read_count
 from pgsched._values.text import read_id
 
@@ -27,7 +28,9 @@ def job_to_change(request: Request) -> str:
     """The job in the path of a button."""
     if request.app.state.read_only:
         raise HTTPException(403, "This dashboard is read-only, so nothing was changed.")
-    return search(request.path_params, "name").lower()
+    if is_pattern(name := search(request.path_params, "name").lower()):
+        raise HTTPException(404, "A button is for one job. For a pattern, use the command line.")
+    return name
 
 
 def identifier(given: Mapping[str, str], name: str) -> str | None:
