@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import click
 
 from pgsched._app.scheduler import Scheduler
-from pgsched._cli import options
+from pgsched._cli import confirming, options
 from pgsched._cli.loading import load
 from pgsched._db import schema
 from pgsched._db.dsn import Dsn
@@ -17,6 +18,7 @@ from pgsched._process import logs
 from pgsched._process.exporting import Exporting
 from pgsched._process.reaping import reap_orphans_if_first_process
 from pgsched._process.serving import leave, serve, with_telemetry
+from pgsched._values.errors import UnknownJobError
 from pgsched._values.warnings import WarningLog, collecting_warnings
 
 _log_format = click.option(
@@ -158,14 +160,24 @@ def dev(app: str, log_format: str | None, log_level: str | None, url: str | None
 @click.argument("app")
 @click.argument("job")
 @options.tenant
+@confirming.yes
 @options.as_json
 @options.database_url
-def run(app: str, job: str, tenant_id: str | None, as_json: bool, url: str | None) -> None:
+def run(
+    app: str, job: str, tenant_id: str | None, yes: bool, as_json: bool, url: str | None
+) -> None:
     """Run one job now, in this process, and record it."""
     from pgsched._cli.output import print_json, print_runs
+    from pgsched._client.cautions import before_manual_run
+    from pgsched._client.client import SyncClient
 
     reap_orphans_if_first_process()
     scheduler = _load_and_log(app, url, None, None)
+    scheduler._registry.require(job)
+    if scheduler._registry.outline(job).once_per:
+        # A job that no worker has declared has no scheduled run to lose.
+        with SyncClient(scheduler._url) as client, suppress(UnknownJobError):
+            confirming.confirm_run(client._run(before_manual_run(job, None, tenant_id)), agreed=yes)
     with Exporting(prometheus=False) as exporting:
         run_now = partial(scheduler.run_now, job, tenant_id=tenant_id)
         done = asyncio.run(with_telemetry(scheduler, exporting, run_now))

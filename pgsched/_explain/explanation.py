@@ -122,13 +122,14 @@ class Explainer:
     def _of_lane(self, group: VerdictGroup) -> str:
         lane = self._lane
         run = f" (run {group.run_id})"
+        reopened = f"; {group.period} has been reopened since" if group.is_reopened else ""
         origin = "" if group.origin == "schedule" else f", as a {group.origin} run"
         match group.verdict:
             case "succeeded":
                 took = f" and took {_length(group.duration)}" if group.duration is not None else ""
                 attempt = f" on attempt {group.attempt}" if (group.attempt or 1) > 1 else ""
                 started = self._time(group.started_at or group.scheduled_at)
-                return f"succeeded{attempt}{origin}: it started at {started}{took}{run}"
+                return f"succeeded{attempt}{origin}: it started at {started}{took}{run}{reopened}"
             case "failed":
                 attempt = f" on attempt {group.attempt}" if group.attempt else ""
                 return f"failed{attempt}{origin}{run}: {_error(group)}"
@@ -151,6 +152,8 @@ class Explainer:
             case "pending":
                 limit = lane.policy.concurrency
                 room = f", or for room under concurrency={limit}" if limit else ""
+                if lane.policy.once_per_scope == "tenant":
+                    room += ", or for the tenant's run under another key to end"
                 return f"is waiting for a free worker{room}"
             case "unplanned":
                 return "is being planned"
@@ -158,8 +161,11 @@ class Explainer:
                 return f"was skipped behind {self._blocker(group)}"
             case "skipped-done":
                 once_per = lane.policy.once_per
-                period = once_per and period_of(once_per, group.scheduled_at, lane.zone)
-                return f"was skipped: it had already succeeded for {period or 'that period'}{run}"
+                period = group.period or (
+                    once_per and period_of(once_per, group.scheduled_at, lane.zone)
+                )
+                done = f"it had already succeeded for {period or 'that period'}"
+                return f"was skipped: {done}{run}{reopened}"
         return f"was {group.verdict}{run}" + (f": {group.error}" if group.error else "")
 
     def _blocker(self, group: VerdictGroup) -> str:

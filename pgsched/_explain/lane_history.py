@@ -53,6 +53,9 @@ class VerdictGroup:
     error: str | None
     blocker_run_id: int | None
     blocker_at: datetime | None
+    period: str | None
+    for_other_period: bool | None
+    is_reopened: bool  # that period has been reopened, and is not done again
 
 
 class MissedRow(NamedTuple):

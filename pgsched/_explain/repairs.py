@@ -28,7 +28,8 @@ class Repairs:
         if never_ran:
             # A trigger for all tenants would also repeat the ones that ran.
             for_all = lane.fans_out and len(never_ran) == len(groups)
-            return self.trigger(at, None if for_all else never_ran[0].tenant_id)
+            period = never_ran[0].period if never_ran[0].for_other_period else None
+            return self.trigger(at, None if for_all else never_ran[0].tenant_id, period)
         if not lane.workers and any(group.verdict in _NEED_A_WORKER for group in groups):
             return START_A_WORKER
         return None
@@ -37,10 +38,10 @@ class Repairs:
         """For an instant that never got an occurrence."""
         return self._backfill(at) if self._can_backfill(at) else self.trigger(at)
 
-    def trigger(self, at: datetime, tenant_id: str | None = None) -> str:
+    def trigger(self, at: datetime, tenant_id: str | None = None, period: str | None = None) -> str:
         lane = self._lane
         tenant = tenant_id or lane.tenant_id
-        return command("trigger", lane.job, at=_iso(at), key=lane.key, tenant=tenant)
+        return command("trigger", lane.job, at=_iso(at), key=lane.key, tenant=tenant, period=period)
 
     def _can_backfill(self, at: datetime, origin: str | None = None) -> bool:
         """A backfill knows only today's timing, so any other instant needs a trigger."""

@@ -112,6 +112,7 @@ class ManualJobScheduler(BaseScheduler):
         self, job: str, period: str, *, tenant_id: str | None = None, everyone: bool = False
     ) -> int:
         """What ``Client.reopen`` does: let a ``once_per`` period that is done run again."""
+        self._registry.require(job)
         period = read_period(job, self._registry.outline(job).once_per, period)
         check_whom_to_reopen(tenant_id, everyone)
         tenant_id = None if tenant_id is None else read_id(tenant_id, "tenant_id")

@@ -36,7 +36,10 @@ select c.scheduled_at, c.verdict, c.lanes, c.unlisted,
     live.worker, coalesce(live.origin, r.origin) as origin, coalesce(live.attempt, r.attempt) as attempt,
     case live.state when 'running' then live.started_at else live.run_at end as since,
     r.id as run_id, r.started_at, r.duration, r.error_code, r.error,
-    blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at
+    blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at, r.period, r.for_other_period,
+    r.period is not null and coalesce((
+        select bool_and(is_open) from pgsched._matching_periods(
+            r.job, r.period, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''))), false) as is_reopened
 from counted c
 left join lateral (select * from pgsched._occurrences where id = c.occurrence_id limit 1) live on true
 left join lateral (

@@ -75,6 +75,7 @@ async def test_a_month_that_a_manual_run_used_up_can_be_given_back(
     real_run = "backfill a.bill 2025-09-30 2025-10-01 --wait"
     assert "1 skipped" in (await command(real_run))[1]
     assert "Nothing runs yet" in (await command("reopen a.bill 2025-09 --everyone"))[1]
+    assert "2025-09 has been reopened since" in (await command("why a.bill --at 2025-09-30"))[1]
     assert "1 succeeded" in (await command(real_run))[1]
     assert db.column("select scheduled_at from pgsched.periods") == [SEPTEMBER_30]
 
