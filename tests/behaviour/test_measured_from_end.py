@@ -176,3 +176,14 @@ async def test_two_workers_share_one_lane(world):
     await world.start(poller(lambda: None))
     await world.start(poller(lambda: None))
     assert_waits_after_each(await world.has_runs(4))
+
+
+async def test_a_directory_that_fails_is_an_error_and_its_lanes_go_on_afterwards(world):
+    world.directory.append("acme")
+    await world.start(poller(lambda: None, tenancy="per-tenant"))
+    await world.has_runs(1)
+    world.broken = ConnectionError("down")
+    assert "down" in (await world.status(lambda status: status.state == "error")).error
+    world.broken = None
+    await world.has_runs(len(world.runs) + 2)
+    await world.status(lambda status: status.error is None)
