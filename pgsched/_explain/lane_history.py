@@ -54,6 +54,9 @@ class VerdictGroup:
     error: str | None
     blocker_run_id: int | None
     blocker_at: datetime | None
+    period: str | None
+    for_other_period: bool | None
+    is_reopened: bool  # that period has been reopened, and is not done again
     waits_for: str | None  # as in pgsched.occurrences
     upstream: str | None  # the job that it follows. This and the rest are as in pgsched._waits
     upstream_at: datetime | None

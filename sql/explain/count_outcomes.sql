@@ -45,8 +45,11 @@ select c.scheduled_at, c.verdict, c.lanes, c.unlisted,
     live.worker, coalesce(live.origin, r.origin) as origin, coalesce(live.attempt, r.attempt) as attempt,
     case live.state when 'running' then live.started_at else shown.run_at end as since,
     r.id as run_id, r.started_at, r.duration, r.error_code, r.error,
-    blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at, shown.waits_for,
-    wait.upstream, wait.upstream_at, wait.upstream_tenant, wait.wall as upstream_wall
+    blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at, r.period, r.for_other_period,
+    r.period is not null and coalesce((
+        select bool_and(is_open) from pgsched._matching_periods(
+            r.job, r.period, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''))), false) as is_reopened,
+    shown.waits_for, wait.upstream, wait.upstream_at, wait.upstream_tenant, wait.wall as upstream_wall
 from counted c
 left join lateral (select * from pgsched._occurrences where id = c.occurrence_id limit 1) live on true
 left join lateral (select run_at, waits_for from pgsched.occurrences where id = live.id limit 1) shown on true
