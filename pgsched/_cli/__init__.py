@@ -18,10 +18,8 @@ _MODULES = {
     "working": ("dev", "migrate", "worker", "run"),
     "listing": ("jobs", "runs", "workers", "schedules"),
     "monitoring": ("health",),
-    "operating": (
-        *("trigger", "pause", "resume", "cancel", "backfill", "rerun", "reopen", "dismiss"),
-        "forget",
-    ),
+    "operating": ("trigger", "backfill", "rerun", "reopen", "dismiss", "forget"),
+    "pausing": ("pause", "resume", "cancel"),
     "calendar": ("next",),
     "checking": ("check",),
     "comparing": ("diff",),

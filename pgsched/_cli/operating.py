@@ -1,4 +1,4 @@
-"""The commands that write: trigger, pause, cancel, backfill, rerun, reopen and their like."""
+"""The commands that ask for runs, or tidy up: trigger, backfill, rerun, reopen, dismiss, forget."""
 
 import json
 import sys
@@ -12,15 +12,16 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from pgsched._calendar.zones import TENANT
 from pgsched._cli import confirming, options
+from pgsched._cli.lanes import chosen_key, lane_options, zone_of
 from pgsched._cli.listing import connect
-from pgsched._cli.output import cell, print_json
+from pgsched._cli.output import cell, counted, print_json
 from pgsched._client import cautions, periods
 from pgsched._client.client import SyncClient
-from pgsched._client.operations import DECLARED, Key, find_job
+from pgsched._client.operations import find_job
 from pgsched._client.readings import progress_of
-from pgsched._explain.inquiry import is_listed
+from pgsched._explain.pauses import find_pauses
+from pgsched._explain.repairs import resume_command
 from pgsched._model.periods import read_period
 from pgsched._model.records import Request, Submission
 
@@ -31,27 +32,6 @@ _wait = click.option(
     default=None,
     help="Wait for the runs, and exit 1 if one fails. Default: wait on a terminal.",
 )
-
-
-def _lane(command: Callable[..., None]) -> Callable[..., None]:
-    declared = click.option("--declared", is_flag=True, help="Only the schedule declared in code.")
-    return _job(options.key(declared(options.tenant(options.database_url(command)))))
-
-
-def _key(key: str | None, declared: bool) -> Key:
-    if declared and key is not None:
-        raise click.UsageError("Give --key or --declared, not both.")
-    return DECLARED if declared else key
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _zone(client: SyncClient, job: str, given: str | None) -> str:
-    """Times that are typed without an offset are in the job's own zone."""
-    zone = given or client._run(find_job(job)).policy.time_zone
-    return "UTC" if zone == TENANT else zone
 
 
 def _period(client: SyncClient, job: str, typed: str) -> str:
@@ -90,7 +70,7 @@ def trigger(
             f"""{error}. For example: '{{"month": 3}}'""", param_hint="--args"
         ) from None
     client = connect(url)
-    zone = _zone(client, job, zone)
+    zone = zone_of(client, job, zone)
     instant = options.instant(at, zone) if at else None
     if lane["key"] and not client.schedules(job, key=lane["key"], limit=1):
         click.echo("No stored schedule has that key, so it only names the run's lane.", err=True)
@@ -105,48 +85,7 @@ def trigger(
 
 
 @click.command()
-@_lane
-def pause(
-    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
-) -> None:
-    """Stop planning a job, a schedule or a tenant."""
-    client = connect(url)
-    paused = client.pause(job, _key(key, declared), tenant_id=tenant_id)
-    _report_pause("Paused", paused, job, tenant_id)
-    _check_tenant(client, job, tenant_id)
-
-
-@click.command()
-@_lane
-def resume(
-    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
-) -> None:
-    """Plan again from now, without catching up."""
-    resumed = connect(url).resume(job, _key(key, declared), tenant_id=tenant_id)
-    _report_pause("Resumed", resumed, job, tenant_id)
-    if resumed > 1 and tenant_id is None:
-        click.echo("That includes any tenant or schedule that was paused by itself.")
-
-
-@click.command()
-@_lane
-def cancel(
-    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
-) -> None:
-    """End what is waiting, and abort what is running."""
-    client = connect(url)
-    request = client.cancel(job, _key(key, declared), tenant_id=tenant_id)
-    ended = client.get(request).planned
-    if ended is None:
-        click.echo(f"Cancelling {job}: request {request}. Workers finish that in steps.")
-    else:
-        click.echo(f"Cancelled {_count(ended, 'occurrence')} of {job}.")
-    if not ended:
-        _check_tenant(client, job, tenant_id)
-
-
-@click.command()
-@_lane
+@lane_options
 @click.argument("period", nargs=-1, metavar="[START END]")
 @click.option("--start", "--from", metavar="TIME", help="The first instant, such as 2026-03-02.")
 @click.option("--end", "--to", metavar="TIME", help="Instants before this one.")
@@ -173,9 +112,9 @@ def backfill(
     if len(texts) != 2:
         raise click.UsageError("Give the period: --start 2026-03-02 --end 2026-03-09")
     client = connect(url)
-    zone = _zone(client, job, zone)
+    zone = zone_of(client, job, zone)
     since, until = (options.instant(text, zone) for text in texts)
-    asked = client.backfill(job, since, until, key=_key(key, declared), **more)
+    asked = client.backfill(job, since, until, key=chosen_key(key, declared), **more)
     _report(asked if as_json else _covers(asked, job, since, until, zone))
     _await(client, job, [asked.id] if asked.id else [], wait, as_json)
 
@@ -202,7 +141,7 @@ def rerun(
 ) -> None:
     """Run again what failed. Times are in the job's zone, or in --time-zone."""
     client = connect(url)
-    zone = _zone(client, job, zone)
+    zone = zone_of(client, job, zone)
     first, last = options.instant(since, zone), options.instant(until, zone) if until else None
     asked = client.rerun(job, first, last, **more)
     _report(asked if as_json else _covers(asked, job, first, last, zone))
@@ -210,7 +149,7 @@ def rerun(
 
 
 @click.command()
-@_lane
+@lane_options
 @click.argument("period")
 @click.option("--everyone", is_flag=True, help="All tenants, or a job that has none.")
 @click.option("--run", is_flag=True, help="Also run it again, under the key that it had.")
@@ -237,13 +176,13 @@ def reopen(
     period, requests = _period(client, job, period), list[int]()
     whose: dict[str, Any] = {"tenant_id": tenant_id, "everyone": everyone}
     if run:
-        script = periods.reopen_and_run(job, period, _key(key, declared), **whose)
+        script = periods.reopen_and_run(job, period, chosen_key(key, declared), **whose)
         lanes, requests = client._run(script)
     else:
-        lanes = client.reopen(job, period, _key(key, declared), **whose)
-    text = f"Reopened {period} in {_count(lanes, 'lane')} of {job}."
+        lanes = client.reopen(job, period, chosen_key(key, declared), **whose)
+    text = f"Reopened {period} in {counted(lanes, 'lane')} of {job}."
     if requests:
-        text += f" Asked for {_count(len(requests), 'run')}."
+        text += f" Asked for {counted(len(requests), 'run')}."
     elif lanes:
         text += " Nothing runs yet: to run it, repeat this command with --run."
     else:
@@ -255,14 +194,14 @@ def reopen(
 
 
 @click.command()
-@_lane
+@lane_options
 def dismiss(
     job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
 ) -> None:
     """Stop reporting what failed or was missed, without running it."""
-    lanes = connect(url).dismiss(job, _key(key, declared), tenant_id=tenant_id)
+    lanes = connect(url).dismiss(job, chosen_key(key, declared), tenant_id=tenant_id)
     note = "The history stays as it is." if lanes else "None that matches is failing or was missed."
-    click.echo(f"Dismissed {_count(lanes, 'lane')} of {job}. {note}")
+    click.echo(f"Dismissed {counted(lanes, 'lane')} of {job}. {note}")
 
 
 @click.command()
@@ -274,33 +213,15 @@ def forget(job: str, url: str | None) -> None:
     click.echo(f"Forgot {job}. Its history stays until its retention ends.")
 
 
-def _check_tenant(client: SyncClient, job: str, tenant_id: str | None) -> None:
-    """Only warns of an unknown id: a tenant may be paused before it joins, or after it leaves."""
-    known = client._run(find_job(job))
-    if tenant_id is None or not known.policy.per_tenant:
-        return
-    listed = is_listed(client._run, known, tenant_id)
-    if listed is None:
-        click.echo("No worker could read the directory of tenants, so the id is unchecked.")
-    elif not listed:
-        click.echo(f"But the directory has no such tenant as {tenant_id!r}. Check the id.")
-
-
-def _report_pause(done: str, count: int, job: str, tenant_id: str | None) -> None:
-    whose = "" if tenant_id is None else f" for the tenant {tenant_id!r}"
-    why = "" if count else f" None matches, or it is {done.lower()} already: see pgsched schedules."
-    click.echo(f"{done} {_count(count, 'schedule')} of {job}{whose}.{why}")
-
-
 def _covers(asked: Submission, job: str, since: datetime, until: datetime | None, zone: str) -> str:
     runs = (
-        "a run for each tenant" if asked.occurrences is None else _count(asked.occurrences, "run")
+        "a run for each tenant" if asked.occurrences is None else counted(asked.occurrences, "run")
     )
     until = until if until and until < datetime.now(UTC) else None
     request = "" if asked.id is None else f": request {asked.id}"
     return (
         f"{'Would ask' if asked.id is None else 'Asked'} for {runs} of {job}, over "
-        f"{_count(asked.instants, 'instant')} from {cell(since, zone)} up to "
+        f"{counted(asked.instants, 'instant')} from {cell(since, zone)} up to "
         f"{cell(until, zone) or 'now'} ({zone}){request}."
     )
 
@@ -320,7 +241,13 @@ def _await(
     has_workers = any(status.workers for status in client.describe() if status.job == job)
     if not has_workers:
         click.echo(f"No live worker declares {job}, so it waits for one.", err=True)
-    if not (sys.stdout.isatty() and has_workers if wait is None else wait):
+    holds = [each for each in client._run(find_pauses([job], most=1)) if each.hold]
+    for hold in holds:
+        words = hold.in_words(lambda moment: f"{cell(moment)} UTC")
+        note = f"There is {words}. What it covers waits for: {resume_command(hold)}"
+        click.echo(cell(note), err=True)
+    can_start = has_workers and all(hold.scope for hold in holds)
+    if not (sys.stdout.isatty() and can_start if wait is None else wait):
         return
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:

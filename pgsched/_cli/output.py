@@ -73,3 +73,7 @@ def run_cells(run: JobRun) -> tuple[object, ...]:
 def print_runs(runs: Iterable[JobRun], zone: str) -> None:
     headers = "id", "job", "key", "tenant", f"instant ({zone})", "origin", "attempt", "outcome"
     print_table((*headers, "took", "note"), map(run_cells, runs), zone)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

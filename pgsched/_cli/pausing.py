@@ -8,9 +8,9 @@ import click
 
 from pgsched._calendar.instants import parse_until
 from pgsched._cli import options
+from pgsched._cli.lanes import chosen_key, lane_options, zone_of
 from pgsched._cli.listing import connect
-from pgsched._cli.operating import _count, _key, _lane, _zone
-from pgsched._cli.output import cell
+from pgsched._cli.output import cell, counted
 from pgsched._client.client import SyncClient
 from pgsched._client.operations import filters, find_job, is_pattern, jobs_matching
 from pgsched._explain.inquiry import is_listed
@@ -21,7 +21,7 @@ _PAUSES_NAMED = 5
 
 
 @click.command()
-@_lane
+@lane_options
 @click.option("--hold", is_flag=True, help="Start nothing at all, not even a retry or a trigger.")
 @click.option("--until", metavar="TIME", help="Resume by itself: 2h, 17:30 or 2026-03-02 07:00.")
 @options.time_zone
@@ -36,7 +36,7 @@ def pause(
     url: str | None,
 ) -> None:
     """Stop planning a job, a schedule or a tenant. JOB may be a pattern, such as 'billing.*'."""
-    client, which = connect(url), _key(key, declared)
+    client, which = connect(url), chosen_key(key, declared)
     jobs, lane = _reached(client, job), filters(which, tenant_id)
     zone = zone or _common_zone(client, jobs)
     now = client._run(find_job(jobs[0])).now
@@ -51,7 +51,7 @@ def pause(
     if hold:
         click.echo(f"Holding {what}{ending}. Runs under way finish, and no other starts.")
     elif count or end:
-        click.echo(f"Paused {_count(count, 'schedule')} of {what}{ending}.")
+        click.echo(f"Paused {counted(count, 'schedule')} of {what}{ending}.")
     else:
         click.echo(f"Paused 0 schedules of {what}. {_none_matches('paused')}")
     _list_jobs(job, jobs)
@@ -63,7 +63,7 @@ def pause(
 
 
 @click.command()
-@_lane
+@lane_options
 def resume(
     job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
 ) -> None:
@@ -71,13 +71,13 @@ def resume(
 
     A pattern, such as 'billing.*', lifts only the pause that was made with that pattern.
     """
-    client, which = connect(url), _key(key, declared)
+    client, which = connect(url), chosen_key(key, declared)
     jobs, lane = _reached(client, job), filters(which, tenant_id)
     before = client._run(find_pauses(jobs, **lane, most=None))
     count = client.resume(job, which, tenant_id=tenant_id)
     after = client._run(find_pauses(jobs, **lane, most=None))
 
-    text = f"Resumed {_count(count, 'schedule')} of {_name(job, jobs)}{_whose(tenant_id)}."
+    text = f"Resumed {counted(count, 'schedule')} of {_name(job, jobs)}{_whose(tenant_id)}."
     if any(each.hold for each in set(before) - set(after)):
         text += " A hold is lifted."
     elif not count and is_pattern(job):
@@ -95,12 +95,12 @@ def resume(
 
 
 @click.command()
-@_lane
+@lane_options
 def cancel(
     job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
 ) -> None:
     """End what is waiting, and abort what is running. JOB may be a pattern, such as 'billing.*'."""
-    client, which = connect(url), _key(key, declared)
+    client, which = connect(url), chosen_key(key, declared)
     jobs = _reached(client, job)
     requests = [client.cancel(each, which, tenant_id=tenant_id) for each in jobs]
     counts = [client.get(request).planned for request in requests]
@@ -108,7 +108,7 @@ def cancel(
         if ended is None:
             click.echo(f"Cancelling {each}: request {request}. Workers finish that in steps.")
         else:
-            click.echo(f"Cancelled {_count(ended, 'occurrence')} of {each}.")
+            click.echo(f"Cancelled {counted(ended, 'occurrence')} of {each}.")
     if not any(counts):
         _check_tenant(client, jobs, tenant_id)
 
@@ -119,12 +119,12 @@ def _reached(client: SyncClient, job: str) -> list[str]:
 
 def _common_zone(client: SyncClient, jobs: Sequence[str]) -> str:
     """The jobs' own zone if they agree on one, and otherwise UTC."""
-    zones = {_zone(client, job, None) for job in jobs}
+    zones = {zone_of(client, job, None) for job in jobs}
     return zones.pop() if len(zones) == 1 else "UTC"
 
 
 def _name(job: str, jobs: Sequence[str]) -> str:
-    return _count(len(jobs), "job") if is_pattern(job) else job
+    return counted(len(jobs), "job") if is_pattern(job) else job
 
 
 def _list_jobs(job: str, jobs: Sequence[str]) -> None:

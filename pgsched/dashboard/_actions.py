@@ -11,7 +11,7 @@ from pgsched._db.statements import Script, sql
 from pgsched._model.periods import read_period
 from pgsched._model.records import Submission
 from pgsched._values.errors import InvalidRequestError
-from pgsched.dashboard._input import identifier, instant, number, read_form, search
+from pgsched.dashboard._input import identifier, instant, job_to_change, number, read_form, search
 from pgsched.dashboard._reading import ask, job_status
 from pgsched.dashboard._rendering import link, render
 
@@ -86,9 +86,7 @@ async def perform(request: Request) -> Response:
 def _target(request: Request, actions: tuple[str, ...]) -> tuple[str, str]:
     if request.path_params["action"] not in actions:
         raise HTTPException(404)
-    if request.app.state.read_only:
-        raise HTTPException(403, "This dashboard is read-only, so nothing was changed.")
-    return search(request.path_params, "name").lower(), request.path_params["action"]
+    return job_to_change(request), request.path_params["action"]
 
 
 def _period_to_reopen(name: str, given: Mapping[str, str]) -> Script[str]:

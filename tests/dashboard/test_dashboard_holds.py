@@ -51,15 +51,15 @@ async def test_a_hold_is_made_and_lifted_and_a_customers_pause_stays(past, web, 
     assert db.column("select key from pgsched.schedules where paused") == ["own"]
 
 
-async def test_a_wrong_end_a_pattern_or_a_read_only_dashboard_holds_nothing(past, app, web, db):
-    await past(Job(JOB, fine))
+async def test_a_wrong_end_a_pattern_or_a_read_only_dashboard_holds_nothing(declare, app, web, db):
+    await declare(Job(JOB, fine))
     assert (await web.post(f"{PAGE}/hold", data={"until": "soon"})).status_code == 400
     for action in ("hold", "pause", "resume", "cancel"):
         assert (await web.post(f"/jobs/*/{action}")).status_code == 404
     app.state.read_only = True
     for action in ("hold", "lift"):
         assert (await web.post(f"{PAGE}/{action}")).status_code == 403
-    assert db.value("select state from pgsched.job_status") == "healthy"
+    assert db.value("select state from pgsched.job_status") == "no worker"
 
 
 async def test_the_pages_say_what_a_run_waits_for(past, web, client):

@@ -128,8 +128,8 @@ async def test_a_resume_says_what_is_still_in_the_way(declare, run):
         assert text.count("still a hold on billing.*. To lift it: pgsched resume 'billing.*'") == 1
 
 
-async def test_a_hold_of_a_job_with_no_schedule_is_told_to_whoever_triggers_it(past, run, db):
-    await past(Job(JOB, fine))
+async def test_a_hold_of_a_job_with_no_schedule_is_told_to_whoever_triggers_it(start, run, db):
+    await start(Job(JOB, fine))
     assert run(f"pause {JOB} --hold").stdout.startswith(f"Holding {JOB}.")
     assert state(db) == "held"
     assert f"a hold on {JOB}" in run(f"trigger {JOB}").stderr
@@ -159,7 +159,9 @@ async def test_jobs_and_diff_show_the_options(declare, run, app, tmp_path, monke
     assert f"after {JOB}" in text and "tenant_concurrency 2" in text
 
 
-@pytest.mark.parametrize("asked", ["backfill {} 2025-03-01 2025-03-03", "rerun {} --since 2025-03-01"])
+@pytest.mark.parametrize(
+    "asked", ["backfill {} 2025-03-01 2025-03-03", "rerun {} --since 2025-03-01"]
+)
 async def test_a_backfill_and_a_rerun_wait_under_a_hold(past, run, db, asked):
     stage = await past(Job(JOB, broken, **DAILY, ends_at="2025-03-01T08:00Z"))
     await stage.tick("2025-03-01 07:00")
