@@ -20,6 +20,7 @@ from pgsched._app.shared import Shared
 from pgsched._calendar.words import describe, expression
 from pgsched._execution.execution import current_execution
 from pgsched._execution.hooks import Hooks
+from pgsched._model.following import Link, check_chain
 from pgsched._model.handler import Handler, signature_of
 from pgsched._model.job import Job, JobOptions, check_name
 from pgsched._model.records import JobRun, JobStatus
@@ -239,9 +240,21 @@ class BaseScheduler:
             if self._engine is not None:
                 names = filter(self._selected, list(self._registry.declared))
                 services = self.services
-                await self._engine.declare(
-                    [services._job(n) for n in names if services._should_declare(n)]
-                )
+                jobs = [services._job(n) for n in names if services._should_declare(n)]
+                engine = self._engine
+                await self._check_followers(jobs)
+                await engine.declare(jobs)
+
+    async def _check_followers(self, jobs: Sequence[Job]) -> None:
+        if followers := [job.name for job in jobs if job.after]:
+            links = self._registry.links()
+            if any(link.after and link.after not in links for link in links.values()):
+                links = await self._links_of_other_applications() | links
+            for name in followers:
+                check_chain(name, links)
+
+    async def _links_of_other_applications(self) -> dict[str, Link]:
+        return {}
 
     async def _schedule_late_job(self, name: str) -> None:
         try:

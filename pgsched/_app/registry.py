@@ -8,6 +8,7 @@ from typing import Any
 
 from pgsched._app.classes import job_name, job_of, outline
 from pgsched._app.injection import Injector
+from pgsched._model.following import Link
 from pgsched._model.job import Job, overridden
 from pgsched._model.settings import find_stale, job_overrides, job_variable
 from pgsched._planning.calendars import checked
@@ -85,6 +86,22 @@ class Registry:
             return self._jobs[name]
         job = outline(declared)
         return self._overridden(job) if "_pgsched_job" in vars(declared) else job
+
+    def links(self) -> dict[str, Link]:
+        """For checking chains of followers. A service that is not built may have any schedule."""
+        links = {}
+        for name, declared in list(self.declared.items()):
+            job, is_known = (
+                self.outline(name),
+                name in self._jobs or "_pgsched_job" in vars(declared),
+            )
+            links[name] = Link(
+                after=job.after.job if job.after else None,
+                has_timing=job._timing is not None or not is_known,
+                measured_from_end=job._timing is not None and job._timing.measured_from == "end",
+                single_instance=job.single_instance,
+            )
+        return links
 
     def forget_instances(self) -> None:
         """Drop the built classes, which may hold something that the lifespan has just closed."""

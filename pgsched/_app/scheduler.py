@@ -10,6 +10,7 @@ from pgsched._calendar.zones import TENANT
 from pgsched._db.dsn import Dsn
 from pgsched._db.pool import Pool
 from pgsched._db.statements import just, sql
+from pgsched._model.following import Link
 from pgsched._model.job import Job
 from pgsched._model.records import Health, JobStatus, from_row
 from pgsched._planning.directory import DEFAULT_TABLE, Directory, TenantTable, require_calendars
@@ -67,6 +68,11 @@ class Scheduler(BaseScheduler):
             self._registry.calendars,
         )
         return self._worker
+
+    async def _links_of_other_applications(self) -> dict[str, Link]:
+        assert self._worker is not None
+        rows = await self._worker.pool.fetch(sql("following/list_links")())
+        return {row["name"]: Link(*(row[field] for field in Link._fields)) for row in rows}
 
     async def describe(self) -> list[JobStatus]:
         """The row of ``pgsched.job_status`` for each job that this scheduler declares."""

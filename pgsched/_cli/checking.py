@@ -9,6 +9,7 @@ from typing import Literal
 import click
 
 from pgsched._app.injection import MissingArgument
+from pgsched._app.registry import Registry
 from pgsched._app.scheduler import Scheduler
 from pgsched._calendar.business_days import Calendar
 from pgsched._calendar.clock_changes import clock_changes
@@ -19,9 +20,10 @@ from pgsched._cli import options
 from pgsched._cli.dependency_rule import DependencyRule
 from pgsched._cli.loading import load
 from pgsched._cli.output import print_json
+from pgsched._model.following import check_chain
 from pgsched._model.job import Job
 from pgsched._model.settings import misspelt_variables
-from pgsched._values.errors import PgschedError
+from pgsched._values.errors import DeclarationError, PgschedError, UnknownJobError
 from pgsched._values.warnings import collecting_warnings
 
 # Tenants' zones are not known here. Most are in one of these, so they make the best examples.
@@ -100,6 +102,25 @@ def _findings(scheduler: Scheduler, rule: DependencyRule) -> Iterator[Finding]:
                 yield Finding("note", "DATE_MOVED", name, f'Job "{name}": {move}.')
         except PgschedError as error:
             yield Finding("error", error.code, name, str(error))
+    yield from _chain_findings(registry)
+
+
+def _chain_findings(registry: Registry) -> Iterator[Finding]:
+    try:
+        links = registry.links()
+    except PgschedError:  # it has been reported with its job
+        return
+    contexts = {name.partition(".")[0] for name in links}
+    for name, link in links.items():
+        try:
+            check_chain(name, links)
+        except DeclarationError as error:
+            context, dot, _ = (link.after or "").partition(".")
+            if error.code == UnknownJobError.code and dot and context not in contexts:
+                message = f"{error} It starts only if another application has declared that job."
+                yield Finding("warning", error.code, name, message)
+            else:
+                yield Finding("error", error.code, name, str(error))
 
 
 def _unbuilt(scheduler: Scheduler, name: str, missing: MissingArgument) -> Finding:

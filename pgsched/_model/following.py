@@ -13,6 +13,10 @@ from pgsched._values.errors import DeclarationError, UnknownJobError, suggestion
 # A follower with no timing of its own is never too late: its upstream's outcome decides. After an
 # outage it takes this many of the newest instants. Older ones are missed.
 LATE_INSTANTS_FOLLOWED = 50
+TOO_MANY_LATE = (
+    "No worker was there to plan it in time. A follower catches up with its "
+    f"{LATE_INSTANTS_FOLLOWED} newest instants."
+)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,11 @@ from pgsched._calendar.offsets import offset_at
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import DAY, TICK
 from pgsched._calendar.zones import TENANT, all_zones
+from pgsched._model.following import LATE_INSTANTS_FOLLOWED
 
 MAX_CATCH_UP = 1_000
+FOLLOW = "follow"  # in place of a ``missed`` policy, for a follower with no timing of its own
+_CATCHING_UP = {"run-all": MAX_CATCH_UP, FOLLOW: LATE_INSTANTS_FOLLOWED, "run-once": 1}
 
 
 class Span(NamedTuple):
@@ -87,6 +90,11 @@ def find_due(
     return _find_due(tight, missed, late_after, found_at) if tight else Due()
 
 
+def most_to_run(missed: str | None) -> int:
+    """How many of the newest instants run, however late they are found."""
+    return _CATCHING_UP.get(missed or "", 0)
+
+
 def _tightened(spans: Sequence[Span], zone: str) -> Iterator[Span]:
     """Start each span just before its first instant, so that like schedules share an answer."""
     for timing, after, until in spans:
@@ -104,12 +112,11 @@ def _find_due(
     if len(opening) == 1:
         total, newest = 1, list(opening)
     else:
-        wanted = (MAX_CATCH_UP if missed == "run-all" else 1) + 1  # one more ends the gap
+        wanted = max(most_to_run(missed), 1) + 1  # one more ends the gap
         total = sum(timing.count(after, until) for timing, after, until in spans)
         newest = [at for timing, after, until in spans for at in timing.last(after, until, wanted)]
     on_time = (found_at - newest[-1]).total_seconds() <= late_after
-    most = {"skip": int(on_time), "run-once": 1, "run-all": MAX_CATCH_UP, None: 0}[missed]
-    running = min(most, total)
+    running = min(int(on_time) if missed == "skip" else most_to_run(missed), total)
     runs = tuple(
         (at, "schedule" if on_time and at == newest[-1] else "catch-up")
         for at in newest[len(newest) - running :]

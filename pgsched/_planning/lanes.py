@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     expires_at: datetime | None
     period: str | None  # of once_per
     for_other_period: bool | None = None  # True if the instant lies outside that period
+    upstream: str | None = None  # for a follower that has been released: the JSON of an Upstream
 
     @property
     def fans_out(self) -> bool:
@@ -124,16 +125,30 @@ class Written:
     planned: int = 0  # occurrences
     runs: list[int] = field(default_factory=list)  # rows of the history, for what will not run
     pages: bool = False  # it has left lanes in pages
+    waits: bool = False  # it has left lanes waiting for the job that they follow
 
 
 def insert(
-    lanes: Lanes, now: datetime, written: Written, *, expires: bool, backfilling: bool = False
+    lanes: Lanes,
+    now: datetime,
+    written: Written,
+    *,
+    expires: bool,
+    backfilling: bool = False,
+    follows: bool = False,
 ) -> Script[int]:
     """Give each lane an occurrence, or a row that says why not. Gives how many lanes there were.
 
     ``expires`` says that some have an expires_after, and ``backfilling`` that some may be busy
-    with a backfill. Other lanes are spared the statements for those cases.
+    with a backfill. ``follows`` says that some may follow another job: those get a wait instead.
+    Other lanes are spared the statements for those cases.
     """
+    waiting = 0
+    if follows:
+        (row,) = yield lanes.query("following/insert_waits", now=now)
+        lanes = lanes.through("following/omit_waits", followers=row["followers"])
+        waiting = row["lanes"]
+        written.waits |= waiting > 0
     if backfilling:
         yield lanes.query("planning/demote_backfills")
     if expires:
@@ -143,5 +158,5 @@ def insert(
         yield lanes.query("planning/favour_unserved")
     written.planned += row["planned"]
     written.runs += row["runs"]
-    count: int = row["lanes"]
+    count: int = row["lanes"] + waiting
     return count

@@ -16,7 +16,7 @@ from pgsched._model.policy import Policy, check_allowed
 from pgsched._planning.calendar_history import CalendarHistory, versions_of
 from pgsched._planning.calendars import Versions, bound, read_versions
 from pgsched._planning.directory import Calendars, Target
-from pgsched._planning.due import Span, localised, next_instant, owed_spans
+from pgsched._planning.due import FOLLOW, Span, localised, next_instant, owed_spans
 from pgsched._planning.order import LONGEST_DUE, Selection
 from pgsched._values.errors import DeclarationError
 from pgsched._values.text import storable
@@ -90,6 +90,15 @@ class Locked:
             if self.timing and self.timing.is_one_off and not self.policy.enabled:
                 disabled = None, None  # a one-off has no other chance, so its loss is recorded
             self.spans = owed_spans(timings, row["checkpoint"], *disabled)
+
+    @property
+    def missed(self) -> str | None:
+        """What becomes of instants that are found late, as ``find_due`` takes it."""
+        if self.row["paused"] or not self.policy.enabled:
+            return None
+        if self.row["takes_instants"] and self.policy.missed != "run-all":
+            return FOLLOW
+        return self.policy.missed
 
     @property
     def follows_tenants(self) -> bool:

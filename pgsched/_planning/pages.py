@@ -88,7 +88,12 @@ def plan_pages(job: str, now: datetime, written: Written, most: int) -> Script[b
         written.runs += [row["id"] for row in cancelled]
         lanes, count = lanes.through("planning/omit_cancelled_lanes", stops=stops), len(cancelled)
     count += yield from insert(
-        lanes, now, written, expires=taken["expires"], backfilling=taken["backfilling"]
+        lanes,
+        now,
+        written,
+        expires=taken["expires"],
+        backfilling=taken["backfilling"],
+        follows=taken["follows"],
     )
     yield sql("planning/finish_pages")(ids=taken["ids"])
     if taken["request_id"] is not None:

@@ -8,11 +8,20 @@ from typing import Any, NamedTuple
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Script, sql
-from pgsched._model import reasons
-from pgsched._planning import pages
+from pgsched._model import following, reasons
+from pgsched._planning import pages, rounds
 from pgsched._planning.calendars import MONDAY_TO_FRIDAY
 from pgsched._planning.directory import Target, pick, require_calendars
-from pgsched._planning.due import Due, Gap, find_due, next_anywhere, next_in_calendars, next_two
+from pgsched._planning.due import (
+    FOLLOW,
+    Due,
+    Gap,
+    find_due,
+    most_to_run,
+    next_anywhere,
+    next_in_calendars,
+    next_two,
+)
 from pgsched._planning.early_runs import without_early_runs
 from pgsched._planning.from_end import is_planned_from_end, plan_from_end
 from pgsched._planning.lanes import Entry, Written, for_original_dates, insert, listed, make_entry
@@ -69,6 +78,8 @@ class Plan:
         self._strays: list[int] = []  # schedules that the pause of their job has yet to reach
         self._from_end: list[Locked] = []
         self._backfilling = False
+        self._follows = False  # some of its jobs follow another
+        self._closed_rounds: list[tuple[Mapping[str, Any], rounds.DueRounds, datetime]] = []
         self._rewound_jobs: set[str] = set()  # some of their instants may have run early
 
     @property
@@ -99,6 +110,14 @@ class Plan:
         assert self.listing is not None
         tenant_id, zone = schedule.row["tenant_id"], schedule.zone
         calendars = schedule.tenants_calendars
+        if schedule.follows_tenants and schedule.policy.after and schedule.row["key"] is None:
+            read = sql("following/read_closed_wall")
+            (state,) = yield read(id=schedule.row["id"], per_tenant=schedule.policy.per_tenant)
+            if state["in_rounds"] and (
+                targets := (yield from self.listing.fan_outs(zone, calendars))
+            ):
+                self._add_rounds(schedule, list(dict.fromkeys(map(_group, targets))), state)
+                return
         if not schedule.follows_tenants and not self._due(schedule, Target(zone=zone)).runs:
             self.add(schedule)
         elif tenant_id is not None:
@@ -107,13 +126,34 @@ class Plan:
             self._add(schedule, (yield from self.listing.fan_outs(zone, calendars)))
 
     def _due(self, schedule: Locked, target: Target, *, runs: bool = True) -> Due:
-        policy = schedule.policy
-        active = runs and policy.enabled and not schedule.row["paused"]
         found_at = max(self._sighting.due_since, schedule.row["wake_at"])
-        missed = policy.missed if active else None
-        return find_due(
-            schedule.spans_for(target), missed, policy.late_after, found_at, target.zone
-        )
+        missed, late_after = schedule.missed if runs else None, schedule.policy.late_after
+        return find_due(schedule.spans_for(target), missed, late_after, found_at, target.zone)
+
+    def _add_rounds(self, schedule: Locked, groups: Sequence[Target], state: Any) -> None:
+        """A follower that has one instant for each round of the directory's zones."""
+        row, policy, now = schedule.row, schedule.policy, self.now
+        job = row["job"]
+        spans = [
+            (span, [schedule.timing_for(span.timing, group) for group in groups])
+            for span in schedule.spans
+        ]
+        most = most_to_run(schedule.missed)
+        due = rounds.find_due_rounds(spans, state, row["checkpoint"], most)
+        for round in due.runs:
+            on_time = (now - round.closes_at).total_seconds() <= policy.late_after
+            origin = "schedule" if on_time and round is due.runs[-1] else "catch-up"
+            target = rounds.target_of(policy, round)
+            entry = make_entry(job, None, policy, target, round.instant, origin, now)
+            self._entries += for_original_dates(entry, policy, round.dates)
+        if due.gap:
+            reason = self._why_missed(schedule, due.gap)
+            self._missed.append(Missed(job, None, None, "UTC", *due.gap, reason))
+        self._backfilling |= row["backfilling"]
+        self._follows = True
+        advance = self._advance(schedule, dict.fromkeys(groups, Due()), None)
+        self._advances.append(_by_rounds(advance, schedule, groups, due))
+        self._closed_rounds.append((row, due, advance.checkpoint))
 
     def _add(self, schedule: Locked, targets: Sequence[Target]) -> None:
         """With no targets, the directory is empty."""
@@ -126,7 +166,7 @@ class Plan:
             Target(zone="UTC" if schedule.local else schedule.zone)
         ]
         dues = {group: self._due(schedule, group, runs=bool(targets)) for group in groups}
-        horizon = _horizon(dues, targets) if policy.missed == "run-all" else None
+        horizon = _horizon(dues, targets) if schedule.missed in ("run-all", FOLLOW) else None
         if horizon is not None:
             horizon = max(horizon, row["checkpoint"])  # what has moved before it has no other turn
             dues = {group: due.up_to(horizon) for group, due in dues.items()}
@@ -147,11 +187,14 @@ class Plan:
         if horizon is None and is_planned_from_end(schedule):
             self._from_end.append(schedule)
         self._backfilling |= row["backfilling"]
+        self._follows |= policy.after is not None
         self._advances.append(self._advance(schedule, dues, horizon))
 
     def _why_missed(self, schedule: Locked, gap: Gap) -> str:
         if schedule.row["paused"] or not schedule.policy.enabled:
             return reasons.STOPPED_FIRST
+        if schedule.missed == FOLLOW:
+            return following.TOO_MANY_LATE
         cause = schedule.row["error"]
         if cause is None and schedule.history and gap.first <= schedule.row["checkpoint"]:
             cause = reasons.MOVED_INTO_THE_PAST
@@ -216,7 +259,12 @@ class Plan:
             lanes = yield from without_early_runs(listed(single), self._rewound_jobs, written)
             expires = any(entry.expires_at is not None for entry in single)
             yield from insert(
-                lanes, self.now, written, expires=expires, backfilling=self._backfilling
+                lanes,
+                self.now,
+                written,
+                expires=expires,
+                backfilling=self._backfilling,
+                follows=self._follows,
             )
         if fan_outs := [entry for entry in self._entries if entry.fans_out]:
             yield from pages.stage(fan_outs, written)
@@ -227,6 +275,8 @@ class Plan:
         if self._missed:
             rows = yield sql("planning/record_missed")(**_columns(self._missed))
             written.runs += [row["id"] for row in rows]
+        for closed in self._closed_rounds:
+            yield from rounds.note_closed(*closed)
         if self._advances:
             advance = sql("planning/advance_schedules")
             yield advance(**_columns(self._advances), notify=written.planned > 0)
@@ -236,6 +286,26 @@ class Plan:
 def _group(target: Target) -> Target:
     """Targets with one zone and calendar have the same instants."""
     return Target(zone=target.zone, calendar=target.calendar)
+
+
+def _by_rounds(
+    advance: Advance, schedule: Locked, groups: Sequence[Target], due: rounds.DueRounds
+) -> Advance:
+    """It is looked at whenever a zone has an instant, but it is due only when a round closes."""
+    coming: list[datetime] = []
+    if (timing := schedule.timing) is not None:
+        timings = [schedule.timing_for(timing, group) for group in groups]
+        coming = rounds.next_closings(timings, advance.checkpoint, due.closed_wall)
+    next_due_at, following_at, *_ = *coming, None, None
+    owed = [*([due.gap.first] if due.gap else []), *(round.instant for round in due.runs)]
+    first_due, second_due, *_ = *owed, None, None
+    return advance._replace(
+        wake_at=_earliest([advance.wake_at, next_due_at]),
+        next_due_at=next_due_at,
+        following_at=following_at,
+        first_due=first_due,
+        second_due=second_due,
+    )
 
 
 def _next_look(

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pgsched._calendar.timing import Timing
@@ -13,7 +14,7 @@ from pgsched._db.statements import Rows, Script, call, sql
 from pgsched._model.from_end import NO_BACKFILL, is_from_end
 from pgsched._model.periods import instant_for, read_period
 from pgsched._model.policy import Policy, check_allowed
-from pgsched._planning import pages
+from pgsched._planning import pages, rounds
 from pgsched._planning.calendars import bound, for_target, read_version
 from pgsched._planning.directory import Calendars, Target, pick
 from pgsched._planning.lanes import (
@@ -167,6 +168,10 @@ class RequestScope:
         if timed and all(is_from_end(timing) for _, timing in timed):
             raise InvalidRequestError(f'Job "{self.asked.job}": the schedule {NO_BACKFILL}')
         self.too_early = any(row["due_at"] and row["due_at"] <= until for row, _ in timed)
+        in_rounds: list[Entry] = []
+        for row, timing in [(row, timing) for row, timing in timed if row["in_rounds"]]:
+            timed.remove((row, timing))
+            in_rounds = yield from self._backfill_rounds(row, timing, after, until)
         targets = yield from self._targets(
             [r for r, _ in timed],
             [t.time_zone for _, t in timed],
@@ -188,7 +193,7 @@ class RequestScope:
                 _refuse_past(instants, MAX_BACKFILL_INSTANTS, "instants")
                 _refuse_past(occurrences, MAX_BACKFILL_OCCURRENCES, "occurrences")
                 spans.append((schedule, target, local))
-        return (
+        others = (
             entry
             for schedule, target, local in spans
             for instant in local.between(after, until)
@@ -198,6 +203,32 @@ class RequestScope:
                 local.original_dates(instant),
             )
         )
+        return chain(in_rounds, others)
+
+    def _backfill_rounds(
+        self, schedule: Schedule, timing: Timing, after: datetime, until: datetime
+    ) -> Script[list[Entry]]:
+        """For a follower that runs once a round."""
+        if self.listing is None:
+            self.lacked_directory = True
+            return []
+        timings = yield from rounds.timings_of_groups(self.listing, timing, self.calendars)
+        if not timings or after >= until:
+            return []
+        instants = max(each.count(after, until) for each in timings)
+        _refuse_past(instants, MAX_BACKFILL_INSTANTS, "instants")
+        if self.policy.per_tenant and self.asked.tenant_id is None:
+            lanes = yield from self.listing.size(MAX_BACKFILL_OCCURRENCES + 1)
+            _refuse_past(instants * lanes, MAX_BACKFILL_OCCURRENCES, "occurrences")
+        found = yield from rounds.rounds_to_backfill(
+            self.asked.job, timings, after, until, self.now
+        )
+        entries = []
+        for round in found:
+            target = rounds.target_of(self.policy, round, self.asked.tenant_id)
+            entry = self._entry(schedule, target, round.instant, "backfill")
+            entries += for_original_dates(entry, self.policy, round.dates)
+        return entries
 
     def _failures(self) -> Script[Lanes]:
         asked = self.asked

@@ -30,6 +30,7 @@ class Retention(Loop):
         async with self._pool.transaction() as connection:
             (lock,) = await connection.fetch(sql("maintenance/lock_housekeeping")())
             if lock["locked"]:
+                await connection.fetch(sql("following/tidy_waits")(now=now), _DEADLINE)
                 delete = sql("maintenance/delete_old_runs")(most=BATCH, now=now)
                 (row,) = await connection.fetch(delete, _DEADLINE)
                 await connection.fetch(sql("maintenance/tidy_side_tables")(now=now), _DEADLINE)

@@ -31,6 +31,7 @@ class Wakeups:
     fan_out: Wakeup = field(default_factory=Wakeup)
     lister: Wakeup = field(default_factory=Wakeup)
     pager: Wakeup = field(default_factory=Wakeup)
+    following: Wakeup = field(default_factory=Wakeup)
     answerer: Wakeup = field(default_factory=Wakeup)
     claimer: Wakeup = field(default_factory=Wakeup)
     maintenance: Wakeup = field(default_factory=Wakeup)

@@ -34,6 +34,7 @@ from pgsched._worker.directory_reader import LOCK_TIMEOUT, DirectoryReader
 from pgsched._worker.fan_out import FanOut
 from pgsched._worker.faults import FaultLog
 from pgsched._worker.flow import Flow, FlowState
+from pgsched._worker.following import Following
 from pgsched._worker.health import HealthCheck
 from pgsched._worker.heartbeat import Heartbeat
 from pgsched._worker.housekeeping import Gauges, Retention
@@ -124,6 +125,9 @@ class Worker:
             Lister(pool, reader, membership, requests, faults, wakeups),
             Pager(pool, membership, planned, faults, wakeups),
         ]
+        self.following = Following(
+            pool, settings, reader, membership, planned, faults, wakeups.following
+        )
 
         # Looking after itself and the others.
         self.calendars = CalendarKeeper(
@@ -133,13 +137,14 @@ class Worker:
             pool, settings, flow, membership, executor, announcer, faults, wakeups
         )
         self.retention = Retention(pool, settings, membership, faults)
-        vital = [*self.planning, claimer, completer, self.maintenance]
+        vital = [*self.planning, self.following, claimer, completer, self.maintenance]
         self._health = HealthCheck(settings, flow, heartbeat, executor, announcer, vital, faults)
 
         self._always: list[Loop] = [completer, self.maintenance, self._health]
         self._scheduling: list[Loop] = [
             claimer,
             *self.planning,
+            self.following,
             self._local,
             self.retention,
             Answerer(pool, reader, membership, faults, wakeups.answerer),
@@ -243,6 +248,8 @@ class Worker:
         if written.pages:
             self._wakeups.lister()
             self._wakeups.pager()
+        if written.waits:
+            self._wakeups.following()
         self._announcer.never_started(written.runs)
 
     def _ended(self, attempt: Attempt) -> None:

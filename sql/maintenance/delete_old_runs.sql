@@ -1,6 +1,7 @@
 -- Deletes up to $most runs that are past their job's retention. Locks: those rows; never waits.
 -- Keeps true: a success stays for as long as its occurrence, since recovery looks for it. A run
--- that is failing, or a one-off that is reported, stays so that it can be repaired.
+-- that is failing, or a one-off that is reported, stays so that it can be repaired. So do the runs
+-- that a follower has yet to read.
 with deleted as (
     delete from pgsched.runs where ctid = any (array(
         select old.ctid
@@ -8,8 +9,11 @@ with deleted as (
                   secs => (definition #>> '{policy,retention}')::float8) as cutoff
               from pgsched._jobs offset 0) j,
         lateral (
+            select least(cutoff, case when cutoff is not null and exists (select from pgsched._jobs where upstream = j.name)
+                                      then pgsched._needed_by_followers(j.name, cutoff) end) as at offset 0) kept_from,
+        lateral (
             select ctid from pgsched.runs r
-            where job = j.name and scheduled_at < j.cutoff and finished_at < j.cutoff
+            where job = j.name and scheduled_at < kept_from.at and finished_at < j.cutoff
                 and not (in_transaction and exists (
                     select from pgsched._occurrences where id = r.occurrence_id))
                 and (outcome = 'succeeded' or coalesce(

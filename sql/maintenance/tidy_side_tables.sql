@@ -18,6 +18,7 @@ with cutoffs as not materialized (
         where done_at < (select max(cutoff) from cutoffs)
             and done_at < (select cutoff from cutoffs where name = r.job)
             and (select true from pgsched._occurrences where request_id = r.id limit 1) is null
+            and (select true from pgsched._waits where request_id = r.id limit 1) is null
         limit 20000 for update skip locked))
 ), pauses as (
     delete from pgsched._paused_tenants where ctid = any (array(

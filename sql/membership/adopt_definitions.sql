@@ -38,7 +38,9 @@ with winners as (
     from locked
     on conflict (job, tenant_id, key, removed) do update
     set timing = excluded.timing, next_due_at = null, following_at = null
+    -- _pass_timings_on gives a follower its upstream's timing.
     where s.timing is distinct from excluded.timing
+        and s.job not in (select job from locked where timing is null and definition #>> '{policy,after}' is not null)
 ), refused as (
     -- The new definition may allow a stored schedule that the old one did not.
     update pgsched._schedules set wake_at = statement_timestamp() where ctid = any (array(

@@ -9,15 +9,15 @@ with candidates as materialized (
              else l.scheduled_at + make_interval(secs => l.jitter * ('x' || left(encode(sha256(
                 convert_to(l.job || '/' || l.key || '/' || l.tenant, 'UTF8')), 'hex'), 7)
              )::bit(28)::integer / 268435456) end as run_at,
-        -- A worker of schema 1 would take the period from the instant.
-        case when l.for_other_period then 2 else 1 end as needs_version
+        -- A worker of schema 1 would take the period from the instant, and knows no upstream.
+        case when l.for_other_period or l.upstream is not null then 2 else 1 end as needs_version
     from ({{lanes}} offset 0) l
 ), heads as (
     insert into pgsched._occurrences (
         id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, state, period, for_other_period, needs_version)
+        exclusive, state, period, for_other_period, needs_version, upstream)
     select id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, 'pending', period, for_other_period, needs_version
+        exclusive, 'pending', period, for_other_period, needs_version, upstream
     from candidates c
     where problem is null and case
         when not exclusive or not exists (select from pgsched._occurrences where state = 'waiting') then true
@@ -52,9 +52,9 @@ with candidates as materialized (
 ), waiters as (
     insert into pgsched._occurrences (
         id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, state, period, for_other_period, needs_version)
+        exclusive, state, period, for_other_period, needs_version, upstream)
     select id, job, key, tenant, scheduled_at, run_at, expires_at, origin, time_zone, args, request_id,
-        exclusive, 'waiting', period, for_other_period, needs_version
+        exclusive, 'waiting', period, for_other_period, needs_version, upstream
     from rest where waits
 ), replaced as (
     select id from pgsched._drop(array(

@@ -7,6 +7,7 @@ select s.id, s.job, s.key, s.tenant_id, s.timing::text, s.args::text, s.paused, 
     s.calendars, s.earlier_calendars::text,
     s.calendars is not null or coalesce(s.timing ? 'calendar' or s.earlier::text like '%calendar%', false)
         as has_calendar,
+    j.takes_instants and s.key is null as takes_instants,
     j.paused and s.follows_job and not s.paused as stray,
     exists (select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting') as backfilling,
     s.rewound_from > s.checkpoint as rewound,

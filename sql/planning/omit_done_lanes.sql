@@ -7,6 +7,12 @@ where case
         select from pgsched._lane_occurrences(l.job, l.key, l.tenant, l.scheduled_at) live
         where (select o.period <> l.period and (o.for_other_period or l.for_other_period)
                from pgsched._occurrences o where o.ctid = live.tid) is not true) then false
+    when exists (
+        select from (
+            select * from pgsched._waits
+            where job = l.job and scheduled_at = l.scheduled_at and tenant = l.tenant and key = l.key offset 0) w
+        where run_id is null and (w.period <> l.period and (w.for_other_period or l.for_other_period)) is not true)
+        then false
     when $force::boolean then true
     else coalesce(case
         when l.period is not null and (l.for_other_period or exists (

@@ -28,7 +28,8 @@ create table pgsched._waits (
     upstream_tenant text collate "C",  -- '': a global job's lane. Null: every tenant
     wall timestamp,  -- set if it waits for a round: this wall time in each tenant's zone
     look_at timestamptz,  -- when to look at the upstream again. Null: when a run of it ends
-    run_id bigint  -- its skipped-upstream row. Null while it is waiting
+    run_id bigint,  -- its skipped-upstream row. Null while it is waiting
+    error text  -- why a worker could not decide it
 ) with (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 2000, vacuum_truncate = off);
 -- The period is part of the key, because a calendar can move two periods to one instant.
 create unique index _waits_lane on pgsched._waits (job, scheduled_at, tenant, key, period) nulls not distinct;
@@ -36,6 +37,7 @@ create index _waits_for on pgsched._waits (upstream, upstream_tenant, upstream_a
 create index _waits_awake on pgsched._waits (job, upstream, upstream_at) where look_at is not null;
 create index _waits_open on pgsched._waits (job, upstream, upstream_at) where run_id is null;
 create index _waits_expiry on pgsched._waits (expires_at) where expires_at is not null;
+create index _waits_error on pgsched._waits (job) where error is not null;
 create index _waits_request on pgsched._waits (request_id) where request_id is not null;
 
 -- Lanes of followed jobs whose runs have ended, until their waits have been woken. Rows are only

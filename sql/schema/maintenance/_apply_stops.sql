@@ -1,7 +1,7 @@
 -- Takes one step of each job's cancel and unschedule requests, and closes those that it finishes.
 -- Never call it in a user's transaction. Until a job's are closed, nothing of it is claimed, and
 -- none of its pages is planned. Gives the ids of the runs that it wrote.
--- Locks: the occurrences it ends or marks. A running one may be held FOR KEY SHARE by its
+-- Locks: the occurrences and waits it ends or marks. A running one may be held FOR KEY SHARE by its
 -- handler's transaction, which the mark does not wait for.
 -- Keeps true: a job that has to wait holds up no other. Lanes that are still in pages are
 -- cancelled when their page is planned: see _lock_pages.
@@ -13,6 +13,7 @@ declare
     asked record;
     earlier bigint[];
     tids tid[];
+    waits bigint[];
     reached bigint[];  -- the stop that covers each occurrence of this step
     aborted bigint[];
     written bigint[] := '{}';
@@ -45,6 +46,12 @@ begin
             select ctid from pgsched._occurrences where id = m.id and state <> 'running'
             for no key update) o;
         written := written || array(select id from pgsched._drop(tids, 'cancelled', pgsched._stop_reason(asked.kind)));
+        select coalesce(array_agg(id), '{}'), reached || array_agg(stop) into waits, reached from (
+            select id, pgsched._covering(asked.stops, key, tenant) as stop from pgsched._waits
+            where job = asked.job and run_id is null and pgsched._covering(asked.stops, key, tenant) is not null
+            limit step for update) covered;
+        written := written || array(
+            select pgsched._drop_waits(waits, 'cancelled', pgsched._stop_reason(asked.kind)) where waits <> '{}');
         with marked as (
             update pgsched._occurrences set cancelled = true
             where asked.kind = 'cancel' and state = 'running' and job = asked.job and not cancelled
@@ -57,7 +64,12 @@ begin
         from (select stop, count(*) as n from unnest(reached || aborted) stop group by 1) each_stop
         where r.id = stop and r.id = any (asked.ids);
 
-        continue when exists (select from pgsched._matching_v2(asked.job, asked.stops, asked.tenants));
+        continue when exists (select from pgsched._matching_v2(asked.job, asked.stops, asked.tenants))
+            or cardinality(waits) = step;
+        -- No repair of an upstream starts a schedule that has been removed.
+        delete from pgsched._waits
+        where asked.kind = 'unschedule' and job = asked.job
+            and pgsched._covering(asked.stops, key, tenant) is not null;
         delete from pgsched._failing
         where asked.kind = 'unschedule' and job = asked.job
             and pgsched._covering(asked.stops, key, tenant) is not null;

@@ -8,7 +8,7 @@
 create or replace function pgsched._lock_pages(
     p_job text, p_lanes integer,
     out ids bigint[], out request_id bigint, out is_repair boolean, out force boolean,
-    out expires boolean, out backfilling boolean, out rewound boolean, out stops jsonb
+    out expires boolean, out backfilling boolean, out rewound boolean, out stops jsonb, out follows boolean
 ) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -61,6 +61,7 @@ begin
 
     request_id := taken.request_id;
     is_repair := taken.turn > 0;
+    follows := exists (select from pgsched._jobs where name = p_job and upstream is not null);
     backfilling := not is_repair and exists (
         select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting' and job = p_job);
     rewound := taken.request_id is null and exists (

@@ -1,4 +1,5 @@
--- The work that is not finished, by lane and instant: occurrences, and lanes that are "unplanned".
+-- The work that is not finished, by lane and instant: occurrences, lanes that are "unplanned", and
+-- lanes that are "following": they wait for another job.
 -- An unplanned row with no tenant may stand for all the tenants that are not listed yet.
 -- Naming each state lets a filter on the job reach the partial indexes. Nothing indexes the instant
 -- or the tenant, so never probe this once for each lane.
@@ -17,4 +18,7 @@ from (
     where state = 'pending' or state = 'running' or state = 'waiting'
     union all
     select job, key, tenant, scheduled_at, 'unplanned', origin, null, 0, time_zone, request_id
-    from pgsched._unplanned) work;
+    from pgsched._unplanned
+    union all
+    select job, key, tenant, scheduled_at, 'following', origin, null, 0, time_zone, request_id
+    from pgsched._waits where run_id is null) work;

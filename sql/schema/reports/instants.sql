@@ -13,4 +13,4 @@ comment on column pgsched.instants.scheduled_at is 'The instant.';
 comment on column pgsched.instants.succeeded is 'Lanes that succeeded.';
 comment on column pgsched.instants.failed is 'Lanes that failed, and have not been repaired.';
 comment on column pgsched.instants.skipped is 'Lanes that were skipped, missed or cancelled.';
-comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting, running or still being planned.';
+comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting for their lane or for another job, running or still being planned.';

@@ -1,0 +1,7 @@
+-- Those of some tenants that have no run in a round, and are not paused in any job of $chain.
+-- Locks: nothing.
+select tenant_id from (
+    select unnest($tenants::text[]) collate "C" as tenant_id
+    except
+    select tenant_id from pgsched.runs where {{in_round}}) absent
+where not pgsched._tenant_is_paused($chain::text[], tenant_id, $last::timestamptz)

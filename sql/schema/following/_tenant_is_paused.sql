@@ -1,0 +1,8 @@
+-- Whether a tenant is paused in the declared schedule of one of some jobs, or was at an instant.
+create or replace function pgsched._tenant_is_paused(p_jobs text[], p_tenant text, p_at timestamptz)
+returns boolean language sql stable as $$
+    select exists (
+        select from pgsched._paused_tenants
+        where job = any (p_jobs) and key = '' and tenant = p_tenant
+            and (resumed_at is null or p_at between paused_at and resumed_at))
+$$;
