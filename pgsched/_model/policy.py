@@ -172,6 +172,13 @@ def check_allowed(timing: Timing, policy: Policy, for_tenant: bool) -> None:
                 code="INVALID_JOB_SCHEDULE",
                 field=field,
             )
+    if policy.after is not None and timing.measured_from == "end":
+        raise DeclarationError(
+            f'the job follows "{policy.after}", so its schedules need fixed instants. '
+            'Remove measured_from="end".',
+            code="INVALID_JOB_SCHEDULE",
+            field="measured_from",
+        )
     if policy.min_interval is None:
         return
     least = timedelta(seconds=policy.min_interval)
