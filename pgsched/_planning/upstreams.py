@@ -76,7 +76,8 @@ class Followed:
             return []
         if not depends_on_tenants(timing):
             return self._in_lanes([(wait, timing) for wait in waits])
-        in_rounds, in_lanes = [], []
+        in_rounds: list[Wait] = []
+        in_lanes: list[Wait] = []
         for wait in waits:
             has_lane = wait["tenant"] and not self._jobs["upstream_in_rounds"]
             (in_lanes if has_lane else in_rounds).append(wait)
@@ -148,7 +149,8 @@ class Followed:
             tenants = [row["tenant_id"] for row in rows]
             if not tenants:
                 break
-            if not ask_directory or None in tenants or (yield from self._directory.find(tenants)):
+            is_taken_as_present = len(tenants) == most and not ask_directory
+            if is_taken_as_present or None in tenants or (yield from self._directory.find(tenants)):
                 return True
         return False
 

@@ -37,7 +37,7 @@ def decide_waits(
 ) -> Script[bool]:
     """Take one step, in a transaction. True if there may be more to do at once.
 
-    Without ``ask_directory``, unfinished tenants are taken to be still in the directory.
+    Without ``ask_directory``, a round with many unfinished tenants is taken to need one of them.
     """
     locked = yield call("_lock_waits", p_job=job, p_upstream=upstream, p_now=now)
     if not locked:

@@ -186,7 +186,9 @@ async def test_a_backfill_of_a_missed_instant_releases_its_followers(chain, tena
 
 
 async def test_after_a_long_outage_the_older_instants_are_missed(chain):
-    await chain.start(chain.job(IMPORT, every="1m", missed="run-once"), chain.job(BILL, after=IMPORT))
+    await chain.start(
+        chain.job(IMPORT, every="1m", missed="run-once"), chain.job(BILL, after=IMPORT)
+    )
     await chain.tick(60 * 60)
     history = chain.history(BILL, "outcome", "missed_count")
     assert history[0] == (600, "missed", 10)
@@ -213,7 +215,7 @@ async def test_a_backfill_of_the_follower_waits_and_shows_in_its_request(chain, 
     gate = chain.hold(IMPORT)
     chain.repair("rerun", IMPORT, 0, DAY)
     await chain.tick(HOUR + 1)
-    request, again = (chain.repair("backfill", BILL, 0, DAY) for _ in range(2))
+    request, again = (chain.repair("backfill", BILL, 1, DAY) for _ in range(2))
     await chain.tick(HOUR + 2)
     found = await client.get(request)
     assert (found.state, found.unfinished) == ("waiting", 1)
@@ -302,7 +304,9 @@ async def test_instants_that_are_released_together_all_run(chain):
 
 @pytest.mark.parametrize("how", ["left", "paused"])
 @pytest.mark.parametrize("state", ["failed", "pending"])
-async def test_a_tenant_that_has_left_or_is_paused_is_not_waited_for(chain, tenants, db, how, state):
+async def test_a_tenant_that_has_left_or_is_paused_is_not_waited_for(
+    chain, tenants, db, how, state
+):
     tenants("a", "b")
     upstream = chain.job(IMPORT, every="1h", **EACH)
     await chain.start(upstream, chain.job(SUMMARY, after=IMPORT))
@@ -437,7 +441,9 @@ async def test_a_follower_waits_for_a_handler_that_goes_on_after_complete(start,
     assert events == []
     go_on.set()
     await eventually(lambda: "bill" in events)
-    first_outcome = "select outcome from pgsched.outcomes where job = %s order by scheduled_at limit 1"
+    first_outcome = (
+        "select outcome from pgsched.outcomes where job = %s order by scheduled_at limit 1"
+    )
     await eventually(lambda: db.value(first_outcome, BILL) == "succeeded")
 
 

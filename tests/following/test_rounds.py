@@ -25,7 +25,9 @@ async def world(chain, tenants):
         chain.s = await chain._stepped(*jobs, **options)
         chain.at, chain.worker = chain.s.at, chain.s.worker
         began = chain.at(12 * HOUR)
-        chain.db.execute("update pgsched._schedules set checkpoint = %s, wake_at = %s", began, began)
+        chain.db.execute(
+            "update pgsched._schedules set checkpoint = %s, wake_at = %s", began, began
+        )
         await chain.tick(12 * HOUR)
 
     return start
