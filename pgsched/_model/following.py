@@ -124,12 +124,16 @@ def had_no_instant(upstream: str) -> str:
 def lane_did_not_succeed(upstream: str, at: datetime, outcome: str | None) -> str:
     """``outcome`` is that of the lane's deciding run."""
     if outcome is None:
-        return f'"{upstream}" did not run for {at.isoformat()}: it was paused, disabled or missed.'
-    return f'"{upstream}" ended as {outcome} for {at.isoformat()}.'
+        return f'"{upstream}" did not run for {_text(at)}: it was paused, disabled or missed.'
+    return f'"{upstream}" ended as {outcome} for {_text(at)}.'
 
 
 def tenants_did_not_succeed(upstream: str, at: datetime, tenants: list[str]) -> str:
     if not tenants:
         return lane_did_not_succeed(upstream, at, None)
     others = f" and {len(tenants) - 1:,} more" if len(tenants) > 1 else ""
-    return f'"{upstream}" did not succeed for {at.isoformat()}: tenant "{min(tenants)}"{others}.'
+    return f'"{upstream}" did not succeed for {_text(at)}: tenant "{min(tenants)}"{others}.'
+
+
+def _text(at: datetime) -> str:
+    return at.isoformat().replace("+00:00", "Z")

@@ -14,6 +14,7 @@ class Chain:
     def __init__(self, stepped, db):
         self._stepped, self.db = stepped, db
         self.failing = set()  # of (job, tenant)
+        self.answers = {}  # (job, tenant): what its handler raises, once
         self.gates = {}  # (job, tenant): the event that its handler waits for
         self.seen = []  # executions
 
@@ -22,6 +23,8 @@ class Chain:
             self.seen.append(execution)
             if gate := self.gates.get((name, execution.tenant_id)):
                 await gate.wait()
+            if answer := self.answers.pop((name, execution.tenant_id), None):
+                raise answer
             if (name, execution.tenant_id) in self.failing:
                 raise RuntimeError("no")
 
@@ -30,10 +33,12 @@ class Chain:
     def hold(self, job, tenant=None):
         return self.gates.setdefault((job, tenant), asyncio.Event())
 
-    async def start(self, *jobs, **options):
+    async def start(self, *jobs, at=0, **options):
         self.s = await self._stepped(*jobs, **options)
         self.at, self.worker = self.s.at, self.s.worker
-        await self.tick(0)
+        began = self.at(at)
+        self.db.execute("update pgsched._schedules set checkpoint = %s, wake_at = %s", began, began)
+        await self.tick(at)
 
     async def tick(self, seconds):
         """Do all that can be done then. Runs that are held stay running."""

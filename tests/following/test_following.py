@@ -5,7 +5,7 @@ import asyncio
 import asyncpg
 import pytest
 
-from pgsched import After, Job, Retry, Upstream
+from pgsched import After, Defer, Job, Retry, Skip, Tenant, Upstream
 from support import eventually
 
 IMPORT, BILL, SUMMARY = "usage.import", "billing.bill", "billing.summary"
@@ -333,6 +333,73 @@ async def test_a_tenant_that_is_paused_further_up_holds_up_no_summary(chain, ten
     await chain.tick(HOUR)
     assert chain.history(BILL) == [(HOUR, "a", "succeeded"), (HOUR, "b", SKIPPED)]
     assert chain.upstreams(SUMMARY) == [Upstream(chain.at(HOUR), 1, 0, 1)]
+
+
+async def test_a_skip_holds_back_its_own_tenant_but_not_a_round(chain, tenants):
+    tenants("a", "b")
+    chain.answers[IMPORT, "b"] = Skip("a holiday")
+    await chain.start(
+        chain.job(IMPORT, every="1h", **EACH),
+        chain.job(BILL, after=IMPORT, **EACH),
+        chain.job(SUMMARY, after=IMPORT),
+    )
+    await chain.tick(HOUR)
+    assert chain.history(BILL) == [(HOUR, "a", "succeeded"), (HOUR, "b", SKIPPED)]
+    assert chain.upstreams(SUMMARY) == [Upstream(chain.at(HOUR), 1, 0, 1)]
+
+
+async def test_a_deferred_upstream_is_waited_for(chain):
+    chain.answers[IMPORT, None] = Defer("1h")  # from the real clock, so it is due at the next claim
+    await chain.start(chain.job(IMPORT, every="1h"), chain.job(BILL, after=IMPORT))
+    await chain.s.plan(HOUR)
+    await chain.worker.claimer.step(chain.at(HOUR))
+    await chain.s.finish()
+    await chain.worker.following.step(chain.at(HOUR))
+    assert chain.history(IMPORT, "outcome") == [(HOUR, "deferred")] and chain.history(BILL) == []
+    await chain.tick(HOUR + 1)
+    assert chain.history(BILL, "outcome") == [(HOUR, "succeeded")]
+
+
+async def test_a_held_upstream_is_waited_for(chain, db):
+    await chain.start(chain.job(IMPORT, every="1h"), chain.job(BILL, after=IMPORT))
+    await chain.s.plan(HOUR)
+    db.execute("select pgsched.pause(%s, hold => true)", IMPORT)
+    await chain.tick(HOUR)
+    assert chain.history(IMPORT) == chain.history(BILL) == []
+    db.execute("select pgsched.resume(%s)", IMPORT)
+
+    async def billed():
+        await chain.tick(HOUR + 1)
+        return chain.history(BILL, "outcome")
+
+    assert await eventually(billed) == [(HOUR, "succeeded")]
+
+
+async def test_a_directory_that_fails_is_reported_and_loses_no_follower(chain, db):
+    class Directory:
+        is_down = False
+
+        async def tenants(self):
+            if self.is_down:
+                raise OSError("The directory is down.")
+            return [Tenant("a")]
+
+    directory, error = Directory(), "select error from pgsched.job_status where job = %s"
+    chain.failing.add((IMPORT, "a"))
+    upstream = chain.job(IMPORT, every="1h", **EACH)
+    await chain.start(upstream, chain.job(SUMMARY, after=IMPORT), tenants=directory)
+    await chain.s.plan(HOUR)
+    directory.is_down = True
+    await chain.tick(HOUR)
+    assert "The directory is down" in db.value(error, SUMMARY) and chain.history(SUMMARY) == []
+    directory.is_down = False
+
+    async def decided():
+        await chain.tick(HOUR + 1)
+        return chain.history(SUMMARY, "outcome")
+
+    assert await eventually(decided) == [(HOUR, SKIPPED)]
+    assert db.value(error, SUMMARY) is None
 
 
 async def test_a_disabled_upstream_skips_the_whole_chain(chain):

@@ -17,7 +17,9 @@ FOLLOWERS = """
 scheduler.job("billing.bill", after="usage.import", **EACH)(lambda: None)
 scheduler.job("billing.summary", after="billing.bill", overlap="allow")(lambda: None)
 """
-SUMMARIES = "select scheduled_at from pgsched.runs where job = 'billing.summary' and outcome = 'succeeded'"
+SUMMARIES = (
+    "select scheduled_at from pgsched.runs where job = 'billing.summary' and outcome = 'succeeded'"
+)
 TENANTS = 10
 
 
@@ -40,7 +42,10 @@ def assert_followed(db):
     assert len(by_lane) == len(runs) == len(db.column(SUMMARIES)) * (2 * TENANTS + 1)
     for (job, at, tenant), run in by_lane.items():
         if job == "billing.bill":  # ids are in the order of recording, whatever workers' clocks say
-            imported, summary = by_lane["usage.import", at, tenant], by_lane["billing.summary", at, None]
+            imported, summary = (
+                by_lane["usage.import", at, tenant],
+                by_lane["billing.summary", at, None],
+            )
             assert imported["id"] < run["id"] < summary["id"]
 
 

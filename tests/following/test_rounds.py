@@ -1,6 +1,7 @@
 """Under time_zone="tenant", one wall time in all zones is one round."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -17,20 +18,10 @@ SKIPPED = "skipped-upstream"
 
 
 @pytest.fixture
-async def world(chain, tenants):
+def world(chain, tenants):
     """Starts jobs for three zones, just before the first of them has 22:00."""
     tenants(tokyo="Asia/Tokyo", paris="Europe/Paris", la="America/Los_Angeles")
-
-    async def start(*jobs, **options):
-        chain.s = await chain._stepped(*jobs, **options)
-        chain.at, chain.worker = chain.s.at, chain.s.worker
-        began = chain.at(12 * HOUR)
-        chain.db.execute(
-            "update pgsched._schedules set checkpoint = %s, wake_at = %s", began, began
-        )
-        await chain.tick(12 * HOUR)
-
-    return start
+    return partial(chain.start, at=12 * HOUR)
 
 
 async def through(chain, *moments):

@@ -44,6 +44,7 @@ declare
     asked record;
     earlier bigint[];
     tids tid[];
+    waits bigint[];
     reached bigint[];  -- the stop that covers each occurrence of this step
     aborted bigint[];
     written bigint[] := '{}';
@@ -76,6 +77,12 @@ begin
             select ctid from pgsched._occurrences where id = m.id and state <> 'running'
             for no key update) o;
         written := written || array(select id from pgsched._drop(tids, 'cancelled', pgsched._stop_reason(asked.kind)));
+        select coalesce(array_agg(id), '{}'), reached || array_agg(stop) into waits, reached from (
+            select id, pgsched._covering(asked.stops, key, tenant) as stop from pgsched._waits
+            where job = asked.job and run_id is null and pgsched._covering(asked.stops, key, tenant) is not null
+            limit step for update) covered;
+        written := written || array(
+            select pgsched._drop_waits(waits, 'cancelled', pgsched._stop_reason(asked.kind)) where waits <> '{}');
         with marked as (
             update pgsched._occurrences set cancelled = true
             where asked.kind = 'cancel' and state = 'running' and job = asked.job and not cancelled
@@ -88,7 +95,12 @@ begin
         from (select stop, count(*) as n from unnest(reached || aborted) stop group by 1) each_stop
         where r.id = stop and r.id = any (asked.ids);
 
-        continue when exists (select from pgsched._matching_v2(asked.job, asked.stops, asked.tenants));
+        continue when exists (select from pgsched._matching_v2(asked.job, asked.stops, asked.tenants))
+            or cardinality(waits) = step;
+        -- No repair of an upstream starts a schedule that has been removed.
+        delete from pgsched._waits
+        where asked.kind = 'unschedule' and job = asked.job
+            and pgsched._covering(asked.stops, key, tenant) is not null;
         delete from pgsched._failing
         where asked.kind = 'unschedule' and job = asked.job
             and pgsched._covering(asked.stops, key, tenant) is not null;
@@ -136,6 +148,20 @@ begin
     delete from pgsched._questions where id = p_id returning answer::text into given;
     return given;
 end $$;
+
+create or replace function pgsched._chain(p_job text)
+returns table (depth integer, name text, per_tenant boolean, takes_instants boolean, timing jsonb)
+language sql stable as $$
+    with recursive chain as (
+        select 0 as depth, j.name, j.upstream, j.per_tenant, j.takes_instants, j.definition
+        from pgsched._jobs j where j.name = p_job and not forgotten
+        union all
+        select depth + 1, j.* from chain, lateral (
+            select j.name, j.upstream, j.per_tenant, j.takes_instants, j.definition
+            from pgsched._jobs j where j.name = chain.upstream and not forgotten offset 0) j
+    ) cycle name set repeats using path
+    select depth, name, per_tenant, takes_instants, nullif(definition -> 'timing', 'null') from chain where not repeats
+$$;
 
 create or replace function pgsched._check(p_job text, p_key text, p_tenant text, p_args jsonb) returns void
 language plpgsql as $$
@@ -563,6 +589,9 @@ begin
         order by r.outcome <> 'failed', r.outcome = 'succeeded', r.outcome = 'skipped-done', r.id);
 end $$;
 
+create or replace function pgsched._depends_on_tenants(timing jsonb) returns boolean language sql immutable
+return coalesce('tenant' in (timing ->> 'time_zone', timing ->> 'calendar'), false);
+
 create or replace function pgsched._drop(tids tid[], p_outcome text, p_reason text)
 returns setof pgsched.runs language sql set enable_seqscan = off set jit = off as $$
     with gone as (
@@ -581,6 +610,19 @@ returns setof pgsched.runs language sql set enable_seqscan = off set jit = off a
         time_zone, request_id, period, for_other_period
     from gone
     returning *
+$$;
+
+create or replace function pgsched._drop_waits(p_ids bigint[], p_outcome text, p_reason text)
+returns setof bigint language sql set enable_seqscan = off set jit = off as $$
+    with gone as (delete from pgsched._waits where id = any (p_ids) returning *)
+    insert into pgsched.runs (
+        job, schedule_key, tenant_id, scheduled_at, origin, outcome, error, missed_from, missed_count,
+        time_zone, request_id, period, for_other_period)
+    select job, nullif(key, ''), nullif(tenant, ''), scheduled_at, origin, p_outcome, p_reason,
+        case when p_outcome = 'missed' then scheduled_at end, case when p_outcome = 'missed' then 1 end,
+        time_zone, request_id, period, for_other_period
+    from gone
+    returning id
 $$;
 
 create or replace function pgsched._early_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
@@ -641,6 +683,12 @@ end $$;
 create or replace function pgsched._first_visit(timing jsonb, next_due_at timestamptz, moment timestamptz)
 returns timestamptz language sql immutable
 return case when timing ? 'calendar' or next_due_at is null then moment else next_due_at end;
+
+create or replace function pgsched._follow_definitions() returns trigger language plpgsql as $$
+begin
+    perform pgsched._pass_timings_on();
+    return null;
+end $$;
 
 create or replace function pgsched._follow_pauses(p_now timestamptz) returns integer language plpgsql as $$
 begin
@@ -912,9 +960,18 @@ create or replace view pgsched._job_errors as
 select name as job, coalesce(
     (select 'Its fan-out cannot go on: ' || error from pgsched._pages
      where job = j.name and error is not null limit 1),
+    case when upstream is not null then (
+        select case
+            when u.name is null then format('It follows "%s", and there is no such job. Declare it, or remove after=.', j.upstream)
+            when u.upstream is null and u.definition ->> 'timing' is null
+            then format('It follows "%s", which declares no schedule. Give it one, or remove after=.', j.upstream) end
+        from (select) one left join pgsched._jobs u on u.name = j.upstream and not u.forgotten) end,
+    (select format('It cannot tell how "%s" has done: %s', w.upstream, error) from pgsched._waits w
+     where job = j.name and error is not null limit 1),
     case when coalesce(
         nullif(needs_version > 1, false),
         (select true from pgsched._pages where job = j.name order by job limit 1),
+        (select true from pgsched._waits where job = j.name and run_id is null order by job limit 1),
         (select true from pgsched._occurrences where job = j.name and needs_version > 1 limit 1),
         (select true from pgsched._requests
          where done_at is null and kind in ('trigger', 'backfill', 'rerun') and job = j.name
@@ -1047,7 +1104,7 @@ from pgsched._jobs j, lateral (
 create or replace function pgsched._lock_pages(
     p_job text, p_lanes integer,
     out ids bigint[], out request_id bigint, out is_repair boolean, out force boolean,
-    out expires boolean, out backfilling boolean, out rewound boolean, out stops jsonb
+    out expires boolean, out backfilling boolean, out rewound boolean, out stops jsonb, out follows boolean
 ) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -1100,6 +1157,7 @@ begin
 
     request_id := taken.request_id;
     is_repair := taken.turn > 0;
+    follows := exists (select from pgsched._jobs where name = p_job and upstream is not null);
     backfilling := not is_repair and exists (
         select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting' and job = p_job);
     rewound := taken.request_id is null and exists (
@@ -1117,6 +1175,42 @@ end $$;
 
 create or replace function pgsched._lock_rate(p_name text) returns boolean language sql
 return pg_try_advisory_xact_lock(hashtext('pgsched.rate'), hashtext(p_name));
+
+create or replace function pgsched._lock_waits(p_job text, p_upstream text, p_now timestamptz)
+returns table (
+    now timestamptz, policy text, takes_instants boolean, is_disabled boolean, backfilling boolean,
+    upstream_policy text, upstream_timing text, upstream_in_rounds boolean, planned_until timestamptz, chain text[]
+) language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    moment timestamptz := coalesce(p_now, clock_timestamp());
+begin
+    if not pg_try_advisory_xact_lock(hashtext('pgsched.waits'), hashtext(p_upstream))
+        or not pg_try_advisory_xact_lock_shared(hashtext('pgsched.lanes'), hashtext(p_job))
+        or not pg_try_advisory_xact_lock_shared(hashtext('pgsched.pages'), hashtext(p_job))
+    then
+        return;
+    end if;
+    return query
+    select moment, f.policy, f.takes_instants, not f.enabled,
+        exists (select from pgsched._occurrences where origin = 'backfill' and state <> 'waiting' and job = p_job),
+        u.policy, s.timing::text, rounds.taken,
+        case when s.id is null or s.paused or not u.enabled then moment
+             -- A round can close after its last instant, so the checkpoint proves nothing about it.
+             when rounds.taken and s.wake_at <= moment then null
+             when s.error is not null or s.earlier is not null then s.checkpoint
+             else greatest(s.checkpoint, least(moment, s.wake_at - interval '1 microsecond')) end,
+        array(select name from pgsched._chain(p_upstream))
+    from pgsched._jobs f
+    left join pgsched._jobs u on u.name = p_upstream
+    left join pgsched._schedules s on s.job = p_upstream and s.tenant_id is null and s.key is null
+    cross join lateral (
+        select pgsched._depends_on_tenants(s.timing) and pgsched._runs_once_a_round(p_upstream) as taken offset 0) rounds
+    where f.name = p_job and not exists (
+        select from pgsched._requests where job = p_job and done_at is null and kind in ('cancel', 'unschedule'));
+end $$;
+
+create or replace function pgsched._longest_round() returns interval language sql immutable
+return interval '27 hours';
 
 create or replace function pgsched._matching_periods(p_job text, p_period text, p_key text, p_tenant text)
 returns setof pgsched._periods language plpgsql stable set plan_cache_mode = force_custom_plan as $$
@@ -1227,6 +1321,45 @@ begin
         select ctid from pgsched._unrun_one_offs where reported_until > clock_timestamp() + interval '1 day'
         limit p_most for update skip locked));
     return left_over or exists (select from pgsched._unrun_one_offs where scheduled_at > clock_timestamp());
+end $$;
+
+create or replace function pgsched._needed_by_followers(p_job text, p_cutoff timestamptz) returns timestamptz
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    -- A follower that no worker plans any more must not keep the history for ever.
+    longest_absence constant interval := '30 days';
+    follower record;
+    spread interval;
+    oldest timestamptz;
+    needed timestamptz;
+begin
+    for follower in
+        select name, takes_instants from pgsched._jobs where upstream = p_job and not forgotten
+    loop
+        spread := case when pgsched._depends_on_tenants((
+            select timing from pgsched._schedules where job = p_job and tenant_id is null and key is null))
+            then pgsched._longest_round() else '0' end;
+        -- Its oldest instant that does not know yet what it waits for.
+        oldest := least(
+            p_cutoff,
+            (select greatest(next_due_at, p_cutoff - longest_absence) from pgsched._schedules
+             where job = follower.name and next_due_at is not null order by next_due_at limit 1),
+            (select min(scheduled_at) from pgsched._pages where job = follower.name),
+            (select min(scheduled_at + interval '0') from pgsched._waits
+             where job = follower.name and upstream = p_job and upstream_at is null and run_id is null));
+        if not follower.takes_instants
+            or exists (select from pgsched._schedules where job = follower.name and key is not null)
+        then
+            oldest := coalesce((
+                select scheduled_at from pgsched.runs
+                where job = p_job and scheduled_at <= oldest - spread and origin <> 'manual' and schedule_key is null
+                order by scheduled_at desc limit 1), oldest);
+        end if;
+        needed := least(needed, oldest - spread, (
+            select min(upstream_at) - spread from pgsched._waits
+            where job = follower.name and upstream = p_job and run_id is null));
+    end loop;
+    return needed;
 end $$;
 
 create or replace function pgsched._next_in_turn(
@@ -1443,6 +1576,26 @@ begin
     return null;
 end $$;
 
+create or replace function pgsched._note_endings() returns trigger language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+begin
+    -- A wait outlasts a deploy that takes "after" away.
+    if exists (select from pgsched._jobs where upstream is not null)
+        or (select min(upstream) from pgsched._waits) is not null
+    then
+        insert into pgsched._upstream_endings
+        select * from (
+            select job, scheduled_at, array_agg(coalesce(tenant_id, '')),
+                origin <> 'manual' and outcome in ('succeeded', 'skipped-done', 'skipped')
+            from written where schedule_key is null and not will_retry
+            group by 1, 2, 4 offset 0) ended
+        where coalesce(
+            (select true from pgsched._jobs where upstream = ended.job and not forgotten limit 1),
+            (select true from pgsched._waits where upstream = ended.job limit 1));
+    end if;
+    return null;
+end $$;
+
 create or replace function pgsched._note_pause(
     p_job text, p_key text, p_tenant text, p_kind text, p_count bigint, p_at timestamptz
 ) returns bigint language plpgsql as $$
@@ -1529,6 +1682,30 @@ return case when jsonb_typeof(options) is distinct from 'object' then 1
 
 create or replace function pgsched._parked_for_good() returns timestamptz language sql immutable
 return timestamptz '9000-01-01 00:00Z';
+
+create or replace function pgsched._pass_timings_on() returns void language plpgsql
+set enable_seqscan = off set jit = off as $$
+declare
+    follower record;
+begin
+    for follower in
+        select s.*, taken.timing from pgsched._jobs j
+        left join lateral (
+            select timing from pgsched._chain(j.name) where not takes_instants order by depth limit 1) taken on true,
+        lateral (
+            select id, checkpoint, created_at from pgsched._schedules
+            where job = j.name and tenant_id is null and key is null and timing is distinct from taken.timing
+            for update skip locked) s
+        where j.upstream is not null and j.takes_instants
+    loop
+        update pgsched._schedules set timing = follower.timing, next_due_at = null, following_at = null
+        where id = follower.id;
+        -- A follower that is declared together with its upstream starts at the same moment.
+        update pgsched._schedules set checkpoint = follower.checkpoint, earlier = null
+        where id = follower.id and follower.created_at >= statement_timestamp();
+        perform pg_notify('pgsched', 'plan');
+    end loop;
+end $$;
 
 create or replace function pgsched._pause_failing_lanes() returns integer language plpgsql
 set enable_seqscan = off set jit = off set lock_timeout = '100ms' as $$
@@ -2131,6 +2308,15 @@ begin
     end if;
 end $$;
 
+create or replace function pgsched._runs_once_a_round(p_job text) returns boolean language plpgsql stable as $$
+begin
+    return exists (
+        select from (
+            select per_tenant, bool_and(takes_instants) over (order by depth) as passes_instants_on
+            from pgsched._chain(p_job)) chain
+        where passes_instants_on and not per_tenant);
+end $$;
+
 create or replace function pgsched._schedule_was_removed(run pgsched.runs) returns boolean
 language plpgsql stable as $$
 begin
@@ -2311,6 +2497,34 @@ begin
     into oldest_code, manifests, silence, orphans, waiters, expired, stops, strays, cancelled;
 end $$;
 
+create or replace function pgsched._survey_waits(
+    p_manifest text, p_now timestamptz,
+    out ended text[], out followers text[], out upstreams text[], out expired boolean, out waiting boolean
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    ended := array(
+        with recursive found (job) as (
+            select min(job) from pgsched._upstream_endings
+            union all
+            select (select min(job) from pgsched._upstream_endings where job > found.job)
+            from found where job is not null)
+        select job from found where job is not null);
+    with recursive awake as (
+        (select job, upstream from pgsched._waits where look_at is not null order by job, upstream limit 1)
+        union all
+        select next.* from awake, lateral (
+            select job, upstream from pgsched._waits
+            where look_at is not null and (job, upstream) > (awake.job, awake.upstream)
+            order by job, upstream limit 1) next
+    )
+    select coalesce(array_agg(job), '{}'), coalesce(array_agg(upstream), '{}') into followers, upstreams
+    from awake where (select true from pgsched._manifests m where manifest = p_manifest and m.job = awake.job);
+    expired := coalesce((select min(expires_at) from pgsched._waits) < coalesce(p_now, clock_timestamp()), false);
+    waiting := (select min(job) from pgsched._waits where run_id is null) is not null;
+end $$;
+
 create or replace function pgsched._take_turn() returns trigger language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan as $$
 begin
@@ -2321,9 +2535,72 @@ begin
     return new;
 end $$;
 
+create or replace function pgsched._take_waits(
+    p_job text, p_upstream text, p_planned_until timestamptz, p_now timestamptz, p_most integer
+) returns table (
+    id bigint, key text, tenant text, scheduled_at timestamptz, origin text, time_zone text, args text,
+    request_id bigint, expires_at timestamptz, period text, for_other_period boolean, queues boolean,
+    upstream_at timestamptz, upstream_tenant text, wall timestamp, was_skipped boolean,
+    has_started boolean, is_paused boolean, upstream_state text, upstream_outcome text
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_column
+begin
+    return query
+    select w.id, nullif(w.key, ''), nullif(w.tenant, ''), w.scheduled_at, w.origin, w.time_zone, w.args::text,
+        w.request_id, w.expires_at, w.period, w.for_other_period, w.queues,
+        w.upstream_at, w.upstream_tenant, w.wall, w.run_id is not null,
+        -- Whether the follower has started for this instant; if it was skipped, since then.
+        (w.run_id is not null or w.origin = 'rerun') and (
+            exists (select from pgsched._lane_runs(w.job, nullif(w.key, ''), nullif(w.tenant, ''), w.scheduled_at) r
+                    where r.id > coalesce(w.run_id, 0) and r.started_at is not null
+                        and coalesce(r.period = w.period, true))
+            or exists (select from pgsched._lane_occurrences(w.job, w.key, w.tenant, w.scheduled_at) live
+                       where (select coalesce(o.period = w.period, true) from pgsched._occurrences o where o.ctid = live.tid))),
+        w.run_id is not null and coalesce(
+            (select true from pgsched._paused_tenants p
+             where (p.job, p.key, p.tenant) = (w.job, w.key, w.tenant) and resumed_at is null limit 1),
+            (select s.paused from pgsched._schedule_of(w.job, nullif(w.key, ''), nullif(w.tenant, '')) own, lateral (
+                select paused from pgsched._schedules where id = own.id) s),
+            false),
+        case when w.upstream_tenant is not null then coalesce(
+            (select (select o.state from pgsched._occurrences o where o.ctid = live.tid)
+             from pgsched._lane_occurrences(w.upstream, '', w.upstream_tenant, w.upstream_at) live limit 1),
+            (select 'following' from (
+                select run_id from pgsched._waits
+                where job = w.upstream and scheduled_at = w.upstream_at and tenant = w.upstream_tenant and key = ''
+                offset 0) above where run_id is null limit 1)) end,
+        case when w.upstream_tenant is not null then (
+            select (select r.outcome from pgsched.runs r where r.id = decided.run_id)
+            from pgsched._recorded_outcome(w.upstream, null, nullif(w.upstream_tenant, ''), w.upstream_at) decided) end
+    from (
+        select * from (
+            select * from pgsched._waits
+            where p_planned_until is null and job = p_job and upstream = p_upstream and upstream_at is null
+                and look_at is not null
+            limit p_most for update skip locked) not_worked_out
+        union all
+        select * from (
+            select * from pgsched._waits
+            where job = p_job and upstream = p_upstream and upstream_at <= p_planned_until
+                -- A time far ahead is left from a clock that has since been set back.
+                and look_at is not null and (look_at <= p_now or look_at > p_now + interval '1 hour')
+                and upstream_at not in (select scheduled_at from pgsched._pages where job = p_upstream and key = '')
+            order by upstream_at limit p_most for update skip locked) planned) w;
+end $$;
+
 create or replace function pgsched._takes_turns(key text, tenant text, exclusive boolean) returns boolean
 language sql immutable
 return tenant <> '' and (key <> '' or not exclusive);
+
+create or replace function pgsched._tenant_is_paused(p_jobs text[], p_tenant text, p_at timestamptz)
+returns boolean language sql stable as $$
+    select exists (
+        select from pgsched._paused_tenants
+        where job = any (p_jobs) and key = '' and tenant = p_tenant
+            and (resumed_at is null or p_at between paused_at and resumed_at))
+$$;
 
 create or replace function pgsched._tidy_problems() returns void language plpgsql set jit = off as $$
 begin
@@ -2402,6 +2679,48 @@ begin
             and not exists (select from pgsched._occurrences where id = drawn);
     end loop;
     return drawn;
+end $$;
+
+create or replace function pgsched._wake_waits(p_upstream text, p_now timestamptz) returns boolean language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    most_rows constant integer := 500;
+    most_lanes constant integer := 5000;
+    moment timestamptz := coalesce(p_now, clock_timestamp());
+    is_full boolean;
+begin
+    if not pg_try_advisory_xact_lock(hashtext('pgsched.waits'), hashtext(p_upstream)) then
+        return false;
+    end if;
+    with ended as (
+        delete from pgsched._upstream_endings
+        where ctid = any (array(
+            select ctid from (
+                select ctid, sum(lanes) over (rows unbounded preceding) - lanes as lanes_before from (
+                    select ctid, cardinality(tenants) as lanes from pgsched._upstream_endings
+                    where job = p_upstream limit most_rows) first_rows) counted
+            where lanes_before < most_lanes))
+        returning *
+    ), concerned as (
+        select w.*, mends from ended, unnest(tenants) lane (tenant), lateral (
+            select ctid, look_at, run_id from pgsched._waits
+            where upstream = p_upstream and upstream_tenant = lane.tenant and upstream_at = ended.scheduled_at
+            offset 0) w
+        where exists (select from pgsched._waits where upstream = p_upstream and upstream_tenant is not null)
+        union all
+        select w.*, mends from (select distinct scheduled_at, mends from ended) e, lateral (
+            select ctid, look_at, run_id from pgsched._waits
+            where upstream = p_upstream and upstream_tenant is null
+                and upstream_at between e.scheduled_at and e.scheduled_at + pgsched._longest_round()
+                and (wall is not null or upstream_at + interval '0' = e.scheduled_at)
+            offset 0) w
+    ), woken as (
+        update pgsched._waits set look_at = moment where ctid = any (array(
+            select ctid from concerned where (run_id is null or mends) and coalesce(look_at > moment, true)))
+    )
+    select count(*) = most_rows or coalesce(sum(cardinality(tenants)), 0) >= most_lanes into is_full from ended;
+    return is_full;
 end $$;
 
 create or replace view pgsched.pauses as
@@ -3046,7 +3365,10 @@ from (
     where state = 'pending' or state = 'running' or state = 'waiting'
     union all
     select job, key, tenant, scheduled_at, 'unplanned', origin, null, 0, time_zone, request_id
-    from pgsched._unplanned) work;
+    from pgsched._unplanned
+    union all
+    select job, key, tenant, scheduled_at, 'following', origin, null, 0, time_zone, request_id
+    from pgsched._waits where run_id is null) work;
 
 create or replace function pgsched._excerpt(value text, length integer) returns text language sql stable
 return case
@@ -3311,4 +3633,4 @@ comment on column pgsched.instants.scheduled_at is 'The instant.';
 comment on column pgsched.instants.succeeded is 'Lanes that succeeded.';
 comment on column pgsched.instants.failed is 'Lanes that failed, and have not been repaired.';
 comment on column pgsched.instants.skipped is 'Lanes that were skipped, missed or cancelled.';
-comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting, running or still being planned.';
+comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting for their lane or for another job, running or still being planned.';

@@ -6,16 +6,22 @@ create or replace function pgsched._wake_waits(p_upstream text, p_now timestampt
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
-    step constant integer := 200;
+    most_rows constant integer := 500;
+    most_lanes constant integer := 5000;
     moment timestamptz := coalesce(p_now, clock_timestamp());
-    taken integer;
+    is_full boolean;
 begin
     if not pg_try_advisory_xact_lock(hashtext('pgsched.waits'), hashtext(p_upstream)) then
         return false;
     end if;
     with ended as (
         delete from pgsched._upstream_endings
-        where ctid = any (array(select ctid from pgsched._upstream_endings where job = p_upstream limit step))
+        where ctid = any (array(
+            select ctid from (
+                select ctid, sum(lanes) over (rows unbounded preceding) - lanes as lanes_before from (
+                    select ctid, cardinality(tenants) as lanes from pgsched._upstream_endings
+                    where job = p_upstream limit most_rows) first_rows) counted
+            where lanes_before < most_lanes))
         returning *
     ), concerned as (
         select w.*, mends from ended, unnest(tenants) lane (tenant), lateral (
@@ -34,6 +40,6 @@ begin
         update pgsched._waits set look_at = moment where ctid = any (array(
             select ctid from concerned where (run_id is null or mends) and coalesce(look_at > moment, true)))
     )
-    select count(*) into taken from ended;
-    return taken = step;
+    select count(*) = most_rows or coalesce(sum(cardinality(tenants)), 0) >= most_lanes into is_full from ended;
+    return is_full;
 end $$;
