@@ -42,7 +42,8 @@ class Chain:
 
     async def tick(self, seconds):
         """Do all that can be done then. Runs that are held stay running."""
-        state = """select (select count(*) from pgsched.runs), (select count(*) from pgsched.waits) as waits,
+        state = """select (select count(*) from pgsched.runs) as runs,
+                   (select count(*) from pgsched.waits) as waits,
                    (select sum(attempt + 1) from pgsched.occurrences) as live"""
         running = "select job, tenant_id from pgsched.occurrences where state = 'running'"
 

@@ -1,4 +1,4 @@
-"""Real processes: followers are neither early, doubled nor forgotten when workers die or are older."""
+"""Followers are neither early, doubled nor forgotten when workers die or are older."""
 
 import pytest
 
@@ -32,7 +32,8 @@ def assert_followed(db):
     """Every instant between the first summary and the pause has its whole chain, in order."""
     db.execute("select pgsched.pause('usage.import')")
     imports = """select distinct scheduled_at from pgsched.outcomes
-                 where job = 'usage.import' and outcome in ('succeeded', 'unfinished') and scheduled_at >= %s"""
+                 where job = 'usage.import' and outcome in ('succeeded', 'unfinished')
+                     and scheduled_at >= %s"""
     first = min(db.column(SUMMARIES))
     wait_for(lambda: sorted(db.column(imports, first)) == sorted(db.column(SUMMARIES)), 120)
     runs = db.rows(

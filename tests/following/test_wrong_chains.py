@@ -41,13 +41,13 @@ async def test_a_wrong_chain_stops_the_start_and_stores_nothing(start, db, chain
 
 
 async def test_a_job_cannot_follow_itself(start):
-    with pytest.raises(DeclarationError, match="itself|cycle"):
+    with pytest.raises(DeclarationError, match=r"itself|cycle"):
         await start(*jobs(a={"after": "app.a", **HOURLY}))
 
 
 @pytest.mark.parametrize("value", [["app.a", "app.b"], "app.a, app.b", 7, " ", {"name": "app.a"}])
 def test_after_takes_one_name(value):
-    with pytest.raises(DeclarationError, match="one job|name of a job|unknown option"):
+    with pytest.raises(DeclarationError, match=r"one job|name of a job|unknown option"):
         Job("app.b", nothing, after=value)
 
 
@@ -60,7 +60,7 @@ def test_after_takes_a_job_a_name_or_a_mapping():
 async def test_a_job_of_another_application_can_be_followed_but_not_in_a_cycle(declare, db):
     await declare(*jobs(a=HOURLY))
     await declare(*jobs(b={"after": "app.a"}))
-    with pytest.raises(DeclarationError, match="cycle"):
+    with pytest.raises(DeclarationError, match=r"cycle"):
         await declare(*jobs(a={"after": "app.b", **HOURLY}))
     status = "select error from pgsched.job_status where job = 'app.b'"
     assert db.value(status) is None
@@ -70,7 +70,7 @@ async def test_a_job_of_another_application_can_be_followed_but_not_in_a_cycle(d
 
 async def test_a_stored_schedule_of_a_follower_needs_fixed_instants(declare, client):
     await declare(*jobs(a=HOURLY, b={"after": "app.a"}))
-    with pytest.raises((DeclarationError, InvalidRequestError), match="follows"):
+    with pytest.raises((DeclarationError, InvalidRequestError), match=r"follows"):
         await client.schedule("app.b", "poll", every="1m", measured_from="end")
 
 
