@@ -67,7 +67,7 @@ def _reply(id: int, **reply: object) -> Query:
 
 
 class Departures(Loop):
-    """A tenant that has left the directory is not failing. It reads it only while some are."""
+    """A tenant is not failing while it is out of the directory. That is read only if some fail."""
 
     name = "Finding departed tenants"
 
@@ -95,7 +95,7 @@ class Departures(Loop):
             async with self._pool.transaction() as connection:
                 ids = list({lane["tenant"] for lane in lanes})
                 listed = await connection.run(listing.find(ids), READ_TIMEOUT)
-                gone = [lane for lane in lanes if lane["tenant"] not in listed]
-                columns = {f"{name}s": [lane[name] for lane in gone] for name in _FIRST_LANE}
-                await connection.fetch(sql("directory/forget_departed_tenants")(**columns))
+                columns = {f"{name}s": [lane[name] for lane in lanes] for name in _FIRST_LANE}
+                columns["listed"] = [lane["tenant"] in listed for lane in lanes]
+                await connection.fetch(sql("directory/note_departed_tenants")(**columns))
         return max(every, (time.monotonic() - began) / _SHARE_OF_TIME)

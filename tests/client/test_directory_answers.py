@@ -82,3 +82,17 @@ async def test_a_failing_tenant_that_leaves_is_not_failing(start, client, db, ho
     await eventually(lambda: db.value(failing) == ["1", "1", "2", "2", "3", "3"])
     db.execute(f"{how} where id = 2")
     await eventually(lambda: db.value(failing) == ["1", "1", "3", "3"])
+
+
+@pytest.mark.slow
+async def test_a_directory_that_is_empty_for_a_while_loses_no_failure(start, client, db):
+    await start(daily(lambda: 1 / 0), tenants=SHOPS)
+    await client.trigger(JOB)
+    failing = "select array_agg(tenant_id order by tenant_id) from pgsched.failing"
+    await eventually(lambda: db.value(failing) == ["1", "2", "3"])
+    db.execute("update shops set active = false")
+    await eventually(lambda: db.value(failing) is None)
+    db.execute("update pgsched._failing set departed_at = now() - interval '8d' where tenant = '3'")
+    await eventually(lambda: db.value("select count(*) from pgsched._failing") == 2)
+    db.execute("update shops set active = true where id <= 3")
+    await eventually(lambda: db.value(failing) == ["1", "2"])

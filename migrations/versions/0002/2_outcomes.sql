@@ -1,5 +1,6 @@
 -- The instant that failed. Null in a row from before this version: _failure_order then looks it up.
-alter table pgsched._failing add column scheduled_at timestamptz;
+alter table pgsched._failing add column scheduled_at timestamptz,
+    add column departed_at timestamptz;  -- since when its tenant has been out of the directory
 
 -- One-offs that were missed or skipped, and have not been run since.
 create table pgsched._unrun_one_offs (

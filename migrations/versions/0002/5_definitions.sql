@@ -1516,7 +1516,7 @@ begin
         when key <> '' and pgsched._schedule_was_removed(run) then false
         else not pgsched._has_newer_decision(job, nullif(key, ''), nullif(tenant, ''), scheduled_at) end
     on conflict (job, key, tenant) do update
-    set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at
+    set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at, departed_at = null
     where pgsched._instant_order(excluded.scheduled_at) >= pgsched._failure_order(old.scheduled_at, old.run_id);
 end $$;
 
@@ -2224,7 +2224,8 @@ create or replace view pgsched.failing as
 select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
     coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
 from pgsched._failing f
-where (not exists (select from pgsched._dismissed)
+where departed_at is null
+    and (not exists (select from pgsched._dismissed)
         or (select true from pgsched._dismissed where run_id = f.run_id) is null)
     -- Its schedule has been removed, and no worker has come to delete the row yet.
     and (key = '' or pgsched._covering((select pgsched._open_unschedules()) -> job, key, tenant) is null);

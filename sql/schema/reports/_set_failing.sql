@@ -25,6 +25,6 @@ begin
         when key <> '' and pgsched._schedule_was_removed(run) then false
         else not pgsched._has_newer_decision(job, nullif(key, ''), nullif(tenant, ''), scheduled_at) end
     on conflict (job, key, tenant) do update
-    set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at
+    set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at, departed_at = null
     where pgsched._instant_order(excluded.scheduled_at) >= pgsched._failure_order(old.scheduled_at, old.run_id);
 end $$;

@@ -3,7 +3,8 @@ create or replace view pgsched.failing as
 select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
     coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
 from pgsched._failing f
-where (not exists (select from pgsched._dismissed)
+where departed_at is null
+    and (not exists (select from pgsched._dismissed)
         or (select true from pgsched._dismissed where run_id = f.run_id) is null)
     -- Its schedule has been removed, and no worker has come to delete the row yet.
     and (key = '' or pgsched._covering((select pgsched._open_unschedules()) -> job, key, tenant) is null);
