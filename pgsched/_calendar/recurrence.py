@@ -76,7 +76,6 @@ def join_parts(parts: Mapping[str, str]) -> str:
 
 
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=4096)
 def read_recurrence(line: str) -> Recurrence:
     """From the text that ``join_parts`` gives."""
     parts = split_parts(line)

@@ -48,6 +48,7 @@ class Rule:
         self._times = day_times(self.recurrence)
         self._first_times = self._times.on(midnight_of(day_of(start)), start)
         self._years: dict[int, Year] = {}
+        self._totals: dict[int, Sequence[int]] = {}
         self._added_by_day, self._removed_by_day = _by_day(self.added), _by_day(self.removed)
         self._added_days = sorted(self._added_by_day)
         if self.added or self.removed:
@@ -63,6 +64,12 @@ class Rule:
         if self.added or self.removed or self.removed_days:
             return self._edited(repeating, first, stop)
         return repeating
+
+    def repeats_between(self, start: int, stop: int) -> int:
+        """How much of a COUNT is spent from one wall time to just before another."""
+        years = range(_year_of(start), _year_of(stop))
+        whole_years = sum(self._running_totals(year)[-1] for year in years)
+        return whole_years - self._passed_before(start) + self._passed_before(stop)
 
     @cached_property
     def first(self) -> int | None:
@@ -85,8 +92,8 @@ class Rule:
         """The last wall time at which the recurrence may fire. COUNT is spent a year at a time."""
         if self.count is None:
             return _LAST_WALL if self.until is None else min(self.until, _LAST_WALL)
-        opening = wall_time(self.start).year
-        left = self.count + self._passed_before_start(opening)
+        opening = _year_of(self.start)
+        left = self.count + self._passed_before(self.start)
         for year in range(opening, RULE_YEARS.stop):
             totals = self._running_totals(year)
             if totals[-1] >= left:
@@ -96,18 +103,24 @@ class Rule:
             left -= totals[-1]
         return _LAST_WALL
 
-    def _passed_before_start(self, year: int) -> int:
-        """How many times the recurrence has in DTSTART's year before DTSTART."""
+    def _passed_before(self, wall: int) -> int:
+        """How many times the recurrence has before a wall time, in that year."""
+        year = _year_of(wall)
         days = self._year(year).days
-        place = bisect_left(days, day_of(self.start) - days_of_year(year).start)
+        place = bisect_left(days, day_of(wall) - days_of_year(year).start)
         passed = self._running_totals(year)[place]
         if place < len(days):
             day, times = self._day_at(year, place)
-            passed += times.times_before(self.start - midnight_of(day))
+            passed += times.times_before(wall - midnight_of(day))
         return passed
 
     def _running_totals(self, year: int) -> Sequence[int]:
         """How many times a year has before each of its days, and then in all."""
+        if year not in self._totals:
+            self._totals[year] = self._add_up(year)
+        return self._totals[year]
+
+    def _add_up(self, year: int) -> Sequence[int]:
         days, kept_times = self._year(year)
         if kept_times is not None:
             return list(accumulate(map(len, kept_times), initial=0))
@@ -195,6 +208,10 @@ def _filled_from_start(recurrence: Recurrence, start: int) -> Recurrence:
         minutes=recurrence.minutes or ((moment.minute,) if unit > 60 else ()),
         seconds=recurrence.seconds or ((moment.second,) if unit > 1 else ()),
     )
+
+
+def _year_of(wall: int) -> int:
+    return date.fromordinal(day_of(wall)).year
 
 
 def _by_day(walls: list[int]) -> dict[int, list[int]]:

@@ -21,6 +21,7 @@ EPOCH_DAY = EPOCH.toordinal()
 LAST_DAY = date.max.toordinal()
 DAY = 86_400
 MICROSECONDS = 1_000_000
+ZONE_MARGIN = 2  # days: no wall clock is this far from UTC
 
 # The years 1 to 9999, less a margin so that every wall time fits in a datetime.
 FIRST_SECOND = (1 - EPOCH_DAY + 3) * DAY

@@ -10,15 +10,13 @@ from pgsched._calendar.business_days import Calendar
 from pgsched._calendar.rolling import move_of
 from pgsched._calendar.settled import Grouping, Settled, first_open_day, last_settled_day
 from pgsched._calendar.timing import Timing
-from pgsched._calendar.units import wall_seconds
+from pgsched._calendar.units import ZONE_MARGIN, wall_seconds
 from pgsched._calendar.wall_times import furthest_wall_time
 from pgsched._calendar.zones import TENANT
 from pgsched._model.periods import period_of_date
 from pgsched._model.policy import Policy
 from pgsched._planning.calendars import MONDAY_TO_FRIDAY, Versions, for_target
 from pgsched._planning.directory import Target
-
-_ZONE_MARGIN = 2  # days: no wall clock is this far from UTC
 
 
 def versions_of(row: Mapping[str, Any]) -> Iterator[str | None]:
@@ -42,10 +40,15 @@ class CalendarHistory:
         if self.has_changed:
             self._earlier.append((row["calendars"], row["checkpoint"]))
 
+    @property
+    def has_earlier(self) -> bool:
+        """Whether other calendars than today's have dealt with some of its dates."""
+        return bool(self._earlier)
+
     def owed(self, timing: Timing, target: Target) -> Timing:
         """A timing for a target, without the dates that earlier calendars have dealt with."""
         timing = for_target(timing, target, self.calendars)
-        if not self._earlier or timing.calendar is None:
+        if not self.has_earlier or timing.calendar is None:
             return timing
         name = target.calendar if timing.calendar == TENANT else timing.calendar
         settled = tuple(
@@ -62,7 +65,7 @@ class CalendarHistory:
             return None
         move = move_of(owed.working_days, owed.roll, owed.offset_business_days)
         day = max(first_open_day(old, move) for old in owed.settled)
-        return datetime.min.replace(tzinfo=UTC) + timedelta(max(day - 1 - _ZONE_MARGIN, 0))
+        return datetime.min.replace(tzinfo=UTC) + timedelta(max(day - 1 - ZONE_MARGIN, 0))
 
     def to_keep(self, timing: Timing | None, checkpoint: datetime) -> str | None:
         """The JSON of the earlier versions that dealt with a date that lands after a checkpoint."""
@@ -82,7 +85,7 @@ class CalendarHistory:
                 old = _settled(timing.in_zone("UTC"), earlier[name], until + timedelta(1))
                 calendar = self.calendars.get(name, MONDAY_TO_FRIDAY)
                 last = last_settled_day(old, move_of(calendar, old.move.roll, old.move.offset))
-                if last is not None and checkpoint.toordinal() < last + _ZONE_MARGIN:
+                if last is not None and checkpoint.toordinal() < last + ZONE_MARGIN:
                     return True
         return False
 

@@ -71,6 +71,11 @@ def for_target(timing: Timing, target: Target, calendars: Calendars) -> Timing:
     return localised(timing, target.zone)
 
 
+def possible_calendars(declared: Calendars) -> tuple[Calendar, ...]:
+    """Every calendar that a tenant may have."""
+    return MONDAY_TO_FRIDAY, *declared.values()
+
+
 class _Stored(Mapping[str, Calendar]):
     """Reads each calendar when it is first asked for."""
 

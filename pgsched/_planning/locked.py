@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
-from pgsched._calendar.shared_rules import shared_form
+from pgsched._calendar.shared_rules import split_rule
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import TICK
 from pgsched._calendar.wall_times import first_instant
@@ -14,7 +14,7 @@ from pgsched._db.schema import SCHEMA_VERSION
 from pgsched._db.statements import Query, Script, sql
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._planning.calendar_history import CalendarHistory, versions_of
-from pgsched._planning.calendars import Versions, bound, read_versions
+from pgsched._planning.calendars import Versions, bound, possible_calendars, read_versions
 from pgsched._planning.directory import Calendars, Target
 from pgsched._planning.due import Span, localised, next_instant, owed_spans
 from pgsched._values.errors import DeclarationError
@@ -69,8 +69,10 @@ class Locked:
         self.row = row
         self.policy = Policy.from_json(row["policy"])
         self.history = CalendarHistory(row, self.policy, versions) if row["has_calendar"] else None
-        self.timing, self.error = self._read(None if row["paused"] else row["timing"])
         self.earlier = json.loads(row["earlier"]) if row["earlier"] else []
+        text = None if row["paused"] else row["timing"]
+        shared = self._read_shared(text, now) if text else None
+        self.timing, self.error = (shared, None) if shared else self._read(text)
         timings = [
             (self._read(old["timing"])[0], min(now, datetime.fromisoformat(old["until"])))
             for old in self.earlier
@@ -141,11 +143,20 @@ class Locked:
         zone = next(span.timing.time_zone for span in self.spans if instant <= span.until)
         return target if zone == TENANT else target._replace(zone=zone)
 
+    def _read_shared(self, text: str, now: datetime) -> Timing | None:
+        """A rule that other schedules share, if this turn of planning cannot tell it from ours."""
+        history = self.history
+        if self.earlier or (history and history.has_earlier) or not (rule := split_rule(text)):
+            return None
+        if (timing := self._read(rule.shared)[0]) is None:
+            return None
+        by_tenant = timing.calendar == TENANT
+        calendars = possible_calendars(history.calendars) if history and by_tenant else ()
+        return timing if rule.agrees_with(timing, calendars, self.row["checkpoint"], now) else None
+
     def _read(self, text: str | None) -> tuple[Timing | None, str | None]:
         try:
-            timing = None
-            if text is not None:
-                timing = Timing.from_json(shared_form(text, self.row["checkpoint"]))
+            timing = None if text is None else Timing.from_json(text)
             if timing is not None and self.row["key"] is not None:
                 check_allowed(timing, self.policy, self.row["tenant_id"] is not None)
             if timing is not None and self.history is not None:

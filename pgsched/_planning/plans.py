@@ -10,7 +10,7 @@ from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Script, sql
 from pgsched._model import reasons
 from pgsched._planning import pages
-from pgsched._planning.calendars import MONDAY_TO_FRIDAY
+from pgsched._planning.calendars import possible_calendars
 from pgsched._planning.directory import Target, pick, require_calendars
 from pgsched._planning.due import Due, Gap, find_due, next_anywhere, next_in_calendars, next_two
 from pgsched._planning.early_runs import without_early_runs
@@ -243,8 +243,8 @@ def _next_look(
 ) -> datetime | None:
     """A tenant may arrive in, or move to, any zone and any calendar."""
     if timing.calendar == TENANT:
-        declared = (schedule.tenants_calendars or {}).values()
-        return next_in_calendars(timing, (MONDAY_TO_FRIDAY, *declared), after)
+        calendars = possible_calendars(schedule.tenants_calendars or {})
+        return next_in_calendars(timing, calendars, after)
     return next_anywhere(timing, after) if timing.time_zone == TENANT else next_due_at
 
 
