@@ -6,6 +6,7 @@ Where a statement writes one of these itself, tests/behaviour holds it to the sa
 EXPIRED = "It could not start within expires_after."
 REPLACED = 'A newer catch-up took its place. The policy is missed="run-once".'
 NO_TENANTS = "The directory had no tenants."
+DUE_IN_PAUSE = "It fell due while it was paused."  # as in pgsched._miss_one_off
 STOPPED_FIRST = "Not planned before the schedule was paused or removed, or the job disabled."
 MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
 WORKER_WAS_BUSY = "A worker was there, but was too busy to plan it in time."

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from pgsched._calendar.business_days import Calendar
-from pgsched._calendar.offsets import offset_at
+from pgsched._calendar.offsets import changes_between, offset_at
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import DAY, TICK
 from pgsched._calendar.zones import TENANT, all_zones
@@ -139,38 +139,29 @@ def next_two(timing: Timing, after: datetime) -> tuple[datetime | None, datetime
     return first, first and _next_instant(timing, first)
 
 
-@lru_cache(maxsize=64)
-def next_anywhere(timing: Timing, after: datetime) -> datetime | None:
-    """The next instant in any zone at all: a tenant may arrive in, or move to, any of them."""
-    instants = (timing.in_zone(zone).next_after(after) for zone in all_zones())
-    return min(filter(None, instants), default=None)
-
-
-@lru_cache(maxsize=64)
-def next_in_calendars(
-    timing: Timing, calendars: tuple[Calendar, ...], after: datetime
+@lru_cache(maxsize=1024)
+def next_anywhere(
+    timing: Timing, after: datetime, calendars: tuple[Calendar, ...] = ()
 ) -> datetime | None:
-    """When to look again at a timing that a tenant may follow in any of these calendars.
+    """When to look again at a timing that follows tenants, who may move to any zone or calendar.
 
-    Under time_zone="tenant" it tries one zone for each offset. That is exact for the coming days,
-    and further ahead the first zone of the world comes first, unless the timing starts in between.
+    It tries one zone of each kind. That is exact for the coming days, and further ahead the first
+    zone of the world comes first, unless the timing starts in between.
     """
+    if timing.starts_at and after + timedelta(days=1) < timing.starts_at:
+        return timing.starts_at - TICK
     local = timing.time_zone == TENANT
     zones = _unlike_zones(int(after.timestamp()) // DAY) if local else (timing.time_zone,)
-    instants = (
-        timing.with_calendar(calendar).in_zone(zone).next_after(after)
-        for calendar in calendars
-        for zone in zones
-    )
-    first = min(filter(None, instants), default=None)
-    if first and timing.starts_at and after + timedelta(days=1) < timing.starts_at:
-        return min(first, timing.starts_at - TICK)
-    return first
+    timings = [timing.with_calendar(calendar) for calendar in calendars] or [timing]
+    instants = (each.in_zone(zone).next_after(after) for each in timings for zone in zones)
+    return min(filter(None, instants), default=None)
 
 
 @lru_cache(maxsize=4)
 def _unlike_zones(day: int) -> tuple[str, ...]:
-    """One zone for each way in which clocks stand around a day, counted from the Unix epoch."""
-    moments = (day - 1) * DAY, (day + 3) * DAY
-    by_offsets = {tuple(offset_at(zone, at) for at in moments): zone for zone in all_zones()}
-    return tuple(by_offsets.values())
+    """One zone for each way in which clocks run around a day, counted from the Unix epoch."""
+    start, end = (day - 1) * DAY, (day + 3) * DAY
+    by_clock = {
+        (offset_at(zone, start), *changes_between(zone, start, end)): zone for zone in all_zones()
+    }
+    return tuple(by_clock.values())

@@ -1,7 +1,7 @@
 """Reading the directory of tenants from inside a statement."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,10 +80,13 @@ class Listing:
         tenants = self.tenants("directory/step_through_zones" if indexed else None)
         return fan_outs_of(list((yield from self._count(tenants, True))), zone)
 
-    def in_zones(self, spellings: Sequence[str]) -> Script[Statement]:
-        """The tenants with those spellings, which it takes as $zones."""
+    def check_can_list(self, spellings: Iterable[str]) -> None:
+        """An older deploy's table may lack the calendars. It must leave the listing to a newer."""
         if any(zone_in(each) != each for each in spellings):
             require_calendars(self.table)
+
+    def in_zones(self, spellings: Sequence[str]) -> Script[Statement]:
+        """The tenants with those spellings, which it takes as $zones."""
         as_stored = all(resolve_zone(TENANT, zone_in(each))[1] is None for each in spellings)
         if as_stored and (yield from self._indexes())["unique_ids"]:
             return self.tenants("directory/select_zones")

@@ -59,6 +59,7 @@ class Locked:
         "error",
         "history",
         "local",
+        "paused_spans",
         "policy",
         "row",
         "spans",
@@ -78,7 +79,10 @@ class Locked:
             for old in self.earlier
         ]
         timings.append((self.timing, now))
-        self.local = any(timing and timing.time_zone == TENANT for timing, _ in timings)
+        self.paused_spans = self._read_paused_one_offs() if self.earlier else ()
+        self.local = bool(self.paused_spans) or any(
+            timing and timing.time_zone == TENANT for timing, _ in timings
+        )
         self.by_calendar = self.history is not None and any(
             timing and timing.calendar == TENANT for timing, _ in timings
         )
@@ -142,6 +146,14 @@ class Locked:
         """An instant of a replaced timing keeps that timing's zone, and so its once_per period."""
         zone = next(span.timing.time_zone for span in self.spans if instant <= span.until)
         return target if zone == TENANT else target._replace(zone=zone)
+
+    def _read_paused_one_offs(self) -> tuple[Span, ...]:
+        """The pauses of a one-off in tenants' zones. SQL could not tell if it fell due in them."""
+        timings = [
+            (self._read(old.get("paused_timing"))[0], datetime.fromisoformat(old["until"]))
+            for old in self.earlier
+        ]
+        return owed_spans(timings, self.row["checkpoint"])
 
     def _read_shared(self, text: str, now: datetime) -> Timing | None:
         """A rule that other schedules share, if this turn of planning cannot tell it from ours."""

@@ -49,6 +49,7 @@ def list_tenants(job: str, listing: Listing, *, quickly: bool) -> Script[None]:
     small = size < FIRST_LISTING
     instants = _SMALL_LISTING_LANES // max(size, 1) if small else 1
     rows = yield from lock_unlisted(job, instants, untouched=quickly)
+    listing.check_can_list(row["spelling"] for row in rows)
     most = FIRST_LISTING if quickly and not small else None
     unserved_first = any(row["has_unserved"] for row in rows)
     if most is not None and unserved_first:  # only the whole listing can tell who goes first

@@ -1,7 +1,7 @@
 """Planning locked schedules: their occurrences, their missed rows and their new checkpoints."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from pgsched._model import reasons
 from pgsched._planning import pages
 from pgsched._planning.calendars import possible_calendars
 from pgsched._planning.directory import Target, pick, require_calendars
-from pgsched._planning.due import Due, Gap, find_due, next_anywhere, next_in_calendars, next_two
+from pgsched._planning.due import Due, Gap, find_due, next_anywhere, next_two
 from pgsched._planning.early_runs import without_early_runs
 from pgsched._planning.from_end import is_planned_from_end, plan_from_end
 from pgsched._planning.lanes import Entry, Written, for_original_dates, insert, listed, make_entry
@@ -142,6 +142,8 @@ class Plan:
         for zone, gap in dict.fromkeys((g.zone, due.gap) for g, due in dues.items() if due.gap):
             reason = self._why_missed(schedule, gap) if targets else reasons.NO_TENANTS
             self._missed.append(Missed(job, key, row["tenant_id"], zone, *gap, reason))
+        if schedule.paused_spans:
+            self._missed += _missed_in_pause(schedule, dues)
         if row["rewound"]:
             self._rewound_jobs.add(job)
         if horizon is None and is_planned_from_end(schedule):
@@ -238,13 +240,20 @@ def _group(target: Target) -> Target:
     return Target(zone=target.zone, calendar=target.calendar)
 
 
+def _missed_in_pause(schedule: Locked, groups: Iterable[Target]) -> Iterator[Missed]:
+    row = schedule.row
+    for zone in dict.fromkeys(group.zone for group in groups):
+        if gap := find_due(schedule.paused_spans, None, 0, row["wake_at"], zone).gap:
+            yield Missed(row["job"], row["key"], row["tenant_id"], zone, *gap, reasons.DUE_IN_PAUSE)
+
+
 def _next_look(
     schedule: Locked, timing: Timing, after: datetime, next_due_at: datetime | None
 ) -> datetime | None:
     """A tenant may arrive in, or move to, any zone and any calendar."""
     if timing.calendar == TENANT:
         calendars = possible_calendars(schedule.tenants_calendars or {})
-        return next_in_calendars(timing, calendars, after)
+        return next_anywhere(timing, after, calendars)
     return next_anywhere(timing, after) if timing.time_zone == TENANT else next_due_at
 
 

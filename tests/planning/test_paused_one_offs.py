@@ -1,11 +1,13 @@
 """A one-off has no other chance, so one that falls due while it is switched off leaves a row."""
 
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from pgsched import Job
 from support import eventually
+from support.planning import plan_all
 
 JOB = "billing.remind"
 MISSED = "select scheduled_at from pgsched.runs where outcome = 'missed' and schedule_key = 'k'"
@@ -52,3 +54,29 @@ async def test_one_that_is_resumed_in_time_runs(stepped, client):
     await s.worker.maintenance.step(s.at(60))
     await s.tick(60)
     assert s.history("outcome") == [(60, "succeeded")]
+
+
+@pytest.mark.parametrize("then", ["resume", "unschedule", "move"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Lima"])
+async def test_one_in_a_tenants_zone_leaves_a_row_only_if_it_has_passed_there(
+    stepped, client, db, zone, then
+):
+    s = await stepped(Job(JOB, lambda: None))
+    db.execute("insert into pgsched.tenants (id, time_zone) values ('acme', %s)", zone)
+    await client.pause(JOB)
+    at = soon(db)
+    wall = at.astimezone(ZoneInfo("Europe/Berlin")).replace(tzinfo=None)
+    await client.schedule(JOB, "k", tenant_id="acme", at=wall, time_zone="tenant")
+    await eventually(lambda: db.value("select now() > %s", at))
+    if then == "move":
+        await client.schedule(JOB, "k", tenant_id="acme", at=at + timedelta(days=1))
+    elif then == "resume":
+        await client.resume(JOB)
+    else:
+        await client.unschedule(JOB, "k", tenant_id="acme")
+    await s.worker.maintenance.step()
+    await plan_all(s.worker, None)
+    assert db.column(MISSED) == [at] * (zone == "Europe/Berlin")
+    if then == "resume":
+        reported = db.value("select count(*) from pgsched._unrun_one_offs")
+        assert reported == (zone == "Europe/Berlin")
