@@ -10,7 +10,7 @@ from pgsched._calendar.cron import parse_cron, warn_of_quartz_weekdays
 from pgsched._calendar.dates import answers_for_itself, read_dates
 from pgsched._calendar.instants import read_iso, require_aware
 from pgsched._calendar.rolling import MAX_OFFSET, ROLLS
-from pgsched._calendar.rule_text import read_rule
+from pgsched._calendar.rule_text import parse_rule, read_rule
 from pgsched._calendar.units import EPOCH, FIRST_SECOND, LAST_SECOND, wall_seconds
 from pgsched._calendar.wall_times import first_instant, is_skipped, last_instant
 from pgsched._calendar.zones import TENANT, require_zone
@@ -78,10 +78,12 @@ def read_options(options: Mapping[str, object]) -> dict[str, Any]:
         start = read.pop("starts_at", None)
         if start is not None and "time_zone" not in read and "TZID" not in read["rrule"].upper():
             _require_instant(start, "starts_at")
+            _warn_of_start_in_another_zone(options["starts_at"], start)
         read["rrule"], zone = read_rule(read["rrule"], start, read.get("time_zone"))
         if zone != "UTC":
             read["time_zone"] = zone
     _place_wall_times(read)
+    _warn_of_skipped_months(read)
     if isinstance(read.get("calendar"), Calendar):
         read["working_days"] = read.pop("calendar")
     _warn_of_unaligned_start(read)
@@ -187,6 +189,35 @@ def _warn_of_unaligned_start(read: Mapping[str, Any]) -> None:
             "starts_at does not move the instants of an interval, which count from the Unix "
             f"epoch. To fire at {start:%Y-%m-%d %H:%M} UTC, "
             f'add offset="{format_duration(offset)}".',
+        )
+
+
+def _warn_of_start_in_another_zone(given: object, start: datetime) -> None:
+    """A rule with no zone takes its day and time from the start as UTC shows it."""
+    given = read_iso(given) if isinstance(given, str) else given
+    if isinstance(given, datetime) and given.utcoffset():
+        zone = getattr(given.tzinfo, "key", None)
+        fix = f'time_zone="{zone}"' if zone else "its zone as time_zone="
+        warn(
+            "START_IN_ANOTHER_ZONE",
+            f"rrule has no time_zone, so it repeats from {start:%Y-%m-%d %H:%M} UTC, and not from "
+            f"{given:%Y-%m-%d %H:%M} on the clock of starts_at. To follow that clock, give {fix}.",
+        )
+
+
+def _warn_of_skipped_months(read: Mapping[str, Any]) -> None:
+    if "calendar" not in read or "roll" in read or "every" in read:
+        return
+    if "cron" in read:
+        days = parse_cron(read["cron"]).days
+    else:
+        days = parse_rule(read["rrule"]).recurrence.month_days
+    if len(days) == 1:
+        warn(
+            "DAY_OFF_SKIPPED",
+            "the schedule has one date a month and no roll, so it does not fire in a month in "
+            'which that date is a day off. To move the date, add roll="following" or '
+            'roll="preceding". If skipping it is meant, add roll="skip".',
         )
 
 

@@ -48,6 +48,8 @@ def before_manual_run(
     cautions = []
     for timing, target in (yield from _local_timings(known, schedules, tenant_id)):
         used = period or period_of(once_per, scheduled_at or known.now, target.zone)
+        if period is None and scheduled_at is not None and timing.calendar:
+            used = period_of_date(once_per, timing.original_dates(scheduled_at)[-1])
         if (instant := _still_to_come(timing, once_per, used, known.now)) is None:
             continue
         is_done = sql("client/is_period_done")(

@@ -128,19 +128,33 @@ class RequestScope:
         return 0
 
     def _trigger(self) -> Script[list[Entry]]:
-        key = self.asked.key or None
-        schedules = (yield from self._schedules()) if key else []
+        asked, policy, key = self.asked, self.policy, self.asked.key or None
+        # An instant that a calendar has moved keeps the period of its date, whoever asks for it.
+        may_be_moved = bool(
+            policy.once_per and policy.calendars and asked.has_instant and asked.period is None
+        )
+        found = (yield from self._schedules()) if key or may_be_moved else []
+        schedules: Sequence[Schedule] = [row for row in found if row["key"] == key]
         # A key that names no stored schedule still names a lane.
         schedules = schedules or [{"key": key, "tenant_id": None, "timing": None, "args": None}]
         zones = [
             t.time_zone if (t := self._timing(s)) else self.policy.time_zone for s in schedules
         ]
-        targets = yield from self._targets(schedules, zones)
-        return [
-            self._triggered(schedule, target)
-            for schedule, its_targets in zip(schedules, targets, strict=True)
-            for target in its_targets
-        ]
+        if may_be_moved:
+            self.calendars = yield from read_version(policy.calendars)
+        timings = [self._bound(schedule) if may_be_moved else None for schedule in schedules]
+        by_calendars = [timing is not None and timing.calendar == TENANT for timing in timings]
+        targets = yield from self._targets(schedules, zones, by_calendars)
+        entries = []
+        for schedule, timing, its_targets in zip(schedules, timings, targets, strict=True):
+            for target in its_targets:
+                entry = self._triggered(schedule, target)
+                if timing is not None and timing.calendar is not None:
+                    dates = for_target(timing, target, self.calendars).original_dates(asked.since)
+                    entries += for_original_dates(entry, policy, dates)
+                else:
+                    entries.append(entry)
+        return entries
 
     def _triggered(self, schedule: Schedule, target: Target) -> Entry:
         asked, once_per, instant = self.asked, self.policy.once_per, self.asked.since

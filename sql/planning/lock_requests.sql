@@ -12,7 +12,10 @@ where done_at is null and kind in ('trigger', 'backfill', 'rerun')
     and (select true from pgsched._manifests m where manifest = $manifest::text and m.job = r.job)
     and $group::text = case
         when kind <> 'trigger' then 'repair'
-        when key = '' and retry_at is null and not (select per_tenant from pgsched._jobs where name = r.job)
+        when key = '' and retry_at is null and not (
+            -- A calendar may have moved its instant out of its period.
+            select per_tenant or (r.since is not null and coalesce(definition -> 'timing' ? 'calendar', false))
+            from pgsched._jobs where name = r.job)
         then 'plain' else 'trigger' end
     and (select true from pgsched._requests stop
          where stop.done_at is null and stop.kind in ('cancel', 'unschedule')

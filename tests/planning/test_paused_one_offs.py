@@ -78,5 +78,5 @@ async def test_one_in_a_tenants_zone_leaves_a_row_only_if_it_has_passed_there(
     await plan_all(s.worker, None)
     assert db.column(MISSED) == [at] * (zone == "Europe/Berlin")
     if then == "resume":
-        reported = db.value("select count(*) from pgsched._unrun_one_offs")
+        reported = db.value("select count(*) from pgsched._unrun_one_offs")  # for health --strict
         assert reported == (zone == "Europe/Berlin")

@@ -1375,10 +1375,15 @@ declare
     earliest timestamptz;
     latest timestamptz;
     cut timestamptz;
+    -- A paused one-off that may have fallen due in its tenant's zone, which only the planner can read.
+    may_be_missed boolean := old.paused_due_at > moment and old.timing ? 'wall_at';
 begin
     if new.paused and not old.paused and new.follows_job and old.follows_job then
         -- The pause of its job may be reaching it late.
         moment := coalesce((select toggled_at from pgsched._jobs where name = old.job and paused), moment);
+    end if;
+    if may_be_missed then
+        may_be_missed := (pgsched._one_off_range(old.timing)).earliest <= moment;
     end if;
     if new.timing is distinct from old.timing then
         select * into earliest, latest from pgsched._one_off_range(new.timing);
@@ -1391,13 +1396,14 @@ begin
             old.job, old.key, coalesce(new.timing ->> 'wall_at', latest::text), settled using errcode = 'PS004', column = 'at';
     end if;
     cut := greatest(settled, least(moment, latest - interval '1 microsecond'));
-    if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment
+    if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment or may_be_missed
         or (old.error is not null and old.wake_at is not null)
         -- In a tenant's zone it may have passed. The planner looks for it when it finds a replaced timing.
         or (new.timing ? 'wall_at' and earliest <= cut)
     then
-        new.earlier := coalesce(old.earlier, '[]') || jsonb_build_object(
-            'timing', case when not old.paused then old.timing::text end, 'until', cut);
+        new.earlier := coalesce(old.earlier, '[]') || (
+            jsonb_build_object('timing', case when not old.paused then old.timing::text end, 'until', cut)
+            || case when may_be_missed then jsonb_build_object('paused_timing', old.timing::text) else '{}' end);
     else
         new.checkpoint := cut;
     end if;
