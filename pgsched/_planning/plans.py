@@ -1,7 +1,7 @@
 """Planning locked schedules: their occurrences, their missed rows and their new checkpoints."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import Script, sql
 from pgsched._model import following, reasons
 from pgsched._planning import pages, rounds
-from pgsched._planning.calendars import MONDAY_TO_FRIDAY
+from pgsched._planning.calendars import possible_calendars
 from pgsched._planning.directory import Target, pick, require_calendars
 from pgsched._planning.due import (
     FOLLOW,
@@ -19,7 +19,6 @@ from pgsched._planning.due import (
     find_due,
     most_to_run,
     next_anywhere,
-    next_in_calendars,
     next_two,
 )
 from pgsched._planning.early_runs import without_early_runs
@@ -182,6 +181,8 @@ class Plan:
         for zone, gap in dict.fromkeys((g.zone, due.gap) for g, due in dues.items() if due.gap):
             reason = self._why_missed(schedule, gap) if targets else reasons.NO_TENANTS
             self._missed.append(Missed(job, key, row["tenant_id"], zone, *gap, reason))
+        if schedule.paused_spans:
+            self._missed += _missed_in_pause(schedule, dues)
         if row["rewound"]:
             self._rewound_jobs.add(job)
         if horizon is None and is_planned_from_end(schedule):
@@ -308,13 +309,20 @@ def _by_rounds(
     )
 
 
+def _missed_in_pause(schedule: Locked, groups: Iterable[Target]) -> Iterator[Missed]:
+    row = schedule.row
+    for zone in dict.fromkeys(group.zone for group in groups):
+        if gap := find_due(schedule.paused_spans, None, 0, row["wake_at"], zone).gap:
+            yield Missed(row["job"], row["key"], row["tenant_id"], zone, *gap, reasons.DUE_IN_PAUSE)
+
+
 def _next_look(
     schedule: Locked, timing: Timing, after: datetime, next_due_at: datetime | None
 ) -> datetime | None:
     """A tenant may arrive in, or move to, any zone and any calendar."""
     if timing.calendar == TENANT:
-        declared = (schedule.tenants_calendars or {}).values()
-        return next_in_calendars(timing, (MONDAY_TO_FRIDAY, *declared), after)
+        calendars = possible_calendars(schedule.tenants_calendars or {})
+        return next_anywhere(timing, after, calendars)
     return next_anywhere(timing, after) if timing.time_zone == TENANT else next_due_at
 
 

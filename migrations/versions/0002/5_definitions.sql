@@ -2138,10 +2138,15 @@ declare
     earliest timestamptz;
     latest timestamptz;
     cut timestamptz;
+    -- A paused one-off that may have fallen due in its tenant's zone, which only the planner can read.
+    may_be_missed boolean := old.paused_due_at > moment and old.timing ? 'wall_at';
 begin
     if new.paused and not old.paused and new.follows_job and old.follows_job then
         -- The pause of its job may be reaching it late.
         moment := coalesce((select toggled_at from pgsched._jobs where name = old.job and paused), moment);
+    end if;
+    if may_be_missed then
+        may_be_missed := (pgsched._one_off_range(old.timing)).earliest <= moment;
     end if;
     if new.timing is distinct from old.timing then
         select * into earliest, latest from pgsched._one_off_range(new.timing);
@@ -2154,13 +2159,14 @@ begin
             old.job, old.key, coalesce(new.timing ->> 'wall_at', latest::text), settled using errcode = 'PS004', column = 'at';
     end if;
     cut := greatest(settled, least(moment, latest - interval '1 microsecond'));
-    if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment
+    if old.earlier is not null or old.wake_at <= moment or old.next_due_at <= moment or may_be_missed
         or (old.error is not null and old.wake_at is not null)
         -- In a tenant's zone it may have passed. The planner looks for it when it finds a replaced timing.
         or (new.timing ? 'wall_at' and earliest <= cut)
     then
-        new.earlier := coalesce(old.earlier, '[]') || jsonb_build_object(
-            'timing', case when not old.paused then old.timing::text end, 'until', cut);
+        new.earlier := coalesce(old.earlier, '[]') || (
+            jsonb_build_object('timing', case when not old.paused then old.timing::text end, 'until', cut)
+            || case when may_be_missed then jsonb_build_object('paused_timing', old.timing::text) else '{}' end);
     else
         new.checkpoint := cut;
     end if;
@@ -2359,7 +2365,7 @@ begin
         when key <> '' and pgsched._schedule_was_removed(run) then false
         else not pgsched._has_newer_decision(job, nullif(key, ''), nullif(tenant, ''), scheduled_at) end
     on conflict (job, key, tenant) do update
-    set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at
+    set run_id = excluded.run_id, scheduled_at = excluded.scheduled_at, departed_at = null
     where pgsched._instant_order(excluded.scheduled_at) >= pgsched._failure_order(old.scheduled_at, old.run_id);
 end $$;
 
@@ -3330,7 +3336,8 @@ create or replace view pgsched.failing as
 select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
     coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
 from pgsched._failing f
-where (not exists (select from pgsched._dismissed)
+where departed_at is null
+    and (not exists (select from pgsched._dismissed)
         or (select true from pgsched._dismissed where run_id = f.run_id) is null)
     -- Its schedule has been removed, and no worker has come to delete the row yet.
     and (key = '' or pgsched._covering((select pgsched._open_unschedules()) -> job, key, tenant) is null);
