@@ -33,7 +33,7 @@ async def test_one_command_stops_billing_and_customers_pauses_survive(
     await start(
         Job(JOB, fine, tenancy="per-tenant", **often),
         Job(OTHER, broken, retry=Retry(100, backoff="50ms", max_backoff="50ms")),
-        Job("mail.send", fine, **often),
+        Job("mail.send", fine, alert_after="1h", **often),
     )
     await client.schedule(OTHER, "own", tenant_id="acme", **often)
     await client.pause(OTHER, "own", tenant_id="acme")
@@ -63,7 +63,7 @@ async def test_a_tenant_is_paused_after_five_failures_with_the_reason(start, cli
         if execution.tenant_id == "revoked":
             raise PermissionError("The token was revoked.")
 
-    await start(Job(JOB, sync, pause_after_failures=5))
+    await start(Job(JOB, sync, pause_after_failures=5, alert_after="1h"))
     for tenant in ("revoked", "fine"):
         await client.schedule(JOB, "k", tenant_id=tenant, every="200ms")
     await eventually(lambda: db.value("select true from pgsched.schedules where paused"))
