@@ -1,5 +1,6 @@
 """pause, resume and cancel, with holds, ends and patterns, as typed."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -21,12 +22,24 @@ async def broken():
     raise ValueError("no card")
 
 
+@pytest.fixture
+def typed(cli):
+    """Runs a command beside this process's workers, which a blocking call would freeze."""
+
+    async def typed(line, status=0):
+        done = await asyncio.to_thread(cli, *line.split())
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    return typed
+
+
 def state(db, job=JOB):
     return db.value("select state from pgsched.job_status where job = %s", job)
 
 
 async def test_one_command_stops_billing_and_customers_pauses_survive(
-    start, client, tenants, run, db
+    start, client, tenants, typed, db
 ):
     tenants("acme", "globex")
     often = {"every": "100ms"}
@@ -44,21 +57,21 @@ async def test_one_command_stops_billing_and_customers_pauses_survive(
         count = "select count(*) from pgsched.runs where job like %s and started_at > %s"
         return db.value(count, jobs, since)
 
-    text = run("pause 'billing.*' --hold").stdout
+    text = await typed("pause billing.* --hold")
     assert f"matches {JOB}, {OTHER}." in text and "pgsched resume 'billing.*'" in text
     held_at = db.value("select now()")
     await eventually(lambda: started("mail.send", held_at) >= 5)
     assert started("billing.%", held_at) == 0
     assert (state(db), state(db, "mail.send")) == ("held", "healthy")
 
-    assert "A hold is lifted" in run("resume 'billing.*'").stdout
+    assert "A hold is lifted" in await typed("resume billing.*")
     await eventually(lambda: started(JOB, held_at) and started(OTHER, held_at))
-    ran = "select distinct tenant_id from pgsched.runs where job = %s and scheduled_at > %s"
+    ran = "select distinct tenant_id from pgsched.runs where job = %s and started_at > %s"
     assert db.column(ran, JOB, held_at) == ["acme"]
     assert db.column("select key from pgsched.schedules where paused") == ["own"]
 
 
-async def test_a_tenant_is_paused_after_five_failures_with_the_reason(start, client, run, db):
+async def test_a_tenant_is_paused_after_five_failures_with_the_reason(start, client, typed, db):
     async def sync(execution):
         if execution.tenant_id == "revoked":
             raise PermissionError("The token was revoked.")
@@ -72,31 +85,31 @@ async def test_a_tenant_is_paused_after_five_failures_with_the_reason(start, cli
     assert "failures in a row" in paused.pause_reason
     assert db.value("select count(*) from pgsched.runs where outcome = 'failed'") >= 5
     for command in ("schedules", "jobs", "health", f"why {JOB} --key k --tenant revoked"):
-        assert "The token was revoked." in run(command).stdout, command
-    run("health --strict", status=1)
+        assert "The token was revoked." in await typed(command), command
+    await typed("health --strict", status=1)
 
 
 async def test_until_is_read_as_people_type_it(declare, run, db):
     await declare(Job(JOB, fine, **DAILY, time_zone="Asia/Tokyo"))
 
-    def end(typed):
-        run(f"pause {JOB} --until '{typed}'")
+    def end(text):
+        run(f"pause {JOB} --until '{text}'")
         return db.value("select until from pgsched.pauses")
 
-    for typed in ("2h", " 2 Hours", "in 2 hours", "+120m", "1h 60m", "2h from now"):
-        assert timedelta(hours=1.9) < end(typed) - datetime.now(UTC) <= timedelta(hours=2), typed
+    for text in ("2h", " 2 Hours", "in 2 hours", "+120m", "1h 60m", "2h from now"):
+        assert timedelta(hours=1.9) < end(text) - datetime.now(UTC) <= timedelta(hours=2), text
     next_such = end("7:30").astimezone(ZoneInfo("Asia/Tokyo"))
     assert next_such.time() == time(7, 30) and next_such - datetime.now(UTC) < timedelta(1)
-    for typed in ("2100-01-02 09:00", "2 January 2100 9:00", "2100-01-02T00:00Z"):
-        assert end(typed) == datetime(2100, 1, 2, tzinfo=UTC)
+    for text in ("2100-01-02 09:00", "2 January 2100 9:00", "2100-01-02T00:00Z"):
+        assert end(text) == datetime(2100, 1, 2, tzinfo=UTC)
     assert "paused until 2100-01-02 00:00:00" in run("schedules").stdout
     assert "It resumes at 2100-01-02 00:00:00 UTC" in run("jobs").stdout
 
 
 async def test_a_wrong_end_or_pattern_changes_nothing(declare, run, db):
     await declare(Job(JOB, fine, **DAILY))
-    for typed in ("", "17", "soon", "-2h", "2h ago", "25:00", "yesterday", "0s", "99999999d"):
-        assert run(f"pause {JOB} --hold --until='{typed}'", status=2).stderr, typed
+    for text in ("", "17", "soon", "-2h", "2h ago", "25:00", "yesterday", "0s", "99999999d"):
+        assert run(f"pause {JOB} --hold --until='{text}'", status=2).stderr, text
     for command in ("pause", "resume", "cancel"):
         assert 'Did you mean "billing.*"' in run(f"{command} 'biling.*'", status=2).stderr
     assert db.rows("select * from pgsched.pauses") == [] and state(db) == "no worker"
@@ -128,13 +141,13 @@ async def test_a_resume_says_what_is_still_in_the_way(declare, run):
         assert text.count("still a hold on billing.*. To lift it: pgsched resume 'billing.*'") == 1
 
 
-async def test_a_hold_of_a_job_with_no_schedule_is_told_to_whoever_triggers_it(start, run, db):
+async def test_a_hold_of_a_job_with_no_schedule_is_told_to_whoever_triggers_it(start, typed, db):
     await start(Job(JOB, fine))
-    assert run(f"pause {JOB} --hold").stdout.startswith(f"Holding {JOB}.")
+    assert (await typed(f"pause {JOB} --hold")).startswith(f"Holding {JOB}.")
     assert state(db) == "held"
-    assert f"a hold on {JOB}" in run(f"trigger {JOB}").stderr
-    assert json.loads(run("health --json").stdout)["warnings"][0]["problem"].startswith("held")
-    assert "A hold is lifted" in run(f"resume {JOB}").stdout
+    assert f"a hold on {JOB}" in await typed(f"trigger {JOB}")
+    assert json.loads(await typed("health --json"))["warnings"][0]["problem"].startswith("held")
+    assert "A hold is lifted" in await typed(f"resume {JOB}")
     assert state(db) == "healthy"
 
 
