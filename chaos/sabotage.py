@@ -8,13 +8,13 @@ from pgsched._db.statements import Query, Rows, sql
 IN_DATABASE = {
     # complete(on=) no longer refuses a worker that has lost the run.
     "fence": """
-        alter function pgsched._complete rename to _complete_fenced;
-        create function pgsched._complete(
+        alter function pgsched._complete_v2 rename to _complete_fenced;
+        create function pgsched._complete_v2(
             p_id bigint, p_token integer, p_start float8,
-            p_correlation_id text, p_trace_id text, p_period text
+            p_correlation_id text, p_trace_id text, p_period text, p_result jsonb
         ) returns void language plpgsql as $$
         begin
-            perform pgsched._complete_fenced($1, $2, $3, $4, $5, $6);
+            perform pgsched._complete_fenced($1, $2, $3, $4, $5, $6, $7);
         exception when sqlstate 'PS001' then
             return;
         end $$""",

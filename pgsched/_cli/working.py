@@ -185,4 +185,4 @@ def run(
         print_json(done)
     elif len(done.tenant_runs) <= 50:
         print_runs(done.tenant_runs or [done], "UTC")
-    leave(0 if done.outcome in ("succeeded", "skipped-done") else 1)
+    leave(0 if done.outcome in ("succeeded", "skipped", "skipped-done") else 1)

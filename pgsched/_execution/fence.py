@@ -101,13 +101,14 @@ def _saving(attempt: Attempt, token: int, progress: str) -> Query:
 
 def _completion(attempt: Attempt, token: int) -> Query:
     return call(
-        "_complete",
+        "_complete_v2",
         p_id=attempt.id,
         p_token=token,
         p_start=attempt.start,
         p_correlation_id=attempt.correlation_id,
         p_trace_id=attempt.trace_id,
         p_period=attempt.period,
+        p_result=attempt.completion_result and Json(attempt.completion_result),
     )
 
 

@@ -82,6 +82,11 @@ def deferral_expires(now: datetime, wait: float, last_moment: datetime | None) -
     return last_moment is not None and now + timedelta(seconds=wait) >= last_moment
 
 
+def deferred_too_long(reason: str | None) -> str:
+    """The error of such a run."""
+    return f"It was deferred past expires_after. {reason or ''}".rstrip()
+
+
 def last_success_before(instant: datetime, successes: Iterable[LastSuccess]) -> LastSuccess | None:
     """From a lane's successes, in the order in which they ended. _last_success.sql does the same.
 

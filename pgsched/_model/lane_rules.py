@@ -24,19 +24,26 @@ def is_local(policy: Policy, origin: str) -> bool:
 
 
 def on_busy_lane(
-    policy: Policy, origin: str, *, has_waiter: bool, head_was_lost: bool = False
+    policy: Policy,
+    origin: str,
+    *,
+    has_waiter: bool,
+    head_was_lost: bool = False,
+    head_was_deferred_for_other_period: bool = False,
 ) -> Literal["skip", "wait", "replace"]:
     """What becomes of an occurrence that finds another at the head of its lane.
 
     "replace" means that it waits, and that a catch-up which was waiting is missed.
     ``head_was_lost`` says that the head is waiting to start again after a lost run.
+    A new once_per period is never skipped behind a run that has been deferred.
     """
     if origin == "manual":
         return "skip"
     rule = policy.when_busy(origin)
     if rule == "replace":
         return "replace"
-    if rule == "wait" or head_was_lost or (rule == "queue" and not has_waiter):
+    excused = head_was_lost or head_was_deferred_for_other_period
+    if rule == "wait" or excused or (rule == "queue" and not has_waiter):
         return "wait"
     return "skip"
 

@@ -1,6 +1,7 @@
 """Takes due occurrences for the free slots, and starts them."""
 
 import asyncio
+import json
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -15,6 +16,7 @@ from pgsched._db.statements import Query, Rows, call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
 from pgsched._model import reasons
+from pgsched._model.answers import LastSuccess
 from pgsched._model.following import Upstream
 from pgsched._model.periods import period_of
 from pgsched._model.records import Outcome
@@ -184,7 +186,23 @@ class Claimer(Loop):
                 if row["is_done"]:
                     self._skip(attempt, "skipped-done", reasons.period_done(attempt.period))
             attempts = [attempt for attempt in attempts if not attempt.closed]
+        if remembering := [attempt for attempt in attempts if attempt.job.remember]:
+            await self._find_last_successes(remembering)
         self._executor.start(attempts)
+
+    async def _find_last_successes(self, attempts: list[Attempt]) -> None:
+        """Each holds its lane by now, so no other run can succeed in between."""
+        rows = await self._pool.fetch(
+            sql("claiming/find_last_successes")(
+                jobs=[attempt.job.name for attempt in attempts],
+                keys=[attempt.key for attempt in attempts],
+                tenants=[attempt.tenant_id for attempt in attempts],
+                instants=[attempt.scheduled_at for attempt in attempts],
+            )
+        )
+        for row in rows:
+            success = LastSuccess(row["scheduled_at"], json.loads(row["result"] or "null"))
+            attempts[row["place"] - 1].last_success = success
 
     def _next_claim(self) -> Claim:
         membership, running = self._membership, self._executor.running

@@ -14,6 +14,8 @@ from pgsched._db.pool import Pool
 from pgsched._db.sequences import mend_sequences
 from pgsched._db.statements import call, sql
 from pgsched._execution.attempt import Attempt
+from pgsched._execution.endings import Raised, fail_with
+from pgsched._execution.results import must_keep_result, refused_result
 from pgsched._model.records import JobRun, from_row
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.faults import FaultLog
@@ -150,7 +152,7 @@ class Completer(Loop):
             self._faults.report(f"Recording a run of {attempts[0].job.name}", error)
             if error.sqlstate != _DUPLICATE_KEY:
                 self._fit(attempts[0], _PLAINEST_ENCODING)
-                attempts[0].result = None
+                _give_up_result(attempts[0], f"The database refused the result: {error}")
             return list(attempts)
         # An occurrence's old attempt and its new one may be in one batch.
         found = {(row["ending_id"], row["attempt"]): row for row in rows}
@@ -179,8 +181,9 @@ class Completer(Loop):
             if text := getattr(attempt, name):
                 setattr(attempt, name, escaped(text, encoding))
         if attempt.result is not None and not fits(attempt.result, encoding):
-            attempt.result = None
-            if attempt.job.name not in self._warned_of_results:
+            why = f"The result has characters that the database's encoding, {encoding}, lacks."
+            _give_up_result(attempt, why)
+            if not must_keep_result(attempt) and attempt.job.name not in self._warned_of_results:
                 self._warned_of_results.add(attempt.job.name)
                 logger.warning(
                     "A result of %s has characters that the database's encoding, %s, lacks. "
@@ -201,6 +204,13 @@ class Completer(Loop):
             )
         is_its_own = (run.job, run.scheduled_at) == (attempt.job.name, attempt.scheduled_at)
         return run if is_its_own else _lost(attempt)
+
+
+def _give_up_result(attempt: Attempt, why: str) -> None:
+    """A success whose result the next run needs is no success without it."""
+    if attempt.result is not None and attempt.outcome == "succeeded" and must_keep_result(attempt):
+        fail_with(attempt, Raised.of(attempt.job, refused_result(escaped(why, _PLAINEST_ENCODING))))
+    attempt.result = None
 
 
 def _ending(attempt: Attempt) -> dict[str, Any]:

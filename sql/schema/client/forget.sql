@@ -24,6 +24,7 @@ begin
     delete from pgsched._schedules s where s.job = job;
     delete from pgsched._paused_tenants p where p.job = job;
     delete from pgsched._failing f where f.job = job;
+    delete from pgsched._remembered m where m.job = job;
     delete from pgsched._manifests m where m.job = job;
-    update pgsched._jobs set forgotten = true, paused = false, paused_by = null, digest = '' where name = job;
+    update pgsched._jobs set forgotten = true, remembers_since = null, paused = false, paused_by = null, digest = '' where name = job;
 end $$;

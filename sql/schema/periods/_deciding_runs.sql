@@ -9,10 +9,10 @@ begin
             select max(id) as newest,
                 max(id) filter (where outcome = 'succeeded') as succeeded,
                 max(id) filter (where outcome = 'failed') as failed,
-                max(id) filter (where outcome = 'skipped-done') as skipped
+                max(id) filter (where outcome in ('skipped', 'skipped-done')) as skipped
             from pgsched._lane_runs(p_job, p_key, p_tenant, p_at) where period is not null group by period) last_runs
         join pgsched.runs r on r.id = case
             when failed > coalesce(greatest(succeeded, skipped), 0) then failed
             else coalesce(succeeded, skipped, newest) end
-        order by r.outcome <> 'failed', r.outcome = 'succeeded', r.outcome = 'skipped-done', r.id);
+        order by r.outcome <> 'failed', r.outcome = 'succeeded', r.outcome in ('skipped', 'skipped-done'), r.id);
 end $$;

@@ -4,6 +4,7 @@
 -- Locks: the rows it settles; never waits for one.
 -- Keeps true: a success that a user's transaction committed stands, whatever the ending says. It
 -- is looked for only once the row is locked, when no such transaction can still be open.
+-- A cancellation overrides a handler's Skip or Defer. A deferral past expires_after is missed.
 -- The row of an older occurrence that had the same id is never taken for that success.
 create or replace function pgsched._settle(endings jsonb) returns table (ending_id bigint, run pgsched.runs)
 language plpgsql
@@ -37,6 +38,20 @@ begin
             from unnest(held) e);
     end if;
 
+    -- Only the locked row can say whether a handler's answer stands.
+    if exists (select from unnest(held) where outcome in ('skipped', 'deferred')) then
+        held := array(
+            select jsonb_populate_record(e, coalesce((
+                select case
+                    when cancelled then jsonb_build_object('outcome', 'cancelled', 'error', 'Cancelled on request.')
+                    when clock_timestamp() + make_interval(secs => e.retry_in) >= expires_at then jsonb_build_object(
+                        'outcome', 'missed', 'retry_in', null,
+                        'error', concat_ws(' ', 'It was deferred past expires_after.', e.error)) end
+                from pgsched._occurrences
+                where id = e.id and token = e.token and e.outcome in ('skipped', 'deferred')), '{}'))
+            from unnest(held) e);
+    end if;
+
     with decided as materialized (
         select e.*, o.*,
             o.committed is null and e.retry_in is not null and o.recoverable and not o.cancelled
@@ -63,7 +78,12 @@ begin
         from decided where committed is null
     ), resulted as (
         update pgsched.runs r set result = d.result::jsonb
-        from decided d where r.ctid = d.committed and d.result is not null
+        from decided d where r.ctid = d.committed and d.result is not null and r.result is null
+        returning r.*
+    ), remembered as (
+        update pgsched._remembered m set result = r.result from resulted r
+        where (m.job, m.key, m.tenant, m.run_id)
+            = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id)
     ), period_done as (
         insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
         select distinct on (job, key, tenant, period) job, key, tenant, period, scheduled_at, clock_timestamp()
@@ -74,6 +94,7 @@ begin
         update pgsched._occurrences o
         set state = 'pending', worker = null, started_at = null, token = o.token + 1,
             period = coalesce(d.period, d.planned_period),
+            deferred_attempt = case when d.outcome = 'deferred' then o.attempt else o.deferred_attempt end,
             failures = o.failures + (d.charge is not distinct from 'failure')::integer,
             crashes = o.crashes + (d.charge is not distinct from 'crash')::integer,
             run_at = case when d.retry_in = 0 then o.run_at
@@ -93,6 +114,8 @@ begin
     from decided where not again;
     -- The trigger on runs leaves this to us: a user's transaction never writes a lane.
     perform pgsched._clear_problems(committed_runs) where committed_runs is not null;
+    perform pgsched._keep_newest_success(committed_runs) where committed_runs is not null and exists (
+        select from pgsched._jobs where name = any (jobs) and remembers_since is not null);
 
     if exists (select from pgsched._occurrences where state = 'waiting') then
         perform pgsched._promote(jobs, keys, tenants);

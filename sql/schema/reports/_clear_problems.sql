@@ -22,7 +22,7 @@ begin
                         select outcome <> 'failed' from pgsched._recorded_outcome(
                             d.job, nullif(d.key, ''), nullif(d.tenant, ''), d.scheduled_at)) else true end
                 for update skip locked) lane
-            where d.outcome in ('succeeded', 'skipped-done')))
+            where d.outcome in ('succeeded', 'skipped', 'skipped-done')))
     )
     delete from pgsched._unrun_one_offs where ctid = any (array(
         select one_off.ctid from decided d, lateral (
@@ -32,5 +32,5 @@ begin
                 -- A run that was asked for one tenant does not make up for a whole fan-out.
                 and (u.tenant = d.tenant or (select tenant_id from pgsched._requests where id = d.request_id) is null)
             for update skip locked) one_off
-        where d.outcome in ('succeeded', 'failed')));
+        where d.outcome in ('succeeded', 'skipped', 'failed')));
 end $$;

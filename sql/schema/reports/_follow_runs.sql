@@ -6,13 +6,14 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     all_succeeded boolean;
     any_problem boolean;
+    remembering text[];
     ids bigint[];
 begin
     with by_job as (
         select job, max(finished_at) as last_at,
             (array_agg(outcome order by id desc))[1] as last_outcome,
             max(finished_at) filter (where outcome = 'succeeded') as success_at,
-            max(finished_at) filter (where outcome in ('succeeded', 'skipped-done')) as satisfied_at,
+            max(finished_at) filter (where outcome in ('succeeded', 'skipped', 'skipped-done')) as satisfied_at,
             bool_and(outcome = 'succeeded') as succeeded
         from written group by job
     ), marked as (
@@ -21,8 +22,18 @@ begin
     )
     select bool_and(succeeded), bool_or(coalesce(
         (select true from pgsched._failing f where f.job = j.job limit 1),
-        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1)))
-    into all_succeeded, any_problem from by_job j;
+        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1))),
+        array_agg(job) filter (where (select remembers_since is not null from pgsched._jobs where name = j.job))
+    into all_succeeded, any_problem, remembering from by_job j;
+
+    if remembering is not null then
+        insert into pgsched._remembered (job, key, tenant, run_id, scheduled_at, result)
+        select job, coalesce(schedule_key, ''), coalesce(tenant_id, ''), id, scheduled_at, result
+        from written where outcome = 'succeeded' and job = any (remembering);
+        ids := array(
+            select id from written where outcome = 'succeeded' and job = any (remembering) and not in_transaction);
+        perform pgsched._keep_newest_success(ids) where cardinality(ids) > 0;
+    end if;
 
     if not all_succeeded then
         -- A failure is final when it will not be tried again, or when its next attempt is called off.
@@ -30,7 +41,8 @@ begin
             select id from written w where case
                 when outcome = 'failed' then not will_retry
                 when outcome in ('cancelled', 'missed') then (
-                    select true from pgsched.runs where occurrence_id = w.occurrence_id and will_retry limit 1)
+                    select true from pgsched.runs
+                    where occurrence_id = w.occurrence_id and will_retry and outcome = 'failed' limit 1)
                 end);
         perform pgsched._set_failing(ids) where cardinality(ids) > 0;
         ids := array(
@@ -41,7 +53,8 @@ begin
     if any_problem then
         ids := array(
             select id from written
-            where outcome in ('succeeded', 'skipped-done', 'failed') and not will_retry and not in_transaction);
+            where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed')
+                and not will_retry and not in_transaction);
         perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
     end if;
     return null;

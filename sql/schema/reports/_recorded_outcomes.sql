@@ -1,14 +1,14 @@
 -- What the history says of each lane at each instant. This is the rule behind pgsched.outcomes,
 -- which adds the work that is not finished.
 --
--- The last run that succeeded, failed or was skipped-done decides, but a skip never replaces a
--- success. With no such run, "decided" is false and the last row says why nothing ran.
+-- The last run that succeeded, failed, raised Skip or was skipped-done decides, but a skip never
+-- replaces a success. With no such run, "decided" is false and the last row says why nothing ran.
 -- An instant that stands for several once_per periods is as good as the worst of them.
 --
 -- Filters on job, schedule_key, tenant_id and scheduled_at reach the indexes of the history.
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
-    case when (worst).id is not null then split_part((worst).outcome, '-', 1) else case run_id
+    case when (worst).id is not null then replace(split_part((worst).outcome, '-', 1), 'deferred', 'skipped') else case run_id
         when succeeded then 'succeeded' when failed then 'failed'
         when cancelled then 'cancelled' when missed then 'missed'
         else 'skipped' end end as outcome,
@@ -25,7 +25,7 @@ from (
         select job, schedule_key, tenant_id, scheduled_at, max(id) as newest,
             max(id) filter (where outcome = 'succeeded') as succeeded,
             max(id) filter (where outcome = 'failed') as failed,
-            max(id) filter (where outcome = 'skipped-done') as skipped,
+            max(id) filter (where outcome in ('skipped', 'skipped-done')) as skipped,
             max(id) filter (where outcome = 'cancelled') as cancelled,
             max(id) filter (where outcome = 'missed') as missed,
             max(id) filter (where will_retry) as retried,

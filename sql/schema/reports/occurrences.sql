@@ -9,7 +9,8 @@ select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id
                      where hold and p.job = o.job and coalesce(p.tenant_id, '') = any (array['', o.tenant])
                          and (p.key is null or p.key = o.key)) then 'hold'
         when run_at > statement_timestamp() then
-            case when parked_from is not null and run_at < pgsched._parked_for_good() then 'rate' end
+            case when parked_from is not null and run_at < pgsched._parked_for_good() then 'rate'
+                 when deferred_attempt = attempt then 'deferral' end
         else (select waits_for from pgsched._limit_rooms l
               where l.job = o.job and room <= 0 and (l.tenant is null or l.tenant = o.tenant) order by waits_for limit 1)
     end as waits_for
@@ -31,4 +32,4 @@ comment on column pgsched.occurrences.run_at is 'It does not start before this: 
 comment on column pgsched.occurrences.args is 'Its arguments.';
 comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
 comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
-comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, rate, concurrency or tenant_concurrency.';
+comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, deferral, rate, concurrency or tenant_concurrency.';
