@@ -149,6 +149,12 @@ begin
     return given;
 end $$;
 
+create or replace function pgsched._begin_remembering() returns trigger language plpgsql as $$
+begin
+    new.remembers_since := clock_timestamp();
+    return new;
+end $$;
+
 create or replace function pgsched._chain(p_job text)
 returns table (depth integer, name text, per_tenant boolean, takes_instants boolean, timing jsonb)
 language sql stable as $$
@@ -434,7 +440,7 @@ begin
                         select outcome <> 'failed' from pgsched._recorded_outcome(
                             d.job, nullif(d.key, ''), nullif(d.tenant, ''), d.scheduled_at)) else true end
                 for update skip locked) lane
-            where d.outcome in ('succeeded', 'skipped-done')))
+            where d.outcome in ('succeeded', 'skipped', 'skipped-done')))
     )
     delete from pgsched._unrun_one_offs where ctid = any (array(
         select one_off.ctid from decided d, lateral (
@@ -444,7 +450,7 @@ begin
                 -- A run that was asked for one tenant does not make up for a whole fan-out.
                 and (u.tenant = d.tenant or (select tenant_id from pgsched._requests where id = d.request_id) is null)
             for update skip locked) one_off
-        where d.outcome in ('succeeded', 'failed')));
+        where d.outcome in ('succeeded', 'skipped', 'failed')));
 end $$;
 
 create or replace function pgsched._clock_tolerance() returns interval language sql immutable
@@ -452,6 +458,14 @@ return interval '10 s';
 
 create or replace function pgsched._complete(
     p_id bigint, p_token integer, p_start float8, p_correlation_id text, p_trace_id text, p_period text
+) returns void language plpgsql as $$
+begin
+    perform pgsched._complete_v2(p_id, p_token, p_start, p_correlation_id, p_trace_id, p_period, null);
+end $$;
+
+create or replace function pgsched._complete_v2(
+    p_id bigint, p_token integer, p_start float8, p_correlation_id text, p_trace_id text, p_period text,
+    p_result jsonb
 ) returns void language plpgsql as $$
 declare
     o pgsched._occurrences := pgsched._hold(p_id, p_token);
@@ -465,11 +479,11 @@ begin
     insert into pgsched.runs (
         occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at, duration,
         attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction,
-        period, for_other_period)
+        period, for_other_period, result)
     values (
         o.id, o.job, nullif(o.key, ''), nullif(o.tenant, ''), o.scheduled_at, started, finished,
         finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
-        o.time_zone, o.request_id, true, p_period, o.for_other_period);
+        o.time_zone, o.request_id, true, p_period, o.for_other_period, p_result);
     if p_period is not null then
         insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
         select o.job, o.key, o.tenant, p_period, o.scheduled_at, finished
@@ -581,12 +595,12 @@ begin
             select max(id) as newest,
                 max(id) filter (where outcome = 'succeeded') as succeeded,
                 max(id) filter (where outcome = 'failed') as failed,
-                max(id) filter (where outcome = 'skipped-done') as skipped
+                max(id) filter (where outcome in ('skipped', 'skipped-done')) as skipped
             from pgsched._lane_runs(p_job, p_key, p_tenant, p_at) where period is not null group by period) last_runs
         join pgsched.runs r on r.id = case
             when failed > coalesce(greatest(succeeded, skipped), 0) then failed
             else coalesce(succeeded, skipped, newest) end
-        order by r.outcome <> 'failed', r.outcome = 'succeeded', r.outcome = 'skipped-done', r.id);
+        order by r.outcome <> 'failed', r.outcome = 'succeeded', r.outcome in ('skipped', 'skipped-done'), r.id);
 end $$;
 
 create or replace function pgsched._depends_on_tenants(timing jsonb) returns boolean language sql immutable
@@ -701,13 +715,14 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     all_succeeded boolean;
     any_problem boolean;
+    remembering text[];
     ids bigint[];
 begin
     with by_job as (
         select job, max(finished_at) as last_at,
             (array_agg(outcome order by id desc))[1] as last_outcome,
             max(finished_at) filter (where outcome = 'succeeded') as success_at,
-            max(finished_at) filter (where outcome in ('succeeded', 'skipped-done')) as satisfied_at,
+            max(finished_at) filter (where outcome in ('succeeded', 'skipped', 'skipped-done')) as satisfied_at,
             bool_and(outcome = 'succeeded') as succeeded
         from written group by job
     ), marked as (
@@ -716,8 +731,18 @@ begin
     )
     select bool_and(succeeded), bool_or(coalesce(
         (select true from pgsched._failing f where f.job = j.job limit 1),
-        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1)))
-    into all_succeeded, any_problem from by_job j;
+        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1))),
+        array_agg(job) filter (where (select remembers_since is not null from pgsched._jobs where name = j.job))
+    into all_succeeded, any_problem, remembering from by_job j;
+
+    if remembering is not null then
+        insert into pgsched._remembered (job, key, tenant, run_id, scheduled_at, result)
+        select job, coalesce(schedule_key, ''), coalesce(tenant_id, ''), id, scheduled_at, result
+        from written where outcome = 'succeeded' and job = any (remembering);
+        ids := array(
+            select id from written where outcome = 'succeeded' and job = any (remembering) and not in_transaction);
+        perform pgsched._keep_newest_success(ids) where cardinality(ids) > 0;
+    end if;
 
     if not all_succeeded then
         -- A failure is final when it will not be tried again, or when its next attempt is called off.
@@ -725,7 +750,8 @@ begin
             select id from written w where case
                 when outcome = 'failed' then not will_retry
                 when outcome in ('cancelled', 'missed') then (
-                    select true from pgsched.runs where occurrence_id = w.occurrence_id and will_retry limit 1)
+                    select true from pgsched.runs
+                    where occurrence_id = w.occurrence_id and will_retry and outcome = 'failed' limit 1)
                 end);
         perform pgsched._set_failing(ids) where cardinality(ids) > 0;
         ids := array(
@@ -736,7 +762,8 @@ begin
     if any_problem then
         ids := array(
             select id from written
-            where outcome in ('succeeded', 'skipped-done', 'failed') and not will_retry and not in_transaction);
+            where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed')
+                and not will_retry and not in_transaction);
         perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
     end if;
     return null;
@@ -1018,6 +1045,24 @@ begin
     return jobs;
 end $$;
 
+create or replace function pgsched._keep_newest_success(run_ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+begin
+    delete from pgsched._remembered where ctid = any (array(
+        select older.ctid from unnest(run_ids) given (id),
+        lateral (
+            select job, coalesce(schedule_key, '') as key, coalesce(tenant_id, '') as tenant
+            from pgsched.runs where id = given.id offset 0) lane,
+        lateral (
+            select ctid from pgsched._remembered m
+            where (m.job, m.key, m.tenant) = (lane.job, lane.key, lane.tenant) and m.run_id <> (
+                select run_id from pgsched._remembered n
+                where (n.job, n.key, n.tenant) = (lane.job, lane.key, lane.tenant)
+                order by pgsched._instant_order(n.scheduled_at) desc, n.run_id desc limit 1)
+            for update skip locked) older));
+end $$;
+
 create or replace function pgsched._keyed_runs(
     p_job text, p_key text, p_tenant text, p_since timestamptz, p_until timestamptz
 ) returns setof pgsched.runs language sql stable as $$
@@ -1069,6 +1114,29 @@ returns table (id bigint) language sql stable as $$
         where worker is null and run_at <= p_now and job = any (p_jobs)) end
     from pgsched._occurrences where crashes >= 3
 $$;
+
+create or replace function pgsched._last_success(
+    p_job text, p_key text, p_tenant text, p_at timestamptz, out scheduled_at timestamptz, out result jsonb
+) language plpgsql stable set enable_seqscan = off set jit = off as $$
+declare
+    unknown_before timestamptz := p_at;
+    recorded pgsched.runs;
+begin
+    select m.scheduled_at, m.result into scheduled_at, result from pgsched._remembered m
+    where (m.job, m.key, m.tenant) = (p_job, coalesce(p_key, ''), coalesce(p_tenant, ''))
+    order by pgsched._instant_order(m.scheduled_at) desc, m.run_id desc limit 1;
+    if scheduled_at >= p_at then
+        scheduled_at := null;
+        result := null;
+    else
+        unknown_before := least(p_at, (select remembers_since from pgsched._jobs where name = p_job));
+    end if;
+    recorded := pgsched._success_between(p_job, p_key, p_tenant, coalesce(scheduled_at, '-infinity'), unknown_before);
+    if recorded.id is not null then
+        scheduled_at := recorded.scheduled_at;
+        result := recorded.result;
+    end if;
+end $$;
 
 create or replace view pgsched._left_out as
 select e.job, count(*) as instants
@@ -2401,6 +2469,20 @@ begin
             from unnest(held) e);
     end if;
 
+    -- Only the locked row can say whether a handler's answer stands.
+    if exists (select from unnest(held) where outcome in ('skipped', 'deferred')) then
+        held := array(
+            select jsonb_populate_record(e, coalesce((
+                select case
+                    when cancelled then jsonb_build_object('outcome', 'cancelled', 'error', 'Cancelled on request.')
+                    when clock_timestamp() + make_interval(secs => e.retry_in) >= expires_at then jsonb_build_object(
+                        'outcome', 'missed', 'retry_in', null,
+                        'error', concat_ws(' ', 'It was deferred past expires_after.', e.error)) end
+                from pgsched._occurrences
+                where id = e.id and token = e.token and e.outcome in ('skipped', 'deferred')), '{}'))
+            from unnest(held) e);
+    end if;
+
     with decided as materialized (
         select e.*, o.*,
             o.committed is null and e.retry_in is not null and o.recoverable and not o.cancelled
@@ -2427,7 +2509,12 @@ begin
         from decided where committed is null
     ), resulted as (
         update pgsched.runs r set result = d.result::jsonb
-        from decided d where r.ctid = d.committed and d.result is not null
+        from decided d where r.ctid = d.committed and d.result is not null and r.result is null
+        returning r.*
+    ), remembered as (
+        update pgsched._remembered m set result = r.result from resulted r
+        where (m.job, m.key, m.tenant, m.run_id)
+            = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id)
     ), period_done as (
         insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
         select distinct on (job, key, tenant, period) job, key, tenant, period, scheduled_at, clock_timestamp()
@@ -2438,6 +2525,7 @@ begin
         update pgsched._occurrences o
         set state = 'pending', worker = null, started_at = null, token = o.token + 1,
             period = coalesce(d.period, d.planned_period),
+            deferred_attempt = case when d.outcome = 'deferred' then o.attempt else o.deferred_attempt end,
             failures = o.failures + (d.charge is not distinct from 'failure')::integer,
             crashes = o.crashes + (d.charge is not distinct from 'crash')::integer,
             run_at = case when d.retry_in = 0 then o.run_at
@@ -2457,6 +2545,8 @@ begin
     from decided where not again;
     -- The trigger on runs leaves this to us: a user's transaction never writes a lane.
     perform pgsched._clear_problems(committed_runs) where committed_runs is not null;
+    perform pgsched._keep_newest_success(committed_runs) where committed_runs is not null and exists (
+        select from pgsched._jobs where name = any (jobs) and remembers_since is not null);
 
     if exists (select from pgsched._occurrences where state = 'waiting') then
         perform pgsched._promote(jobs, keys, tenants);
@@ -2471,6 +2561,33 @@ end $$;
 
 create or replace function pgsched._stop_reason(kind text) returns text language sql immutable
 return case kind when 'cancel' then 'Cancelled on request.' else 'Its schedule was removed.' end;
+
+create or replace function pgsched._success_between(
+    p_job text, p_key text, p_tenant text, p_after timestamptz, p_before timestamptz
+) returns pgsched.runs language plpgsql stable set enable_seqscan = off set jit = off as $$
+declare
+    instant timestamptz := p_before;
+    success pgsched.runs;
+begin
+    while instant > p_after loop
+        if p_key is null then
+            instant := (select max(scheduled_at) from pgsched.runs where job = p_job and scheduled_at < instant);
+        elsif p_tenant is null then
+            instant := (
+                select scheduled_at from pgsched.runs
+                where job = p_job and schedule_key = p_key and tenant_id is null and scheduled_at < instant
+                order by tenant_id desc, scheduled_at desc limit 1);
+        else
+            instant := (
+                select max(scheduled_at) from pgsched.runs
+                where job = p_job and schedule_key = p_key and tenant_id = p_tenant and scheduled_at < instant);
+        end if;
+        select * into success from pgsched._lane_runs(p_job, p_key, p_tenant, instant)
+        where outcome = 'succeeded' and instant > p_after order by id + 0 desc limit 1;  -- never by the index on id
+        exit when found;
+    end loop;
+    return success;
+end $$;
 
 create or replace function pgsched._survey(
     p_worker text, p_now timestamptz,
@@ -2880,8 +2997,9 @@ begin
     delete from pgsched._schedules s where s.job = job;
     delete from pgsched._paused_tenants p where p.job = job;
     delete from pgsched._failing f where f.job = job;
+    delete from pgsched._remembered m where m.job = job;
     delete from pgsched._manifests m where m.job = job;
-    update pgsched._jobs set forgotten = true, paused = false, paused_by = null, digest = '' where name = job;
+    update pgsched._jobs set forgotten = true, remembers_since = null, paused = false, paused_by = null, digest = '' where name = job;
 end $$;
 
 -- pause has new arguments. It keeps its name, and exactly the grants that it had.
@@ -3208,7 +3326,7 @@ return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
 
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
-    case when (worst).id is not null then split_part((worst).outcome, '-', 1) else case run_id
+    case when (worst).id is not null then replace(split_part((worst).outcome, '-', 1), 'deferred', 'skipped') else case run_id
         when succeeded then 'succeeded' when failed then 'failed'
         when cancelled then 'cancelled' when missed then 'missed'
         else 'skipped' end end as outcome,
@@ -3225,7 +3343,7 @@ from (
         select job, schedule_key, tenant_id, scheduled_at, max(id) as newest,
             max(id) filter (where outcome = 'succeeded') as succeeded,
             max(id) filter (where outcome = 'failed') as failed,
-            max(id) filter (where outcome = 'skipped-done') as skipped,
+            max(id) filter (where outcome in ('skipped', 'skipped-done')) as skipped,
             max(id) filter (where outcome = 'cancelled') as cancelled,
             max(id) filter (where outcome = 'missed') as missed,
             max(id) filter (where will_retry) as retried,
@@ -3483,7 +3601,8 @@ select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id
                      where hold and p.job = o.job and coalesce(p.tenant_id, '') = any (array['', o.tenant])
                          and (p.key is null or p.key = o.key)) then 'hold'
         when run_at > statement_timestamp() then
-            case when parked_from is not null and run_at < pgsched._parked_for_good() then 'rate' end
+            case when parked_from is not null and run_at < pgsched._parked_for_good() then 'rate'
+                 when deferred_attempt = attempt then 'deferral' end
         else (select waits_for from pgsched._limit_rooms l
               where l.job = o.job and room <= 0 and (l.tenant is null or l.tenant = o.tenant) order by waits_for limit 1)
     end as waits_for
@@ -3504,7 +3623,7 @@ comment on column pgsched.occurrences.run_at is 'It does not start before this: 
 comment on column pgsched.occurrences.args is 'Its arguments.';
 comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
 comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
-comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, rate, concurrency or tenant_concurrency.';
+comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, deferral, rate, concurrency or tenant_concurrency.';
 
 create or replace view pgsched.outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
