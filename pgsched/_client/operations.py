@@ -69,8 +69,11 @@ def is_pattern(job: object) -> bool:
 
 
 def jobs_matching(pattern: str) -> Script[list[str]]:
+    return matching_names(pattern, [row["name"] for row in (yield sql("client/list_job_names")())])
+
+
+def matching_names(pattern: str, names: list[str]) -> list[str]:
     """In a pattern, * stands for any text and ? for one character."""
-    names = [row["name"] for row in (yield sql("client/list_job_names")())]
     wanted = pattern.strip().lower().replace("[", "[[]")
     if matching := sorted(name for name in names if fnmatchcase(name, wanted)):
         return matching
@@ -250,7 +253,7 @@ def backfill(
 ) -> Script[Submission]:
     """Run the instants from ``start`` up to ``end``. ``force`` repeats the successes too."""
     known = yield from find_job(job)
-    since, until = _period(_instant(start, "start"), _instant(end, "end"))
+    since, until = require_period(_instant(start, "start"), _instant(end, "end"))
     chosen: dict[str, Any] = {**filters(key, tenant_id), "force": bool(force)}
     asked = Asked("backfill", job, since=since, until=until, **chosen)
     request = call("backfill", job=job, start=since, end=until, **chosen)
@@ -269,7 +272,7 @@ def rerun(
     """Run again each instant and lane of the period whose last word is a failure."""
     known = yield from find_job(job)
     end = known.now if until is None else _instant(until, "until")
-    since, until = _period(_instant(since, "since"), end)
+    since, until = require_period(_instant(since, "since"), end)
     tenant = filters(None, tenant_id)["tenant_id"]
     asked = Asked("rerun", job, None, tenant, since, until)
     request = call("rerun", job=job, since=since, until=until, tenant_id=tenant)
@@ -322,7 +325,7 @@ def _instant(value: object, field: str) -> datetime:
     return instant
 
 
-def _period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
+def require_period(start: datetime, end: datetime) -> tuple[datetime, datetime]:
     if start >= end:
         raise InvalidRequestError(
             f"The period from {start.isoformat()} to {end.isoformat()} is empty. "

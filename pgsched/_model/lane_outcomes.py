@@ -10,6 +10,19 @@ from pgsched._model.records import JobRun, JobState, JobStatus
 
 # The outcomes of a run that decide an instant. Any other row only says why nothing ran.
 _DECIDING = ("succeeded", "failed", "skipped", "skipped-done")
+_UNDECIDED = ("cancelled", "missed")  # from the one that says most
+
+
+def deciding_run(runs: Iterable[JobRun]) -> JobRun | None:
+    """The run that gives a lane's outcome at an instant. ``runs`` are its rows, oldest first."""
+    final = [run for run in runs if not run.will_retry]
+    chosen = None
+    for run in (run for run in final if run.outcome in _DECIDING):
+        # A run that found nothing to do never replaces a success.
+        if not (chosen and chosen.outcome == "succeeded" and run.outcome.startswith("skipped")):
+            chosen = run
+    others = [run for outcome in _UNDECIDED for run in reversed(final) if run.outcome == outcome]
+    return chosen or next(iter(others or reversed(final)), None)
 
 
 def failing_tenants(runs: Iterable[JobRun]) -> set[str | None]:
@@ -17,25 +30,27 @@ def failing_tenants(runs: Iterable[JobRun]) -> set[str | None]:
 
     ``runs`` are those of one schedule, oldest first. The last deciding run of an instant counts.
     """
-    by_instant = sorted(filter(_decides, runs), key=lambda run: run.scheduled_at)
+    by_instant = sorted(filter(decides, runs), key=lambda run: run.scheduled_at)
     newest = {run.tenant_id: run.outcome for run in by_instant}
     return {tenant for tenant, outcome in newest.items() if outcome == "failed"}
 
 
-def _decides(run: JobRun) -> bool:
+def decides(run: JobRun) -> bool:
     # A mistyped tenant in a manual run is no lane, and could never recover.
     mistyped = (run.error_code, run.origin) == ("INVALID_TENANT", "manual")
     return run.outcome in _DECIDING and not (mistyped or run.will_retry)
 
 
-def state_of(status: JobStatus) -> JobState:
-    """The one word for a job that has neither a pause nor a one-off: the first that holds."""
-    if not status.enabled:
-        return "disabled"
-    if status.error is not None:
-        return "error"
-    if status.failing:
-        return "failing"
-    if status.overdue:
-        return "overdue"
-    return "healthy" if status.workers else "no worker"
+def state_of(status: JobStatus, *, held: bool, auto_paused: bool) -> JobState:
+    """The one word for a job that has no one-off: the first that holds."""
+    states: dict[JobState, object] = {
+        "disabled": not status.enabled,
+        "error": status.error is not None,
+        "failing": status.failing,
+        "overdue": status.overdue,
+        "held": held,
+        "paused": status.paused,
+        "no worker": not status.workers,
+        "auto-paused": auto_paused,
+    }
+    return next((state for state, holds in states.items() if holds), "healthy")

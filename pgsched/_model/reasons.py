@@ -5,6 +5,7 @@ Where a statement writes one of these itself, tests/behaviour holds it to the sa
 
 EXPIRED = "It could not start within expires_after."
 REPLACED = 'A newer catch-up took its place. The policy is missed="run-once".'
+CANCELLED = "Cancelled on request."
 NO_TENANTS = "The directory had no tenants."
 DUE_IN_PAUSE = "It fell due while it was paused."  # as in pgsched._miss_one_off
 STOPPED_FIRST = "Not planned before the schedule was paused or removed, or the job disabled."
@@ -21,6 +22,11 @@ def planned_too_late(missed: str, cause: str | None = None) -> str:
     """For instants that the ``missed`` policy leaves out. With no cause, no worker was there."""
     cause = cause or "No worker was there to plan it in time."
     return f'{cause} The policy is missed="{missed}".'
+
+
+def paused_after_failures(failures: int, last_error: str) -> str:
+    count = f"{failures} failure{'s' if failures > 1 else ''}"
+    return f"Paused after {count} in a row. The last: {last_error[:300]}"
 
 
 def stopped_before_start(job: str) -> str:

@@ -17,24 +17,30 @@ _BAD_ID = (
 
 
 async def targets_of(
-    job: Job, tenants: Tenants, tenant_id: str | None = None, calendars: Calendars | None = None
+    job: Job,
+    tenants: Tenants,
+    tenant_id: str | None = None,
+    calendars: Calendars | None = None,
+    timed_by: Job | None = None,
 ) -> list[Target]:
     """One target for each lane of the job, or only that of one tenant.
 
-    With ``calendars``, a job that follows its tenants' calendars gets each one's.
+    With ``calendars``, a job that follows its tenants' calendars gets each one's. ``timed_by`` is
+    the job whose instants a follower takes, and so its zone and calendar.
     """
+    timed_by = timed_by or job
     if job.tenancy == "global":
-        return [Target(tenant_id, None, job.time_zone)]
+        return [Target(tenant_id, None, timed_by.time_zone)]
     if isinstance(tenants, Iterable):
         given = [each if isinstance(each, Tenant) else Tenant(each) for each in tenants]
         rows = [(tenant.id, tenant.time_zone, tenant.calendar) for tenant in given]
     else:
         rows = await read_tenants_with_calendars(tenants)
     spellings = {"" if id is None else str(id): spell(zone, name) for id, zone, name in rows}
-    if job._timing is None or job._timing.calendar != TENANT:
+    if timed_by._timing is None or timed_by._timing.calendar != TENANT:
         calendars = None
     ids = [tenant_id] if tenant_id else spellings
-    return list(map(_checked, pick(spellings, ids, job.time_zone, calendars)))
+    return list(map(_checked, pick(spellings, ids, timed_by.time_zone, calendars)))
 
 
 def _checked(target: Target) -> Target:

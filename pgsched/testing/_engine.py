@@ -16,9 +16,11 @@ from pgsched._model.settings import Settings
 from pgsched._values.errors import JobAborted
 from pgsched.testing._clock import ClockTimer, FixedClock
 from pgsched.testing._directory import Tenants, targets_of
+from pgsched.testing._followers import Followers
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._occurrence import Occurrence
 from pgsched.testing._planner import Planner
+from pgsched.testing._requests import Requests
 from pgsched.testing._settling import REAL_PAUSE, Settler
 
 # At the end of an advance, sleeps this short are ended early, so that a run which started at the
@@ -35,9 +37,13 @@ class MemoryEngine:
         planner: Planner,
         lanes: Lanes,
         settler: Settler,
+        followers: Followers,
+        requests: Requests,
     ) -> None:
         self.jobs: dict[str, Job] = {}
-        self.planner, self.lanes = planner, lanes
+        self.is_advancing = False
+        self.planner, self.lanes, self.requests = planner, lanes, requests
+        self._followers = followers
         self._clock, self._settings, self._tenants = clock, settings, tenants
         self._executor, self._settler = lanes.executor, settler
 
@@ -49,6 +55,7 @@ class MemoryEngine:
         new = [job for job in jobs if job.name not in self.jobs]
         self.jobs = {job.name: job for job in jobs}
         self.lanes.declare(self.jobs)
+        self._followers.adopt(job.name for job in new)
         self.planner.declare(self.jobs, self._clock.now())
         for job in new:
             if job.at_startup and job.enabled:
@@ -100,6 +107,13 @@ class MemoryEngine:
         await self._settler.settle()
 
     async def advance_to(self, target: datetime) -> None:
+        self.is_advancing = True
+        try:
+            await self._advance_to(target)
+        finally:
+            self.is_advancing = False
+
+    async def _advance_to(self, target: datetime) -> None:
         clock = self._clock
         self.lanes.declare(self.jobs)  # a scheduler that shares the lock may have left work
         await self.planner.plan(clock.now(), only_due=False)

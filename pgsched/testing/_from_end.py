@@ -1,7 +1,7 @@
 """The lanes in memory of a schedule with measured_from="end"."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from pgsched._calendar.timing import Timing
@@ -34,7 +34,13 @@ class FromEndLanes:
         self._not_before = now + self._every
 
     def submit_due(
-        self, lanes: Lanes, job: Job, policy: Policy, targets: Sequence[Target], now: datetime
+        self,
+        lanes: Lanes,
+        job: Job,
+        policy: Policy,
+        targets: Sequence[Target],
+        now: datetime,
+        paused: Collection[str | None],
     ) -> None:
         self._first_instant = self._not_before = None
         for tenant in self._newest.keys() - {target.tenant for target in targets}:
@@ -46,7 +52,9 @@ class FromEndLanes:
             if last is not None and last.ended_at is None:
                 continue
             instant = instant_after(self._timing, last.ended_at if last else None, now)
-            if instant is not None and instant <= now:
+            if instant is not None and instant <= now and target.tenant in paused:
+                self._newest.pop(target.tenant, None)  # it starts as a new lane when it is resumed
+            elif instant is not None and instant <= now:
                 self._newest[target.tenant] = lanes.submit(job, policy, target, instant, "schedule")
             elif last is None:
                 self._first_instant = instant

@@ -10,8 +10,10 @@ from typing import Any
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.hooks import Hooks
 from pgsched._execution.journal import Journal
+from pgsched._model import reasons
 from pgsched._model.records import JobRun
 from pgsched.testing._clock import FixedClock
+from pgsched.testing._memory import SharedState
 from pgsched.testing._occurrence import Occurrence
 
 
@@ -22,7 +24,9 @@ class History:
         clock: FixedClock,
         hooks: Hooks,
         context_for: Callable[[Attempt | None], contextvars.Context],
+        shared: SharedState,
     ) -> None:
+        self._shared = shared
         self._runs = runs  # a function, because a test may give the scheduler a new list
         self._clock, self._hooks = clock, hooks
         self._journal = Journal()
@@ -49,6 +53,11 @@ class History:
             missed_from=occurrence.scheduled_at,
             missed_count=1,
         )
+
+    def cancelled(self, occurrence: Occurrence, reason: str = reasons.CANCELLED) -> None:
+        """For one that is not running."""
+        id = None if occurrence.is_local else occurrence.id
+        self._write_for(occurrence, occurrence_id=id, outcome="cancelled", error=reason)
 
     def ended(self, occurrence: Occurrence, attempt: Attempt, *, will_retry: bool) -> None:
         self._write_ending(
@@ -89,6 +98,7 @@ class History:
             origin=occurrence.origin,
             time_zone=occurrence.time_zone,
             period=occurrence.period,
+            request_id=occurrence.request_id,
             **fields,
         )
 
@@ -101,8 +111,10 @@ class History:
         runs = self._runs()
         run = JobRun(id=len(runs) + 1, finished_at=self._clock.now(), **fields)
         runs.append(run)
-        if occurrence is not None and not run.will_retry:
-            occurrence.ended_at = run.finished_at
+        if occurrence is not None:
+            self._shared.record(run, occurrence, self._clock.now())
+            if not run.will_retry:
+                occurrence.ended_at = run.finished_at
         if run.outcome != "succeeded":
             self._journal.ended(run)
         exception = ended.exception if ended else None

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 
 from pgsched._execution.attempt import Attempt
@@ -10,6 +10,7 @@ from pgsched._execution.execution import Host
 from pgsched._execution.executor import Executor
 from pgsched._execution.hooks import Hooks
 from pgsched._execution.nested_runs import calling_attempt
+from pgsched._execution.signal import CANCELLED
 from pgsched._model import reasons
 from pgsched._model.job import Job
 from pgsched._model.lane_rules import (
@@ -20,21 +21,22 @@ from pgsched._model.lane_rules import (
     starts_again,
 )
 from pgsched._model.periods import period_of
-from pgsched._model.policy import Policy
+from pgsched._model.policy import LIVE_ORIGINS, Policy
 from pgsched._model.records import JobRun, Origin
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Target
 from pgsched.testing._clock import ClockTimers, FixedClock
 from pgsched.testing._history import History
+from pgsched.testing._limits import Limits
 from pgsched.testing._memory import MemoryFence, SharedState
 from pgsched.testing._occurrence import Lane, Occurrence
 from pgsched.testing._slots import Slots
 
 
 class Lanes:
-    """``submit`` only queues, so that all the jobs of an instant share the slots.
+    """``submit`` and ``admit`` only queue, so that all the jobs of an instant share the slots.
 
-    Call ``start_ready`` after it.
+    Call ``start_ready`` after them.
     """
 
     def __init__(
@@ -53,9 +55,11 @@ class Lanes:
             host, self.timers, settings.abort_grace, hooks.around_run, self._ended
         )
         self.executor.clock_offset = self.timers.origin.timestamp()
-        self.history = History(runs, clock, hooks, self.executor.context_for)
-        self._slots = Slots(settings.concurrency)
-        self._declared: Collection[str] = ()
+        self.history = History(runs, clock, hooks, self.executor.context_for, shared)
+        self._limits = Limits(clock, self.timers, shared, self._rate_has_room)
+        self._slots = Slots(settings.concurrency, self._limits)
+        self.declared: Mapping[str, Job] = {}
+        self.before_starting: Callable[[], None] = lambda: None  # lets followers in
         self._live: dict[Occurrence, None] = {}  # oldest first
         self._lanes: dict[Lane, list[Occurrence]] = {}  # the head, and then those that wait
 
@@ -64,7 +68,7 @@ class Lanes:
 
     def declare(self, jobs: Mapping[str, Job]) -> None:
         """Give up the work of other jobs, and take what schedulers have left of these."""
-        self._declared = jobs
+        self.declared = self._limits.declared = jobs
         self._slots.declared_jobs = len(jobs)
         self._give_up_unwanted()
         for occurrence in self._shared.take_unfinished(jobs):
@@ -84,7 +88,22 @@ class Lanes:
         origin: Origin,
         *,
         answered: bool = False,
+    ) -> Occurrence:
+        occurrence = self.make(job, policy, target, instant, origin, answered=answered)
+        self.admit(occurrence, policy)
+        return occurrence
+
+    def make(
+        self,
+        job: Job,
+        policy: Policy,
+        target: Target,
+        instant: datetime,
+        origin: Origin,
+        *,
+        answered: bool = False,
         period: str | None = None,
+        request_id: int | None = None,
     ) -> Occurrence:
         """With ``answered``, the occurrence's ``answer`` will give its run.
 
@@ -92,31 +111,64 @@ class Lanes:
         """
         if period is None and job.once_per is not None:
             period = period_of(job.once_per, instant, target.zone)
-        occurrence = Occurrence(
+        if request_id is None:
+            run_at = first_moment_to_start(job, target.tenant, origin, instant)
+            expires_at = last_moment_to_start(policy, origin, instant)
+        else:
+            run_at = self._clock.now()
+            expires_at = policy.expiry(origin, instant, run_at)
+        local = request_id is None and is_local(policy, origin)
+        return Occurrence(
             job=job,
             tenant_id=target.tenant,
             scheduled_at=instant,
             origin=origin,
             time_zone=target.zone,
             period=period,
-            is_local=is_local(policy, origin),
+            is_local=local,
             takes_lane=policy.takes_lane(origin),
-            was_declared=origin != "manual" or job.name in self._declared,
-            run_at=first_moment_to_start(job, target.tenant, origin, instant),
-            expires_at=last_moment_to_start(policy, origin, instant),
-            caller=calling_attempt() if origin == "manual" else None,
+            was_declared=not (local and origin == "manual") or job.name in self.declared,
+            run_at=run_at,
+            expires_at=expires_at,
+            problem=target.problem,
+            request_id=request_id,
+            caller=calling_attempt() if local and origin == "manual" else None,
             caller_context=contextvars.copy_context() if answered else None,
             answer=asyncio.get_running_loop().create_future() if answered else None,
         )
-        if target.problem is not None:
+
+    def admit(self, occurrence: Occurrence, policy: Policy) -> None:
+        if not occurrence.is_local:
+            self._shared.outcomes.began(occurrence)
+        if occurrence.problem is not None:
             self.history.refused(
-                occurrence, "failed", error_code="INVALID_TENANT", error=target.problem
+                occurrence, "failed", error_code="INVALID_TENANT", error=occurrence.problem
             )
         elif not self._is_wanted(occurrence):
             self._give_up(occurrence)
+        elif self._is_held_run_now(occurrence):
+            self.history.cancelled(occurrence, reasons.HELD)
         elif self._may_enter(occurrence, policy):
             self._enter(occurrence)
-        return occurrence
+
+    def cancel(self, job: str, tenant_id: str | None) -> None:
+        for occurrence in list(self.unfinished(job)):
+            if tenant_id not in (None, occurrence.tenant_id):
+                continue
+            if occurrence.attempt is None:
+                self.history.cancelled(occurrence)
+                self._leave(occurrence)
+            else:
+                self.executor.abort(occurrence.attempt, CANCELLED)
+
+    def look_again(self) -> None:
+        """After a change of pauses, or of the jobs' limits."""
+        for occurrence in list(self._live):
+            if occurrence.attempt is None and self._is_held_run_now(occurrence):
+                self.history.cancelled(occurrence, reasons.HELD)
+                self._leave(occurrence)
+        self._unpark(None)
+        self.start_ready()
 
     def call_off(self, occurrences: Iterable[Occurrence]) -> None:
         """Drop those that have not started, because nobody waits for them any more."""
@@ -126,11 +178,30 @@ class Lanes:
         self.start_ready()
 
     def start_ready(self) -> None:
-        while (occurrence := self._slots.next_to_start()) is not None:
+        while True:
+            self.before_starting()
+            if (occurrence := self._slots.next_to_start()) is None:
+                return
             if occurrence.has_expired(self._clock.now()):
                 self._expire(occurrence)
-            else:
+            elif self._limits.allow_lane(occurrence):
                 self._start(occurrence)
+            else:
+                self._limits.park(occurrence)
+
+    def _is_held_run_now(self, occurrence: Occurrence) -> bool:
+        is_run_now = occurrence.is_local and occurrence.origin == "manual"
+        return is_run_now and self._shared.pauses.is_held(*occurrence.lane, self._clock.now())
+
+    def _rate_has_room(self, lane: Lane | None) -> None:
+        if lane is not None:
+            self._unpark(lane)
+        self.start_ready()
+
+    def _unpark(self, lane: Lane | None) -> None:
+        for occurrence in self._limits.unpark(lane):
+            if occurrence in self._live:
+                self._ask_for_slot(occurrence)
 
     def _may_enter(self, occurrence: Occurrence, policy: Policy) -> bool:
         """Apply the rule for a busy lane. One that may not enter gets its row."""
@@ -143,6 +214,10 @@ class Lanes:
                 self.history.refused(occurrence, "skipped-overlap")
             return not blocked
         head, *waiters = self._lanes[occurrence.lane]
+        if not occurrence.is_local:
+            if occurrence.origin not in LIVE_ORIGINS or head.origin == "backfill":
+                return True
+            waiters = [each for each in waiters if each.origin != "backfill"]
         verdict = on_busy_lane(
             policy,
             occurrence.origin,
@@ -160,7 +235,13 @@ class Lanes:
     def _enter(self, occurrence: Occurrence) -> None:
         self._live[occurrence] = None
         lane = self._lanes.setdefault(occurrence.lane, []) if occurrence.takes_lane else []
-        lane.append(occurrence)
+        place = len(lane)
+        while place and lane[place - 1].is_backfill_to_start and occurrence.origin != "backfill":
+            place -= 1  # backfills give way
+        if place == 0 and lane:
+            self._slots.withdraw(lane[0])
+            self._limits.unpark(occurrence.lane)
+        lane.insert(place, occurrence)
         if occurrence.expires_at is not None:
             expiry = self.timers.call_at(occurrence.expires_at, self._expire_now, occurrence)
             occurrence.timers.append(expiry)
@@ -212,10 +293,13 @@ class Lanes:
             return
         occurrence.attempt = attempt
         self._slots.occupy(attempt, occurrence)
+        self._limits.started(occurrence)
         self.executor.start([attempt])
 
     def _ended(self, attempt: Attempt) -> None:
         occurrence = self._slots.release(attempt)
+        self._limits.ended(occurrence)
+        self._unpark(occurrence.lane)
         occurrence.attempt = None
         occurrence.progress = self._fence.progress.pop(attempt.id, occurrence.progress)
         committed = attempt in self._fence.completed
@@ -247,7 +331,7 @@ class Lanes:
 
     def _is_wanted(self, occurrence: Occurrence) -> bool:
         """Whether this scheduler may still start it."""
-        withdrawn = occurrence.was_declared and occurrence.job.name not in self._declared
+        withdrawn = occurrence.was_declared and occurrence.job.name not in self.declared
         return not (withdrawn or self.executor.host.draining)
 
     def _give_up_unwanted(self) -> None:

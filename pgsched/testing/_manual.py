@@ -10,18 +10,22 @@ from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._app.scheduler import Scheduler
 from pgsched._model.periods import check_whom_to_reopen, read_period
+from pgsched._execution.execution import current_execution
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._planning.directory import TenantTable
 from pgsched._values.durations import Duration, parse_duration
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import read_id
+from pgsched.testing._client import MemoryClient
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._directory import Tenants
 from pgsched.testing._engine import MemoryEngine
+from pgsched.testing._followers import Followers
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._memory import InMemoryLock
 from pgsched.testing._occurrence import Occurrence
 from pgsched.testing._planner import Planner
+from pgsched.testing._requests import Requests
 from pgsched.testing._settling import REAL_PAUSE, Settler
 from pgsched.testing._status import status_of
 
@@ -31,7 +35,8 @@ class ManualJobScheduler(BaseScheduler):
 
     Schedulers that share a ``lock`` act as workers side by side. To restart one, give its
     ``checkpoints`` and its ``lock`` to a new scheduler. ``patience`` is how long, in real time, a
-    handler may work before the clock moves on without it.
+    handler may work before the clock moves on without it. ``client`` pauses, resumes, cancels,
+    triggers, backfills and re-runs its jobs.
     """
 
     def __init__(
@@ -54,6 +59,13 @@ class ManualJobScheduler(BaseScheduler):
         self.runs: list[JobRun] = []
         self._latest_engine: MemoryEngine | None = None  # which may have closed
         self._patience = parse_duration(patience, "patience").total_seconds()
+        self.client = MemoryClient(
+            self._registry,
+            self.clock,
+            self.lock._state.pauses,
+            lambda: self._engine,
+            self._take_effect,
+        )
 
     @classmethod
     def from_scheduler(cls, scheduler: Scheduler, **options: Any) -> Self:
@@ -73,11 +85,16 @@ class ManualJobScheduler(BaseScheduler):
             return self.tenants
 
         lanes = Lanes(clock, settings, self._hooks, lambda: self.runs, self.lock._state)
+        shared, calendars = self.lock._state, self._registry.calendars
+        followers = Followers(lanes, clock, shared, tenants, calendars, self._registry.outline)
         planner = Planner(
-            lanes, settings, self.lock, self.checkpoints, tenants, self._registry.calendars
+            lanes, settings, self.lock, self.checkpoints, tenants, calendars, followers
         )
+        requests = Requests(lanes, followers, shared.outcomes, clock, settings, tenants, calendars)
         settler = Settler(lanes.executor, lanes.timers, self._patience, lanes.history.is_announcing)
-        self._latest_engine = MemoryEngine(clock, settings, tenants, planner, lanes, settler)
+        self._latest_engine = MemoryEngine(
+            clock, settings, tenants, planner, lanes, settler, followers, requests
+        )
         return self._latest_engine
 
     async def start(self) -> None:
@@ -128,6 +145,16 @@ class ManualJobScheduler(BaseScheduler):
         """What ``pgsched.job_status`` would say of each job, from this scheduler's ``runs``."""
         return [await self._status(name) for name in sorted(self._registry.declared)]
 
+    async def _take_effect(self) -> None:
+        """Act on a call of ``client``. A handler or a hook that makes one cannot wait for itself."""
+        engine = self._engine
+        if not isinstance(engine, MemoryEngine):
+            return
+        if current_execution() is None and not engine.is_advancing:
+            await self.advance(0)
+        else:
+            await self._on_own_loop(engine.planner.plan(self.clock.now(), only_due=False))
+
     async def _settle_services(self, engine: MemoryEngine) -> None:
         """Let each service with no schedule run and stop, unless its run is waiting for time."""
         for name, life in list(self.services._single_runs.items()):
@@ -152,5 +179,6 @@ class ManualJobScheduler(BaseScheduler):
             schedule=engine.planner.schedules.get(name) if engine else None,
             is_declared=engine is not None and engine is self._engine and name in engine.jobs,
             tenants=self.tenants,
+            pauses=self.lock._state.pauses,
             now=self.clock.now(),
         )

@@ -8,9 +8,15 @@ from weakref import WeakSet
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import NO_TOKEN
+from pgsched._model.records import JobRun
 from pgsched._values.errors import RunLost
 from pgsched.testing._calendars import CalendarVersions
+from pgsched.testing._failures import FailuresInARow
 from pgsched.testing._occurrence import Lane, Occurrence
+from pgsched.testing._outcomes import Outcomes
+from pgsched.testing._pauses import Pauses
+from pgsched.testing._rates import Rates
+from pgsched.testing._waits import Waits
 
 _ENDED = "This run has ended. Roll back the transaction."
 
@@ -23,6 +29,9 @@ class SharedState:
         self.times_reopened: Counter[tuple[Lane, str | None]] = Counter()
         self.times_left_out: Counter[Lane] = Counter()  # instants in a row that have expired
         self.calendars = CalendarVersions()
+        self.outcomes, self.pauses, self.rates = Outcomes(), Pauses(), Rates()
+        self.waits = Waits(self.outcomes, self.pauses)
+        self._failures = FailuresInARow(self.pauses)
         # For each job with measured_from="end", the newest occurrence of each tenant.
         self.newest: dict[str, dict[str | None, Occurrence]] = {}
         self.unfinished: list[Occurrence] = []  # that no scheduler holds now
@@ -44,12 +53,19 @@ class SharedState:
         self.unfinished = [each for each in self.unfinished if each.job.name not in jobs]
         return sorted(taken, key=lambda occurrence: occurrence.id)
 
+    def record(self, run: JobRun, occurrence: Occurrence, now: datetime) -> None:
+        """What follows from a new row of the history."""
+        self.outcomes.record(run, occurrence)
+        self._failures.record(occurrence.job, run, now)
+        self.waits.record(run)
+
 
 class InMemoryLock:
     """Makes schedulers act as workers on one database.
 
     The first to reach an instant runs it, and the others record ``skipped-locked``. They also share
-    their ``once_per`` periods, and the work that one of them leaves unfinished when it stops.
+    their ``once_per`` periods, pauses, rates and remembered results, and the work that one of them
+    leaves unfinished when it stops.
     """
 
     def __init__(self) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from pgsched._execution.attempt import Attempt
+from pgsched._model.following import Upstream
 from pgsched._model.job import Job
 from pgsched._model.lane_rules import has_expired
 from pgsched._model.records import JobRun, Origin
@@ -14,12 +15,12 @@ from pgsched.testing._clock import ClockTimer
 
 Lane = tuple[str, str | None]  # a job's name, and a tenant
 
-_ids = itertools.count(1)
+new_id = itertools.count(1).__next__
 
 
 @dataclass(eq=False, kw_only=True)
 class Occurrence:
-    id: int = field(default_factory=_ids.__next__)
+    id: int = field(default_factory=new_id)
     job: Job
     tenant_id: str | None
     scheduled_at: datetime
@@ -31,6 +32,11 @@ class Occurrence:
     was_declared: bool  # if so, it must not start once its service has stopped
     run_at: datetime  # it does not start before this; jitter and retries move it
     expires_at: datetime | None  # None once it has started, because a retry does not expire
+
+    problem: str | None = None  # with its tenant, which makes it fail at once
+    request_id: int | None = None
+    args: str | None = None
+    upstream: Upstream | None = None
 
     attempts: int = 0
     failures: int = 0
@@ -49,6 +55,10 @@ class Occurrence:
     def lane(self) -> Lane:
         return self.job.name, self.tenant_id
 
+    @property
+    def is_backfill_to_start(self) -> bool:
+        return self.origin == "backfill" and not self.attempts
+
     def has_expired(self, now: datetime) -> bool:
         return has_expired(self.expires_at, now)
 
@@ -66,6 +76,7 @@ class Occurrence:
             number=self.attempts,
             failures=self.failures,
             time_zone=self.time_zone,
+            args=self.args,
             progress=self.progress,
             period=self.period,
         )

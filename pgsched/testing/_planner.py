@@ -1,25 +1,27 @@
 """Planning in memory: it turns the instants that are due into occurrences."""
 
 import logging
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import cast
 
 from pgsched._calendar.timing import Timing
-from pgsched._calendar.zones import TENANT
-from pgsched._model import reasons
+from pgsched._model import following, reasons
 from pgsched._model.from_end import is_from_end, never_skipping
 from pgsched._model.job import Job
 from pgsched._model.policy import Policy
 from pgsched._model.records import Origin
+from pgsched._model.rounds import Round
 from pgsched._model.settings import Settings
 from pgsched._planning.calendars import for_target
 from pgsched._planning.directory import Calendars, Target
-from pgsched._planning.due import Gap, Span, find_due, next_instant
-from pgsched._planning.lanes import for_original_dates, make_entry
+from pgsched._planning.due import FOLLOW, Gap, Span, find_due, most_to_run, next_instant
+from pgsched._planning.rounds import find_due_rounds, next_closings
 from pgsched._values.errors import ConfigurationError
+from pgsched.testing._chains import Chain, periods_of, without_tenants
 from pgsched.testing._directory import Tenants, targets_of
+from pgsched.testing._followers import Entrance, Followers
 from pgsched.testing._from_end import FromEndLanes
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._memory import InMemoryLock
@@ -32,13 +34,22 @@ class Schedule:
     """The declared schedule of a job that is enabled."""
 
     job: Job
+    chain: Chain
     policy: Policy
     checkpoints: MutableMapping[str, datetime]  # holds its checkpoint, under the job's name
     began: datetime  # its checkpoint when this scheduler declared it
     timings: tuple[Timing, ...]  # in its lanes' zones and calendars, when it was last planned
     next_fixed_instant: datetime | None = None
     from_end: FromEndLanes | None = None
+    closed_wall: datetime | None = None  # of the last round that it has dealt with
+    rounds_seen_at: datetime | None = None
     error: str | None = None
+
+    @property
+    def missed(self) -> str:
+        """What becomes of instants that are found late, as ``find_due`` takes it."""
+        takes_instants = self.job._timing is None
+        return FOLLOW if takes_instants and self.policy.missed != "run-all" else self.policy.missed
 
     @property
     def next_at(self) -> datetime | None:
@@ -54,7 +65,10 @@ class Planner:
         checkpoints: MutableMapping[str, datetime],
         tenants: Callable[[], Tenants],
         calendars: Calendars,
+        followers: Followers,
     ) -> None:
+        self._followers, self._pauses = followers, lock._state.pauses
+        self._planned_until: datetime | None = None
         self._calendars, self._versions = calendars, lock._state.calendars
         self.schedules: dict[str, Schedule] = {}
         self._lanes, self._history, self._settings = lanes, lanes.history, settings
@@ -62,38 +76,63 @@ class Planner:
 
     def declare(self, jobs: Mapping[str, Job], now: datetime) -> None:
         earlier, self.schedules = self.schedules, {}
-        for name, job in jobs.items():
+        chains = [self._followers.chain_of(job) for job in jobs.values()]
+        for chain in sorted(chains, key=lambda chain: len(chain.jobs)):  # each after its upstream
+            job, name, timing = chain.jobs[0], chain.jobs[0].name, chain.source._timing
             if not job.enabled:
                 self._checkpoints.pop(name, None)  # so that it will not catch up
                 continue
             # Each scheduler runs a single_instance=False job for itself, from its own start.
             checkpoints = self._checkpoints if job.single_instance else {}
             began = checkpoints.setdefault(name, now)
-            if job._timing is not None:
+            if timing is not None:
                 version = self._versions.version_of(self._calendars)
                 policy = replace(Policy.of(job, self._settings), calendars=version)
-                timings = (for_target(job._timing, _without_tenants(job), self._calendars),)
-                schedule = earlier.get(name) or Schedule(job, policy, checkpoints, began, timings)
-                schedule.job = job
-                if is_from_end(job._timing) and schedule.from_end is None:
+                timings = (for_target(timing, without_tenants(chain.source), self._calendars),)
+                schedule = earlier.get(name) or Schedule(
+                    job, chain, policy, checkpoints, began, timings
+                )
+                schedule.job, schedule.chain = job, chain
+                if is_from_end(timing) and schedule.from_end is None:
                     newest = self._lock._state.newest if job.single_instance else {}
-                    schedule.from_end = FromEndLanes(job._timing, newest.setdefault(name, {}))
+                    schedule.from_end = FromEndLanes(timing, newest.setdefault(name, {}))
                 self.schedules[name] = schedule
 
     def next_instant(self) -> datetime | None:
-        return min(filter(None, (each.next_at for each in self.schedules.values())), default=None)
+        """When there is next something to plan, a pause ends, or a round closes."""
+        moments = [each.next_at for each in self.schedules.values()]
+        moments += [self._next_pause_end(), self._followers.next_closing()]
+        return min(filter(None, moments), default=None)
 
     async def plan(self, now: datetime, *, only_due: bool) -> None:
         """Without ``only_due`` it looks at every job, as the test may have changed the tenants."""
+        if (end := self._next_pause_end()) is not None and end <= now:
+            only_due = False
         for schedule in list(self.schedules.values()):
             if not only_due or (schedule.next_at is not None and schedule.next_at <= now):
                 await self._plan(schedule, now)
-        self._lanes.start_ready()
+        self._planned_until = now
+        self._followers.planned(now)
+        if only_due:
+            self._lanes.start_ready()
+        else:
+            self._lanes.look_again()
+
+    def _next_pause_end(self) -> datetime | None:
+        return self._planned_until and self._pauses.next_end(self._planned_until)
 
     async def _plan(self, schedule: Schedule, now: datetime) -> None:
-        job = schedule.job
+        job, chain = schedule.job, schedule.chain
         try:
-            targets = await targets_of(job, self._tenants(), calendars=self._calendars)
+            upstream = self.schedules.get(job.after.job) if job.after else None
+            if upstream is not None and upstream.error is not None:
+                raise ConfigurationError(upstream.error)
+            targets = await targets_of(
+                job, self._tenants(), calendars=self._calendars, timed_by=chain.source
+            )
+            enter = await self._followers.entrance(job)
+            if chain.has_rounds:
+                schedule.timings = tuple((await self._followers.instants_of(chain)).timings)
         except ConfigurationError as error:  # its instants stay owed, and other jobs go on
             if schedule.error != str(error):
                 logger.error("%s cannot be planned. %s", job.name, error)
@@ -101,31 +140,43 @@ class Planner:
             if schedule.from_end is not None:
                 schedule.from_end.postpone(now)
         else:
-            self._submit_due(schedule, targets, now)
+            submit = self._submit_rounds if chain.has_rounds else self._submit_due
+            submit(schedule, targets, now, enter)
             if schedule.from_end is not None:
-                schedule.from_end.submit_due(self._lanes, job, schedule.policy, targets, now)
+                paused = {t.tenant for t in targets if self._is_paused(job, t.tenant, now)}
+                schedule.from_end.submit_due(
+                    self._lanes, job, schedule.policy, targets, now, paused
+                )
             schedule.error = None
-        following = (next_instant(timing, now) for timing in schedule.timings)
-        schedule.next_fixed_instant = min(filter(None, following), default=None)
+        if chain.has_rounds:
+            coming: list[datetime | None] = [*next_closings(schedule.timings, now, None)]
+        else:
+            coming = [next_instant(timing, now) for timing in schedule.timings]
+        schedule.next_fixed_instant = min(filter(None, coming), default=None)
 
-    def _submit_due(self, schedule: Schedule, targets: list[Target], now: datetime) -> None:
+    def _is_paused(self, job: Job, tenant: str | None, now: datetime) -> bool:
+        return self._pauses.is_paused(job.name, tenant, now)
+
+    def _submit_due(
+        self, schedule: Schedule, targets: list[Target], now: datetime, enter: Entrance
+    ) -> None:
         job, policy = schedule.job, schedule.policy
         groups: dict[Target, list[Target]] = {}  # those of one zone and calendar share instants
         for target in targets:
             groups.setdefault(Target(zone=target.zone, calendar=target.calendar), []).append(target)
-        groups = groups or {_without_tenants(job): []}
+        groups = groups or {without_tenants(schedule.chain.source): []}
         checkpoint = schedule.checkpoints.get(job.name, now)
         spans = self._advance(schedule, list(groups), now)
         schedule.timings = tuple(span.timing for span in spans)
-        missed = policy.missed if targets else None
+        missed = schedule.missed if targets else None
         ours: dict[datetime, bool] = {}
         gaps: set[tuple[str, Gap]] = set()
         for (group, members), span in zip(groups.items(), spans, strict=True):
-            due = find_due([span], missed, policy.late_after, now, group.zone)
+            owed = list(self._pauses.outside(job.name, span))
+            due = find_due(owed, missed, policy.late_after, now, group.zone)
             if due.gap is not None and job.single_instance and (group.zone, due.gap) not in gaps:
                 gaps.add((group.zone, due.gap))
-                moved = reasons.MOVED_INTO_THE_PAST if due.gap.first <= checkpoint else None
-                too_late = reasons.planned_too_late(policy.missed, schedule.error or moved)
+                too_late = _why_missed(schedule, was_moved=due.gap.first <= checkpoint)
                 self._record_gap(
                     job, due.gap, group.zone, too_late if targets else reasons.NO_TENANTS
                 )
@@ -133,12 +184,37 @@ class Planner:
                 if instant not in ours:
                     # Only one scheduler finds that a change has moved a date into the past.
                     ours[instant] = instant <= checkpoint or self._take(job, instant)
-                for target in members if ours[instant] else ():
-                    self._submit(schedule, span.timing, target, instant, cast(Origin, origin))
+                if ours[instant]:
+                    dates = span.timing.original_dates(instant) if span.timing.calendar else None
+                    self._submit(schedule, enter, members, instant, cast(Origin, origin), dates)
+
+    def _submit_rounds(
+        self, schedule: Schedule, targets: list[Target], now: datetime, enter: Entrance
+    ) -> None:
+        """For a follower that has one instant for each round of the directory's zones."""
+        job, timings = schedule.job, schedule.timings
+        checkpoint = schedule.checkpoints.get(job.name, now)
+        schedule.checkpoints[job.name] = max(now, checkpoint)
+        owed = self._pauses.outside(job.name, Span(timings[0], checkpoint, now))
+        # A pause, or another scheduler, may have dealt with rounds since the last that this one saw.
+        unbroken = checkpoint == schedule.rounds_seen_at
+        state = {"closed_wall": schedule.closed_wall, "unbroken": unbroken}
+        most = most_to_run(schedule.missed)
+        due = find_due_rounds([(span, timings) for span in owed], state, checkpoint, most)
+        schedule.closed_wall = due.closed_wall
+        schedule.rounds_seen_at = None if self._is_paused(job, None, now) else now
+        if due.gap is not None:
+            self._record_gap(job, due.gap, "UTC", _why_missed(schedule, was_moved=False))
+        for round in due.runs:
+            on_time = (now - round.closes_at).total_seconds() <= schedule.policy.late_after
+            origin: Origin = "schedule" if on_time and round is due.runs[-1] else "catch-up"
+            if self._take(job, round.instant):
+                lanes = [target._replace(zone=round.zone) for target in targets]
+                self._submit(schedule, enter, lanes, round.instant, origin, round.dates, round)
 
     def _advance(self, schedule: Schedule, groups: list[Target], now: datetime) -> list[Span]:
         """Move the checkpoint. Gives what each group was owed."""
-        name, timing = schedule.job.name, schedule.job._timing
+        name, timing = schedule.job.name, schedule.chain.source._timing
         assert timing is not None
         checkpoint = schedule.checkpoints.get(name, now)
         schedule.checkpoints[name] = reached = max(now, checkpoint)
@@ -153,17 +229,28 @@ class Planner:
         return spans
 
     def _submit(
-        self, schedule: Schedule, timing: Timing, target: Target, instant: datetime, origin: Origin
+        self,
+        schedule: Schedule,
+        enter: Entrance,
+        targets: Sequence[Target],
+        instant: datetime,
+        origin: Origin,
+        dates: Sequence[date] | None,
+        round: Round | None = None,
     ) -> None:
-        """One occurrence, or one for each period of the dates that a calendar has moved here."""
+        """An occurrence for each lane, and each period of the dates that the instant stands for.
+
+        Several periods wait for each other whatever ``overlap`` says, so that none is lost.
+        """
         job, policy = schedule.job, schedule.policy
-        if timing.calendar is None or policy.once_per is None:
-            self._lanes.submit(job, policy, target, instant, origin)
-            return
-        entry = make_entry(job.name, None, policy, target, instant, origin, instant)
-        for each in for_original_dates(entry, policy, timing.original_dates(instant)):
-            rules = never_skipping(policy) if each.when_busy == "wait" else policy
-            self._lanes.submit(job, rules, target, instant, origin, period=each.period)
+        periods = [None] if dates is None else periods_of(job, dates)
+        rules = never_skipping(policy) if len(periods) > 1 else policy
+        self._lock._state.outcomes.planned.add((job.name, instant))
+        for target in targets:
+            if target.tenant is None or not self._pauses.covers(job.name, target.tenant, instant):
+                for period in periods:
+                    made = self._lanes.make(job, rules, target, instant, origin, period=period)
+                    enter(made, rules, round)
 
     def _take(self, job: Job, instant: datetime) -> bool:
         """Whether this scheduler runs the instant, and not another that shares its lock."""
@@ -184,5 +271,8 @@ class Planner:
         )
 
 
-def _without_tenants(job: Job) -> Target:
-    return Target(zone="UTC" if job.time_zone == TENANT else job.time_zone)
+def _why_missed(schedule: Schedule, *, was_moved: bool) -> str:
+    if schedule.missed == FOLLOW:
+        return following.TOO_MANY_LATE
+    moved = reasons.MOVED_INTO_THE_PAST if was_moved else None
+    return reasons.planned_too_late(schedule.policy.missed, schedule.error or moved)

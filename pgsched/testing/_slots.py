@@ -6,12 +6,14 @@ from pgsched._execution.attempt import Attempt
 from pgsched._execution.nested_runs import NestedRuns
 from pgsched._model.job import Job
 from pgsched._model.lane_rules import MAX_CRASHES, has_free_slot
+from pgsched.testing._limits import Limits
 from pgsched.testing._occurrence import Occurrence
 from pgsched.testing._ready import ReadyQueue
 
 
 class Slots:
-    def __init__(self, concurrency: int) -> None:
+    def __init__(self, concurrency: int, limits: Limits) -> None:
+        self._limits = limits
         self.declared_jobs = 0
         self.running: dict[Attempt, Occurrence] = {}
         self._concurrency = concurrency
@@ -34,14 +36,15 @@ class Slots:
             queue.remove(occurrence)
 
     def is_blocked_by_its_caller(self, occurrence: Occurrence) -> bool:
-        """Its job is at its concurrency, and one of those runs is waiting for this one."""
+        """Its job or its tenant is at its limit, and one of those runs is waiting for this one."""
         job = occurrence.job
-        return not self._is_below_limit(job) and self._nested.is_inside(job.name, occurrence.caller)
+        at_limit = not self._is_below_limit(job) or self._limits.tenant_is_at_limit(occurrence)
+        return at_limit and self._nested.is_inside(job.name, occurrence.caller)
 
     def next_to_start(self) -> Occurrence | None:
         for caller, queue in list(self._by_caller.items()):
             lends = self._nested.can_lend(caller)
-            if occurrence := queue.take(self._is_below_limit if lends else self._has_room):
+            if occurrence := queue.take(self._may_start if lends else self._has_room):
                 return occurrence
             if not queue:
                 del self._by_caller[caller]
@@ -64,8 +67,11 @@ class Slots:
     def _is_below_limit(self, job: Job) -> bool:
         return job.concurrency is None or self._running_by_job[job.name] < job.concurrency
 
+    def _may_start(self, job: Job) -> bool:
+        return self._is_below_limit(job) and self._limits.allow_job(job)
+
     def _has_room(self, job: Job) -> bool:
-        return self._is_below_limit(job) and has_free_slot(
+        return self._may_start(job) and has_free_slot(
             self._concurrency,
             self.declared_jobs,
             len(self.running),

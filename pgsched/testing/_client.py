@@ -1,0 +1,142 @@
+"""The calls of ``Client`` that act on declared jobs, for the scheduler in memory."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Any
+
+from pgsched._app.registry import Registry
+from pgsched._calendar.instants import require_aware
+from pgsched._calendar.units import TICK
+from pgsched._client.operations import is_pattern, matching_names, require_period
+from pgsched._model.job import Job
+from pgsched._model.records import Submission
+from pgsched._values.errors import InvalidRequestError
+from pgsched._values.text import encode_json, read_id
+from pgsched.testing._clock import FixedClock
+from pgsched.testing._engine import MemoryEngine
+from pgsched.testing._pauses import Pauses
+
+
+class MemoryClient:
+    """Each call takes effect, and what it starts has run, before it returns."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        clock: FixedClock,
+        pauses: Pauses,
+        engine: Callable[[], object],
+        take_effect: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._registry, self._clock, self._pauses = registry, clock, pauses
+        self._engine, self._take_effect = engine, take_effect
+
+    async def pause(
+        self,
+        job: str,
+        *,
+        tenant_id: str | None = None,
+        hold: bool = False,
+        until: datetime | None = None,
+    ) -> int:
+        """Stop planning new instants. With ``hold``, start nothing. ``job`` may be a pattern."""
+        names, tenant, now = self._names(job), _tenant(tenant_id), self._clock.now()
+        if until is not None and require_aware(until, "until") <= now:
+            raise InvalidRequestError(f"until must be in the future. It is {until}.")
+        before = self._count_paused(names)
+        for name in names:
+            self._pauses.add(name, tenant, job.strip().lower(), now, hold=bool(hold), until=until)
+        paused = self._count_paused(names) - before
+        await self._take_effect()
+        return paused
+
+    async def resume(self, job: str, *, tenant_id: str | None = None) -> int:
+        """Plan instants again from now. A pattern lifts only the pause that was made with it."""
+        names, tenant = self._names(job), _tenant(tenant_id)
+        before, pattern = self._count_paused(names), job.strip().lower()
+        for name in names:
+            self._pauses.lift(name, tenant, pattern if is_pattern(job) else None, self._clock.now())
+        resumed = before - self._count_paused(names)
+        await self._take_effect()
+        return resumed
+
+    async def cancel(self, job: str, *, tenant_id: str | None = None) -> int:
+        """End the occurrences that are waiting, and abort those that are running."""
+        names = self._names(job)
+        id = self._running("cancel").requests.cancel(names, _tenant(tenant_id))
+        await self._take_effect()
+        return id
+
+    async def trigger(self, job: str, *, tenant_id: str | None = None, args: Any = None) -> int:
+        """Run a job now. Unlike ``run_now``, it waits for its lane and is retried."""
+        engine, declared = await self._declared(job, "trigger")
+        text = None if args is None else encode_json(args, "args")
+        id = await engine.requests.trigger(declared, _tenant(tenant_id), text)
+        await self._take_effect()
+        return id
+
+    async def backfill(
+        self,
+        job: str,
+        start: datetime,
+        end: datetime,
+        *,
+        tenant_id: str | None = None,
+        force: bool = False,
+    ) -> Submission:
+        """Run the instants from ``start`` up to ``end``. ``force`` repeats the successes too."""
+        engine, declared = await self._declared(job, "backfill")
+        start, end = require_period(require_aware(start, "start"), require_aware(end, "end"))
+        made = await engine.requests.backfill(declared, start, end, _tenant(tenant_id), force)
+        await self._take_effect()
+        return made
+
+    async def rerun(
+        self,
+        job: str,
+        since: datetime,
+        until: datetime | None = None,
+        *,
+        tenant_id: str | None = None,
+    ) -> Submission:
+        """Run again each instant and lane of a period whose outcome is a failure."""
+        engine, declared = await self._declared(job, "rerun")
+        # The clock stands still, so "until now" must take in an instant at this very moment.
+        end = self._clock.now() + TICK if until is None else require_aware(until, "until")
+        since, end = require_period(require_aware(since, "since"), end)
+        made = await engine.requests.rerun(declared, since, end, _tenant(tenant_id))
+        await self._take_effect()
+        return made
+
+    def _names(self, job: str) -> list[str]:
+        if is_pattern(job):
+            return matching_names(job, list(self._registry.declared))
+        self._registry.require(job)
+        return [job]
+
+    def _count_paused(self, names: list[str]) -> int:
+        """Declared schedules, and tenants of those that fan out."""
+        count = 0
+        for job in map(self._registry.outline, names):
+            if job._timing is not None or job.after is not None:
+                paused = self._pauses.paused(job.name, self._clock.now())
+                count += len(paused) if job.tenancy == "per-tenant" else None in paused
+        return count
+
+    def _running(self, call: str) -> MemoryEngine:
+        engine = self._engine()
+        if not isinstance(engine, MemoryEngine):
+            raise InvalidRequestError(f"In memory, {call} needs a running scheduler. Start it.")
+        return engine
+
+    async def _declared(self, job: str, call: str) -> tuple[MemoryEngine, Job]:
+        self._registry.require(job)
+        await self._take_effect()  # it may just have been registered
+        engine = self._running(call)
+        if job not in engine.jobs:
+            raise InvalidRequestError(f'This scheduler is not running "{job}". Start its service.')
+        return engine, engine.jobs[job]
+
+
+def _tenant(tenant_id: str | None) -> str | None:
+    return None if tenant_id is None else read_id(tenant_id, "tenant_id")

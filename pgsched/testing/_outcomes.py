@@ -1,0 +1,61 @@
+"""How each instant of each lane went, or that it is unfinished. Like the view pgsched.outcomes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from pgsched._model.lane_outcomes import deciding_run
+from pgsched._model.records import JobRun
+from pgsched.testing._occurrence import Lane, Occurrence
+
+
+class Outcomes:
+    """Schedulers on one lock share it, and it stays whole though a test clears ``runs``."""
+
+    def __init__(self) -> None:
+        self._runs: dict[Lane, dict[datetime, list[JobRun]]] = defaultdict(dict)
+        self._live: dict[tuple[str, datetime], dict[str | None, list[Occurrence]]] = {}
+        self._args: dict[int | None, str] = {}  # by occurrence, for a re-run
+        self.planned: set[tuple[str, datetime]] = set()  # jobs' instants that a planner has made
+
+    def began(self, occurrence: Occurrence) -> None:
+        lanes = self._live.setdefault((occurrence.job.name, occurrence.scheduled_at), {})
+        if occurrence not in lanes.setdefault(occurrence.tenant_id, []):
+            lanes[occurrence.tenant_id].append(occurrence)
+
+    def record(self, run: JobRun, occurrence: Occurrence) -> None:
+        self._runs[occurrence.lane].setdefault(run.scheduled_at, []).append(run)
+        if occurrence.args is not None:
+            self._args[occurrence.id] = occurrence.args
+        lanes = self._live.get((run.job, run.scheduled_at), {})
+        if not run.will_retry and occurrence in lanes.get(run.tenant_id, ()):
+            lanes[run.tenant_id].remove(occurrence)
+            if not lanes[run.tenant_id]:
+                del lanes[run.tenant_id]
+            if not lanes:
+                del self._live[run.job, run.scheduled_at]
+
+    def live_at(self, job: str, instant: datetime) -> dict[str | None, list[Occurrence]]:
+        """By tenant. It has no local runs, and has those that wait for another job."""
+        return self._live.get((job, instant), {})
+
+    def runs_at(self, lane: Lane, instant: datetime) -> list[JobRun]:
+        return self._runs[lane].get(instant, [])
+
+    def failures(self, job: str) -> Iterator[tuple[JobRun, str | None]]:
+        """The deciding run of each instant, lane and period that has failed, and its args."""
+        for (name, _), instants in self._runs.items():
+            for runs in instants.values() if name == job else ():
+                for period in dict.fromkeys(run.period for run in runs):
+                    run = deciding_run(each for each in runs if each.period == period)
+                    if run is not None and run.outcome == "failed":
+                        yield run, self._args.get(run.occurrence_id)
+
+    def last_success(self, lane: Lane, before: datetime) -> JobRun | None:
+        """The newest success of the lane at an earlier instant."""
+        instants = self._runs[lane]
+        for instant in sorted(instants, reverse=True):
+            successes = [run for run in instants[instant] if run.outcome == "succeeded"]
+            if successes and instant < before:
+                return successes[-1]
+        return None
