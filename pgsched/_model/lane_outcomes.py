@@ -4,41 +4,44 @@ The views pgsched.outcomes, failing and job_status hold the same rules, and test
 compares their answers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pgsched._model.records import JobRun, JobState, JobStatus
 
 # The outcomes of a run that decide an instant. Any other row only says why nothing ran.
 _DECIDING = ("succeeded", "failed", "skipped", "skipped-done")
-_UNDECIDED = ("cancelled", "missed")  # from the one that says most
 
 
 def deciding_run(runs: Iterable[JobRun]) -> JobRun | None:
-    """The run that gives a lane's outcome at an instant. ``runs`` are its rows, oldest first."""
-    final = [run for run in runs if not run.will_retry]
-    chosen = None
-    for run in (run for run in final if run.outcome in _DECIDING):
+    """The run that gives a lane's outcome at an instant, from its rows, oldest first.
+
+    With none that decides, it is the last row.
+    """
+    chosen = last = None
+    for last in runs:
         # A run that found nothing to do never replaces a success.
-        if not (chosen and chosen.outcome == "succeeded" and run.outcome.startswith("skipped")):
-            chosen = run
-    others = [run for outcome in _UNDECIDED for run in reversed(final) if run.outcome == outcome]
-    return chosen or next(iter(others or reversed(final)), None)
+        is_void = chosen and chosen.outcome == "succeeded" and last.outcome.startswith("skipped")
+        if decides(last) and not is_void:
+            chosen = last
+    return chosen or last
 
 
-def failing_tenants(runs: Iterable[JobRun]) -> set[str | None]:
+def failing_tenants(runs: Sequence[JobRun]) -> set[str | None]:
     """The lanes whose newest decided instant has failed. None stands for a global job's lane.
 
     ``runs`` are those of one schedule, oldest first. The last deciding run of an instant counts.
+    A failure that was to be tried again counts only if that next attempt is called off.
     """
-    by_instant = sorted(filter(decides, runs), key=lambda run: run.scheduled_at)
-    newest = {run.tenant_id: run.outcome for run in by_instant}
+    ended = {run.occurrence_id for run in runs if not run.will_retry}
+    final = (run for run in runs if decides(run) and run.occurrence_id in ended)
+    newest = {run.tenant_id: run.outcome for run in sorted(final, key=lambda run: run.scheduled_at)}
     return {tenant for tenant, outcome in newest.items() if outcome == "failed"}
 
 
 def decides(run: JobRun) -> bool:
     # A mistyped tenant in a manual run is no lane, and could never recover.
     mistyped = (run.error_code, run.origin) == ("INVALID_TENANT", "manual")
-    return run.outcome in _DECIDING and not (mistyped or run.will_retry)
+    return run.outcome in _DECIDING and not mistyped
 
 
 def state_of(status: JobStatus, *, held: bool, auto_paused: bool) -> JobState:

@@ -9,6 +9,8 @@ from pgsched._calendar.instants import require_aware
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import Host, JobExecution
 from pgsched._execution.signal import CANCELLED
+from pgsched._model.answers import LastSuccess
+from pgsched._model.following import Upstream
 from pgsched._model.job import Job
 from pgsched._model.records import Origin
 from pgsched._values.text import encode_json
@@ -22,6 +24,11 @@ class DirectExecution(JobExecution):
     @property
     def completed(self) -> bool:
         return self._attempt.completed
+
+    @property
+    def completed_result(self) -> Any:
+        """What the handler gave to ``complete`` as ``result``."""
+        return json.loads(self._attempt.completion_result or "null")
 
     @property
     def saved_progress(self) -> Any:
@@ -48,6 +55,8 @@ def execution(
     progress: Any = None,
     draining: bool = False,
     period: str | None = None,
+    last_success: LastSuccess | None = None,
+    upstream: Upstream | None = None,
 ) -> DirectExecution:
     """A ``JobExecution`` with these fields. ``complete`` and ``save_progress`` need no database."""
     instant = require_aware(scheduled_at or FixedClock().now(), "scheduled_at")
@@ -66,6 +75,7 @@ def execution(
         progress=encode_json(progress, "progress"),
         period=period,
     )
+    made.last_success, made.upstream = last_success, upstream
     made.start = require_aware(started_at or instant, "started_at").timestamp()
     made.correlation_id = correlation_id or str(uuid.uuid4())
     host = Host(MemoryFence(), None)

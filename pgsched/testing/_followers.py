@@ -1,4 +1,4 @@
-"""Followers in memory: each instant waits for its upstream, and then enters its lane or is skipped."""
+"""Followers in memory: an instant waits for its upstream, then enters its lane or is skipped."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace

@@ -80,4 +80,4 @@ class FromEndLanes:
 
 
 def _succeeded(work: JobRun | Occurrence) -> bool:
-    return isinstance(work, JobRun) and work.outcome in ("succeeded", "skipped-done")
+    return isinstance(work, JobRun) and work.outcome in ("succeeded", "skipped", "skipped-done")

@@ -60,9 +60,12 @@ class History:
         self._write_for(occurrence, occurrence_id=id, outcome="cancelled", error=reason)
 
     def ended(self, occurrence: Occurrence, attempt: Attempt, *, will_retry: bool) -> None:
+        is_missed = attempt.outcome == "missed"  # deferred past expires_after
         self._write_ending(
             occurrence,
             attempt,
+            missed_from=occurrence.scheduled_at if is_missed else None,
+            missed_count=1 if is_missed else None,
             outcome=attempt.outcome,
             error_code=attempt.error_code,
             error=attempt.error,

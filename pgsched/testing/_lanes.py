@@ -12,6 +12,7 @@ from pgsched._execution.hooks import Hooks
 from pgsched._execution.nested_runs import calling_attempt
 from pgsched._execution.signal import CANCELLED
 from pgsched._model import reasons
+from pgsched._model.answers import deferral_expires, deferred_too_long
 from pgsched._model.job import Job
 from pgsched._model.lane_rules import (
     first_moment_to_start,
@@ -223,6 +224,8 @@ class Lanes:
             occurrence.origin,
             has_waiter=bool(waiters),
             head_was_lost=head.crashes > 0 and head.attempt is None,
+            head_was_deferred_for_other_period=head.deferred_attempt is not None
+            and head.period != occurrence.period,
         )
         if verdict == "skip":
             self.history.refused(occurrence, "skipped-overlap", blocked_by=head.id)
@@ -242,11 +245,13 @@ class Lanes:
             self._slots.withdraw(lane[0])
             self._limits.unpark(occurrence.lane)
         lane.insert(place, occurrence)
-        if occurrence.expires_at is not None:
-            expiry = self.timers.call_at(occurrence.expires_at, self._expire_now, occurrence)
-            occurrence.timers.append(expiry)
+        self._watch_expiry(occurrence)
         if lane[0] is occurrence:
             self._ask_for_slot(occurrence)
+
+    def _watch_expiry(self, occurrence: Occurrence) -> None:
+        if (last_moment := occurrence.last_moment) is not None:
+            occurrence.timers.append(self.timers.call_at(last_moment, self._expire_now, occurrence))
 
     def _leave(self, occurrence: Occurrence) -> None:
         del self._live[occurrence]
@@ -291,6 +296,9 @@ class Lanes:
             self.history.ended(occurrence, attempt, will_retry=False)
             self._leave(occurrence)
             return
+        if occurrence.job.remember:
+            outcomes = self._shared.outcomes
+            attempt.last_success = outcomes.last_success(occurrence.lane, occurrence.scheduled_at)
         occurrence.attempt = attempt
         self._slots.occupy(attempt, occurrence)
         self._limits.started(occurrence)
@@ -303,6 +311,10 @@ class Lanes:
         occurrence.attempt = None
         occurrence.progress = self._fence.progress.pop(attempt.id, occurrence.progress)
         committed = attempt in self._fence.completed
+        if committed:
+            attempt.result = self._fence.completed[attempt] or attempt.result
+        elif attempt.outcome == "deferred" and not occurrence.is_local:
+            self._defer(occurrence, attempt)
         again = not (committed or occurrence.is_local) and starts_again(
             attempt.retry_in, attempt.charge, occurrence.crashes
         )
@@ -318,12 +330,19 @@ class Lanes:
             self._leave(occurrence)
         self.start_ready()
 
+    def _defer(self, occurrence: Occurrence, attempt: Attempt) -> None:
+        occurrence.deferred_attempt = attempt.number
+        if deferral_expires(self._clock.now(), attempt.retry_in or 0, occurrence.expires_at):
+            attempt.outcome, attempt.retry_in = "missed", None
+            attempt.error = deferred_too_long(attempt.error)
+
     def _requeue(self, occurrence: Occurrence, attempt: Attempt) -> None:
         occurrence.failures += attempt.charge == "failure"
         occurrence.crashes += attempt.charge == "crash"
         if attempt.retry_in:
             occurrence.run_at = self._clock.now() + timedelta(seconds=attempt.retry_in)
         if self._is_wanted(occurrence):
+            self._watch_expiry(occurrence)
             self._ask_for_slot(occurrence)
         else:
             self._leave(occurrence)

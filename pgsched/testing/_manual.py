@@ -9,8 +9,8 @@ from typing import Any, Self, Unpack
 from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._app.scheduler import Scheduler
-from pgsched._model.periods import check_whom_to_reopen, read_period
 from pgsched._execution.execution import current_execution
+from pgsched._model.periods import check_whom_to_reopen, read_period
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._planning.directory import TenantTable
 from pgsched._values.durations import Duration, parse_duration
@@ -146,7 +146,7 @@ class ManualJobScheduler(BaseScheduler):
         return [await self._status(name) for name in sorted(self._registry.declared)]
 
     async def _take_effect(self) -> None:
-        """Act on a call of ``client``. A handler or a hook that makes one cannot wait for itself."""
+        """Act on a call of ``client``. A handler or a hook cannot wait for what follows."""
         engine = self._engine
         if not isinstance(engine, MemoryEngine):
             return

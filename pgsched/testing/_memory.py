@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Container
 from datetime import datetime
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import NO_TOKEN
+from pgsched._model.lane_outcomes import deciding_run
 from pgsched._model.records import JobRun
 from pgsched._values.errors import RunLost
 from pgsched.testing._calendars import CalendarVersions
@@ -56,7 +57,9 @@ class SharedState:
     def record(self, run: JobRun, occurrence: Occurrence, now: datetime) -> None:
         """What follows from a new row of the history."""
         self.outcomes.record(run, occurrence)
-        self._failures.record(occurrence.job, run, now)
+        if occurrence.job.pause_after_failures is not None and not run.will_retry:
+            deciding = deciding_run(self.outcomes.runs_at(occurrence.lane, run.scheduled_at))
+            self._failures.record(occurrence.job, deciding or run, now)
         self.waits.record(run)
 
 
@@ -83,7 +86,7 @@ class MemoryFence:
     """Takes a handler's writes. It ignores ``on``, so every completion counts as committed."""
 
     def __init__(self) -> None:
-        self.completed: WeakSet[Attempt] = WeakSet()
+        self.completed: WeakKeyDictionary[Attempt, str | None] = WeakKeyDictionary()  # results
         self.progress: dict[int, str] = {}
 
     async def complete(self, attempt: Attempt, token: int, on: Any) -> None:
@@ -92,7 +95,7 @@ class MemoryFence:
     def complete_sync(self, attempt: Attempt, token: int, on: Any) -> None:
         if token == NO_TOKEN or attempt in self.completed:
             raise RunLost(_ENDED)
-        self.completed.add(attempt)
+        self.completed[attempt] = attempt.completion_result
 
     async def save_progress(self, attempt: Attempt, token: int, progress: str, on: Any) -> None:
         self.save_progress_sync(attempt, token, progress, on)

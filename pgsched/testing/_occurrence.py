@@ -31,7 +31,7 @@ class Occurrence:
     takes_lane: bool
     was_declared: bool  # if so, it must not start once its service has stopped
     run_at: datetime  # it does not start before this; jitter and retries move it
-    expires_at: datetime | None  # None once it has started, because a retry does not expire
+    expires_at: datetime | None  # for its first start, and for a deferral. A retry does not expire
 
     problem: str | None = None  # with its tenant, which makes it fail at once
     request_id: int | None = None
@@ -41,6 +41,7 @@ class Occurrence:
     attempts: int = 0
     failures: int = 0
     crashes: int = 0
+    deferred_attempt: int | None = None  # the last one that raised Defer
     progress: str | None = None
     attempt: Attempt | None = None  # while it runs
     ended_at: datetime | None = None  # once its last row is in the history
@@ -56,15 +57,21 @@ class Occurrence:
         return self.job.name, self.tenant_id
 
     @property
+    def last_moment(self) -> datetime | None:
+        """For its next start."""
+        return (
+            self.expires_at if self.deferred_attempt == self.attempts or not self.attempts else None
+        )
+
+    @property
     def is_backfill_to_start(self) -> bool:
         return self.origin == "backfill" and not self.attempts
 
     def has_expired(self, now: datetime) -> bool:
-        return has_expired(self.expires_at, now)
+        return has_expired(self.last_moment, now)
 
     def next_attempt(self) -> Attempt:
         self.attempts += 1
-        self.expires_at = None
         attempt = Attempt(
             id=self.id,
             token=self.attempts,
@@ -80,6 +87,7 @@ class Occurrence:
             progress=self.progress,
             period=self.period,
         )
+        attempt.upstream = self.upstream
         attempt.caller_context = self.caller_context
         return attempt
 

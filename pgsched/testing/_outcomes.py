@@ -1,9 +1,12 @@
 """How each instant of each lane went, or that it is unfinished. Like the view pgsched.outcomes."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from datetime import datetime
 
+from pgsched._model.answers import LastSuccess, last_success_before
 from pgsched._model.lane_outcomes import deciding_run
 from pgsched._model.records import JobRun
 from pgsched.testing._occurrence import Lane, Occurrence
@@ -15,6 +18,7 @@ class Outcomes:
     def __init__(self) -> None:
         self._runs: dict[Lane, dict[datetime, list[JobRun]]] = defaultdict(dict)
         self._live: dict[tuple[str, datetime], dict[str | None, list[Occurrence]]] = {}
+        self._successes: dict[Lane, list[LastSuccess]] = defaultdict(list)  # by instant
         self._args: dict[int | None, str] = {}  # by occurrence, for a re-run
         self.planned: set[tuple[str, datetime]] = set()  # jobs' instants that a planner has made
 
@@ -25,6 +29,9 @@ class Outcomes:
 
     def record(self, run: JobRun, occurrence: Occurrence) -> None:
         self._runs[occurrence.lane].setdefault(run.scheduled_at, []).append(run)
+        if run.outcome == "succeeded":
+            success = LastSuccess(run.scheduled_at, deepcopy(run.result))
+            insort(self._successes[occurrence.lane], success, key=lambda each: each.scheduled_at)
         if occurrence.args is not None:
             self._args[occurrence.id] = occurrence.args
         lanes = self._live.get((run.job, run.scheduled_at), {})
@@ -51,11 +58,9 @@ class Outcomes:
                     if run is not None and run.outcome == "failed":
                         yield run, self._args.get(run.occurrence_id)
 
-    def last_success(self, lane: Lane, before: datetime) -> JobRun | None:
-        """The newest success of the lane at an earlier instant."""
-        instants = self._runs[lane]
-        for instant in sorted(instants, reverse=True):
-            successes = [run for run in instants[instant] if run.outcome == "succeeded"]
-            if successes and instant < before:
-                return successes[-1]
-        return None
+    def last_success(self, lane: Lane, before: datetime) -> LastSuccess | None:
+        """Its result is a copy, as it would be from the database."""
+        successes = self._successes[lane]
+        if successes and successes[-1].scheduled_at < before:  # the usual case, which is quick
+            successes = successes[-1:]
+        return deepcopy(last_success_before(before, successes))

@@ -196,7 +196,7 @@ class Planner:
         checkpoint = schedule.checkpoints.get(job.name, now)
         schedule.checkpoints[job.name] = max(now, checkpoint)
         owed = self._pauses.outside(job.name, Span(timings[0], checkpoint, now))
-        # A pause, or another scheduler, may have dealt with rounds since the last that this one saw.
+        # A pause, or another scheduler, may have dealt with rounds since this one last looked.
         unbroken = checkpoint == schedule.rounds_seen_at
         state = {"closed_wall": schedule.closed_wall, "unbroken": unbroken}
         most = most_to_run(schedule.missed)

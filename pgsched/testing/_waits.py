@@ -94,7 +94,7 @@ class Waits:
     def take_decided(
         self, jobs: Container[str], planned_until: datetime, now: datetime
     ) -> Iterator[tuple[Wait, Verdict]]:
-        """Those of the given jobs whose upstream has ended. What the caller records may add more."""
+        """Those of these jobs whose upstream has ended. What the caller records may add more."""
         while self._to_judge:
             wait = next(iter(self._to_judge))
             del self._to_judge[wait]

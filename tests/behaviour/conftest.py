@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pgsched import Job, Scheduler, Tenant
+from pgsched import Client, Job, Scheduler, Tenant
 from pgsched.testing import FixedClock, InMemoryLock, ManualJobScheduler
 from support import eventually
 
@@ -92,13 +92,14 @@ class World:
 
     async def pass_time(self, seconds):
         """For an outage, or for showing that something does not happen."""
-        end = self._now() + timedelta(seconds=seconds)
-        await self.until(lambda: self._now() >= end)
+        end = self.now() + timedelta(seconds=seconds)
+        await self.until(lambda: self.now() >= end)
 
 
 class OnPostgres(World):
     def __init__(self, url, db):
         super().__init__()
+        self.client = Client(url)
         self._url, self._db = url, db
 
     async def until(self, condition):
@@ -110,7 +111,7 @@ class OnPostgres(World):
     def _set_checkpoints(self, at):
         self._db.execute("update pgsched._schedules set checkpoint = %s, wake_at = %s", at, at)
 
-    def _now(self):
+    def now(self):
         return datetime.now(UTC)
 
 
@@ -130,6 +131,10 @@ class InMemory(World):
             await self.schedulers[-1].advance(self._STEP)
         raise AssertionError("It did not happen within 30 s of the manual clock.")
 
+    @property
+    def client(self):
+        return self.schedulers[-1].client
+
     def _scheduler(self, **options):
         return ManualJobScheduler(**self._shared, **options)
 
@@ -137,7 +142,7 @@ class InMemory(World):
         checkpoints = self._shared["checkpoints"]
         checkpoints.update(dict.fromkeys(checkpoints, at))
 
-    def _now(self):
+    def now(self):
         return self._shared["clock"].now()
 
 
@@ -150,6 +155,8 @@ async def world(request):
     yield world
     for scheduler in world.schedulers:
         await scheduler.stop()
+    if request.param == "postgres":
+        await world.client.close()
 
 
 @pytest.fixture
