@@ -17,11 +17,12 @@ def deciding_run(runs: Iterable[JobRun]) -> JobRun | None:
 
     With none that decides, it is the last row.
     """
-    chosen = last = None
+    chosen: JobRun | None = None
+    last = None
     for last in runs:
         # A run that found nothing to do never replaces a success.
-        is_void = chosen and chosen.outcome == "succeeded" and last.outcome.startswith("skipped")
-        if decides(last) and not is_void:
+        has_succeeded = chosen is not None and chosen.outcome == "succeeded"
+        if decides(last) and not (has_succeeded and last.outcome.startswith("skipped")):
             chosen = last
     return chosen or last
 
