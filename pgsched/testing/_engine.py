@@ -146,11 +146,23 @@ class MemoryEngine:
 
     async def _answer(self, occurrence: Occurrence) -> JobRun:
         assert occurrence.answer is not None
+        if occurrence.job.rate is not None and occurrence.caller is None:
+            await self._wait_for_rate(occurrence)
         if occurrence.job.timeout is not None:
             await self._enforce_timeout(occurrence, occurrence.job.timeout.total_seconds())
         if (run := await occurrence.answer) is None:
             raise JobAborted(reasons.stopped_before_start(occurrence.job.name))
         return run
+
+    async def _wait_for_rate(self, occurrence: Occurrence) -> None:
+        """The test is awaiting run_now, so the clock must be moved for it."""
+        assert occurrence.answer is not None
+        while not (occurrence.attempts or occurrence.answer.done()):
+            room_at = self.lanes.limits.next_room(occurrence)
+            if room_at is not None and not self.is_advancing:
+                await self.advance_to(room_at)
+            else:
+                await asyncio.sleep(REAL_PAUSE)
 
     async def _enforce_timeout(self, occurrence: Occurrence, seconds: float) -> None:
         """Nobody moves the clock while run_now is awaited, so its timeout counts real time too."""

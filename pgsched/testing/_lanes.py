@@ -57,8 +57,8 @@ class Lanes:
         )
         self.executor.clock_offset = self.timers.origin.timestamp()
         self.history = History(runs, clock, hooks, self.executor.context_for, shared)
-        self._limits = Limits(clock, self.timers, shared, self._rate_has_room)
-        self._slots = Slots(settings.concurrency, self._limits)
+        self.limits = Limits(clock, self.timers, shared, self._rate_has_room)
+        self._slots = Slots(settings.concurrency, self.limits)
         self.declared: Mapping[str, Job] = {}
         self.before_starting: Callable[[], None] = lambda: None  # lets followers in
         self._live: dict[Occurrence, None] = {}  # oldest first
@@ -69,7 +69,7 @@ class Lanes:
 
     def declare(self, jobs: Mapping[str, Job]) -> None:
         """Give up the work of other jobs, and take what schedulers have left of these."""
-        self.declared = self._limits.declared = jobs
+        self.declared = self.limits.declared = jobs
         self._slots.declared_jobs = len(jobs)
         self._give_up_unwanted()
         for occurrence in self._shared.take_unfinished(jobs):
@@ -185,10 +185,10 @@ class Lanes:
                 return
             if occurrence.has_expired(self._clock.now()):
                 self._expire(occurrence)
-            elif self._limits.allow_lane(occurrence):
+            elif self.limits.allow_lane(occurrence):
                 self._start(occurrence)
             else:
-                self._limits.park(occurrence)
+                self.limits.park(occurrence)
 
     def _is_held_run_now(self, occurrence: Occurrence) -> bool:
         is_run_now = occurrence.is_local and occurrence.origin == "manual"
@@ -200,7 +200,7 @@ class Lanes:
         self.start_ready()
 
     def _unpark(self, lane: Lane | None) -> None:
-        for occurrence in self._limits.unpark(lane):
+        for occurrence in self.limits.unpark(lane):
             if occurrence in self._live:
                 self._ask_for_slot(occurrence)
 
@@ -243,7 +243,7 @@ class Lanes:
             place -= 1  # backfills give way
         if place == 0 and lane:
             self._slots.withdraw(lane[0])
-            self._limits.unpark(occurrence.lane)
+            self.limits.unpark(occurrence.lane)
         lane.insert(place, occurrence)
         self._watch_expiry(occurrence)
         if lane[0] is occurrence:
@@ -301,12 +301,12 @@ class Lanes:
             attempt.last_success = outcomes.last_success(occurrence.lane, occurrence.scheduled_at)
         occurrence.attempt = attempt
         self._slots.occupy(attempt, occurrence)
-        self._limits.started(occurrence)
+        self.limits.started(occurrence)
         self.executor.start([attempt])
 
     def _ended(self, attempt: Attempt) -> None:
         occurrence = self._slots.release(attempt)
-        self._limits.ended(occurrence)
+        self.limits.ended(occurrence)
         self._unpark(occurrence.lane)
         occurrence.attempt = None
         occurrence.progress = self._fence.progress.pop(attempt.id, occurrence.progress)

@@ -40,6 +40,13 @@ class Limits:
         full_until = self._rates.full_until(job, self.declared.values(), now, lane=tenant or "")
         return self._has_rate(full_until, occurrence.lane)
 
+    def next_room(self, occurrence: Occurrence) -> datetime | None:
+        """When its rates allow a start. None if they do now."""
+        job, jobs, now = occurrence.job, self.declared.values(), self._clock.now()
+        lanes = None, occurrence.tenant_id or ""
+        ends = (self._rates.full_until(job, jobs, now, lane=lane) for lane in lanes)
+        return max(filter(None, ends), default=None)
+
     def tenant_is_at_limit(self, occurrence: Occurrence) -> bool:
         most = occurrence.job.tenant_concurrency
         return bool(most and occurrence.tenant_id and self._running[occurrence.lane] >= most)

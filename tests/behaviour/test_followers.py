@@ -57,7 +57,7 @@ async def test_a_repair_releases_only_what_was_skipped_for_it(world):
         owed=1,
     )
     (summary,) = await world.has_runs(1, SUMMARY)
-    at = summary.scheduled_at.isoformat()
+    at = f"{summary.scheduled_at:%Y-%m-%dT%H:%M:%SZ}"
     bills = await world.has_runs(2, BILL)
     assert outcomes(bills) == {"acme": "succeeded", "globex": "skipped-upstream"}
     assert {run.error for run in bills} == {None, f'"{IMPORT}" ended as failed for {at}.'}
