@@ -51,6 +51,11 @@ class Schedule:
         takes_instants = self.job._timing is None
         return FOLLOW if takes_instants and self.policy.missed != "run-all" else self.policy.missed
 
+    def rules_for(self, instants: int) -> Policy:
+        """For so many that are planned together. A follower's own catch-ups make it skip none."""
+        catches_up = self.missed == FOLLOW and instants > 1
+        return never_skipping(self.policy) if catches_up else self.policy
+
     @property
     def next_at(self) -> datetime | None:
         return self.from_end.next_instant() if self.from_end else self.next_fixed_instant
@@ -180,13 +185,14 @@ class Planner:
                 self._record_gap(
                     job, due.gap, group.zone, too_late if targets else reasons.NO_TENANTS
                 )
+            rules = schedule.rules_for(len(due.runs))
             for instant, origin in due.runs:
                 if instant not in ours:
                     # Only one scheduler finds that a change has moved a date into the past.
                     ours[instant] = instant <= checkpoint or self._take(job, instant)
                 if ours[instant]:
                     dates = span.timing.original_dates(instant) if span.timing.calendar else None
-                    self._submit(schedule, enter, members, instant, cast(Origin, origin), dates)
+                    self._submit(job, rules, enter, members, instant, cast(Origin, origin), dates)
 
     def _submit_rounds(
         self, schedule: Schedule, targets: list[Target], now: datetime, enter: Entrance
@@ -210,7 +216,8 @@ class Planner:
             origin: Origin = "schedule" if on_time and round is due.runs[-1] else "catch-up"
             if self._take(job, round.instant):
                 lanes = [target._replace(zone=round.zone) for target in targets]
-                self._submit(schedule, enter, lanes, round.instant, origin, round.dates, round)
+                rules = schedule.rules_for(len(due.runs))
+                self._submit(job, rules, enter, lanes, round.instant, origin, round.dates, round)
 
     def _advance(self, schedule: Schedule, groups: list[Target], now: datetime) -> list[Span]:
         """Move the checkpoint. Gives what each group was owed."""
@@ -230,7 +237,8 @@ class Planner:
 
     def _submit(
         self,
-        schedule: Schedule,
+        job: Job,
+        policy: Policy,
         enter: Entrance,
         targets: Sequence[Target],
         instant: datetime,
@@ -242,7 +250,6 @@ class Planner:
 
         Several periods wait for each other whatever ``overlap`` says, so that none is lost.
         """
-        job, policy = schedule.job, schedule.policy
         periods = [None] if dates is None else periods_of(job, dates)
         rules = never_skipping(policy) if len(periods) > 1 else policy
         self._lock._state.outcomes.planned.add((job.name, instant))

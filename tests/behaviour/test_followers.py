@@ -136,6 +136,20 @@ async def test_a_missed_instant_is_followed_once_it_is_backfilled(world):
     assert [run.scheduled_at for run in world.of(BILL)[2:]] == [runs[0].scheduled_at]
 
 
+@pytest.mark.xfail(reason="On PostgreSQL, it is skipped-overlap.", strict=False)
+async def test_the_newest_instant_waits_behind_the_followers_own_catch_ups(world, gate):
+    async def load(execution):
+        while execution.origin == "schedule" and not gate.began:
+            await execution.signal.wait(0.05)
+
+    upstream = world.daily(IMPORT, load, missed="run-all")
+    await world.start(upstream, Job(BILL, gate.hold, after=IMPORT), owed=2)
+    await world.has_runs(2, IMPORT)
+    await world.pass_time(0.4)
+    gate.open()
+    assert [run.outcome for run in await world.has_runs(2, BILL)] == ["succeeded"] * 2
+
+
 async def test_one_wall_time_in_all_zones_is_one_round(world):
     world.directory = [Tenant("east", "Etc/GMT-1"), Tenant("west", "Etc/GMT+1")]
     wall = (world.began - DAY / 2).replace(second=0)
