@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+from pgsched._calendar.offsets import changes_between
 from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import END_OF_TIME, TICK
 from pgsched._calendar.wall_times import first_instant, furthest_wall_time, is_skipped
@@ -57,7 +58,10 @@ def round_at(timings: Sequence[Timing], wall: datetime) -> Round | None:
 
 def rounds_after(timings: Sequence[Timing], moment: datetime) -> Iterator[Round]:
     """The rounds that close after a moment, oldest first."""
-    start = _wall_everywhere(timings, moment) - _LONGEST_REPEAT
+    start = _wall_everywhere(timings, moment)
+    around = (moment - _LONGEST_REPEAT).timestamp(), (moment + _LONGEST_REPEAT).timestamp()
+    if any(list(changes_between(each.time_zone, *around)) for each in timings):
+        start -= _LONGEST_REPEAT  # a wall time that has passed everywhere may come again
     walls = heapq.merge(*(each.between(start, END_OF_TIME) for each in _on_the_wall(timings)))
     for wall, _ in groupby(walls):
         found = round_at(timings, wall.replace(tzinfo=None))

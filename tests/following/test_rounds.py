@@ -9,6 +9,8 @@ from pgsched import Calendar, Upstream
 from pgsched._calendar.timing import Timing
 from pgsched._model.rounds import instants_at, rounds_after, rounds_closed_by
 
+pytestmark = pytest.mark.slow  # the planner looks at every zone of the world
+
 IMPORT, BILL, SUMMARY, MAIL = "usage.import", "billing.bill", "billing.summary", "billing.mail"
 HOUR, DAY = 3_600, 86_400
 # 22:00 on the first day.
