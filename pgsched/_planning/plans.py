@@ -144,6 +144,7 @@ class Plan:
             origin = "schedule" if on_time and round is due.runs[-1] else "catch-up"
             target = rounds.target_of(policy, round)
             entry = make_entry(job, None, policy, target, round.instant, origin, now)
+            entry = _behind_catch_ups(entry, schedule, len(due.runs))
             self._entries += for_original_dates(entry, policy, round.dates)
         if due.gap:
             reason = self._why_missed(schedule, due.gap)
@@ -170,9 +171,11 @@ class Plan:
             horizon = max(horizon, row["checkpoint"])  # what has moved before it has no other turn
             dues = {group: due.up_to(horizon) for group, due in dues.items()}
         for target in targets:
-            for instant, origin in dues[_group(target)].runs:
+            runs = dues[_group(target)].runs
+            for instant, origin in runs:
                 lane = schedule.as_of(instant, target) if schedule.earlier else target
                 entry = make_entry(job, key, policy, lane, instant, origin, now, row["args"])
+                entry = _behind_catch_ups(entry, schedule, len(runs))
                 if schedule.history and policy.once_per:
                     dates = schedule.original_dates(instant, target)
                     self._entries += for_original_dates(entry, policy, dates)
@@ -287,6 +290,13 @@ class Plan:
 def _group(target: Target) -> Target:
     """Targets with one zone and calendar have the same instants."""
     return Target(zone=target.zone, calendar=target.calendar)
+
+
+def _behind_catch_ups(entry: Entry, schedule: Locked, instants: int) -> Entry:
+    """A follower's newest instant is not skipped for a catch-up that was planned with it."""
+    if instants > 1 and entry.origin == "schedule" and schedule.missed == FOLLOW:
+        return entry._replace(when_busy="wait")
+    return entry
 
 
 def _by_rounds(

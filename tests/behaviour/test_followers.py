@@ -136,7 +136,6 @@ async def test_a_missed_instant_is_followed_once_it_is_backfilled(world):
     assert [run.scheduled_at for run in world.of(BILL)[2:]] == [runs[0].scheduled_at]
 
 
-@pytest.mark.xfail(reason="On PostgreSQL, it is skipped-overlap.", strict=False)
 async def test_the_newest_instant_waits_behind_the_followers_own_catch_ups(world, gate):
     async def load(execution):
         while execution.origin == "schedule" and not gate.began:
