@@ -59,6 +59,8 @@ def pause(
         if not hold:
             click.echo("What is already planned, and retries, still start. --hold stops those too.")
         click.echo(f"To go on{' sooner' * bool(end)}: {cell(resume_command(made))}")
+        if not is_pattern(job) and not made.scope:
+            click.echo("That also resumes any tenant or schedule that was paused by itself.")
     _check_tenant(client, jobs, tenant_id)
 
 

@@ -33,7 +33,7 @@ def limit_in_words(waits_for: str, policy: Policy) -> str:
     """Completes "is waiting for", from a value of occurrences.waits_for."""
     match waits_for:
         case "rate":
-            return f"its rate of {rate_in_words(policy)}"
+            return f"its rate of {rate}" if (rate := rate_in_words(policy)) else "its rate"
         case "tenant_concurrency":
             return f"room under its tenant's limit, tenant_concurrency={policy.tenant_concurrency}"
         case "concurrency":

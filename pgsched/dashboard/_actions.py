@@ -8,12 +8,13 @@ from starlette.responses import RedirectResponse, Response
 
 from pgsched._client import cautions, dismissal, operations, periods
 from pgsched._db.statements import Script, sql
+from pgsched._explain.pauses import find_pauses
 from pgsched._model.periods import read_period
 from pgsched._model.records import Submission
 from pgsched._values.errors import InvalidRequestError
 from pgsched.dashboard._input import identifier, instant, job_to_change, number, read_form, search
 from pgsched.dashboard._reading import ask, job_status
-from pgsched.dashboard._rendering import link, render
+from pgsched.dashboard._rendering import iso, link, render
 
 _CONFIRMED = ("trigger", "cancel", "rerun", "reopen", "dismiss")
 _SWITCHES = {"pause": operations.pause, "resume": operations.resume}
@@ -32,9 +33,11 @@ async def confirm(request: Request) -> Response:
         notices = await ask(request, cautions.before_manual_run(name, key, tenant, period=period))
     elif action == "reopen":
         period = await ask(request, _period_to_reopen(name, query))
+    pauses = await ask(request, find_pauses([name], key, tenant, most=1))
     return render(
         request,
         "confirm",
+        holds=[pause.in_words(iso) for pause in pauses if pause.hold],
         job=job,
         action=action,
         covers=covers,

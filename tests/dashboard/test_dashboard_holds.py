@@ -42,6 +42,7 @@ async def test_a_hold_is_made_and_lifted_and_a_customers_pause_stays(past, web, 
 
     page = (await web.post(f"{PAGE}/hold", data={"until": "2100-01-01 07:00"})).text
     assert ">Held<" in page and "2100-01-01 07:00:00 UTC" in page and 'id="resume"' not in page
+    assert f"There is a hold on {JOB}" in (await web.get(f"{PAGE}/trigger")).text
     assert ">Held<" in (await web.get("/?state=held")).text
     assert (await web.get("/schedules")).text.count("2100-01-01 07:00:00 UTC") == 1
 

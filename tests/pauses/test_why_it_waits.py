@@ -106,3 +106,12 @@ async def test_a_lane_paused_after_failures_never_looks_healthy(past, tenants, r
     assert f'{JOB} is paused after failures: tenant "a"' in text and "\x1b" not in text
     run(answer["repair"])
     assert db.value("select state from pgsched.job_status") == "healthy"
+
+
+async def test_a_schedule_that_is_resumed_under_a_hold_is_not_said_to_start(past, client, why):
+    await past(Job(JOB, fine))
+    await client.schedule(JOB, "k", tenant_id="a", cron="0 8 * * *")
+    await client.pause("billing.*", hold=True)
+    await client.resume(JOB, "k", tenant_id="a")
+    (answer,) = why(f"{JOB} --key k --tenant a --at 2100-01-01")
+    assert "It will wait for the end of a hold on billing.*" in answer["sentence"]
