@@ -146,7 +146,7 @@ class Explainer:
                 return f"failed{attempt}{origin}{run}: {_error(group)}"
             case "held" | "following":
                 return f"is waiting for {self._obstacle(group)}"
-            case "retrying" | "deferred" if group.waits_for:
+            case "retrying" | "deferred" if group.waits_for not in (None, "deferral"):
                 number = (group.attempt or 0) + 1
                 return f"is waiting for {self._obstacle(group)}, to start attempt {number}"
             case "deferred":

@@ -38,4 +38,8 @@ def limit_in_words(waits_for: str, policy: Policy) -> str:
             return f"room under its tenant's limit, tenant_concurrency={policy.tenant_concurrency}"
         case "concurrency":
             return f"room under concurrency={policy.concurrency}"
-    return "a hold to be lifted"
+        case "hold":
+            return "a hold to be lifted"
+        case "deferral":
+            return "the time that its handler deferred to"
+    return waits_for

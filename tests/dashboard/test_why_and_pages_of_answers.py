@@ -1,5 +1,7 @@
 """why and the dashboard explain a skip, a deferral, and a wait for another job."""
 
+from datetime import datetime
+
 import httpx
 import pytest
 
@@ -14,6 +16,11 @@ AT = "--at '2025-03-01 07:00'"
 
 async def fine():
     pass
+
+
+async def follow(stage, moment):
+    while await stage.worker.following.step(datetime.fromisoformat(f"{moment}Z")) == 0:
+        pass
 
 
 @pytest.fixture
@@ -48,7 +55,7 @@ async def test_a_skip_and_a_deferral_are_told_with_their_reasons(past, tenants, 
     assert "rate limited" in deferred["sentence"]
     assert (skipped["repair"], deferred["repair"]) == (None, None)
 
-    assert "The time that the handler deferred to" in await page(f"/jobs/{JOB}")
+    assert "The time that its handler deferred to" in await page(f"/jobs/{JOB}")
     assert "raised Defer" in await page(f"/runs/{deferred['run_id']}")
     text = await page(f"/runs/{skipped['run_id']}")
     assert "raised Skip" in text and "<b>holiday" not in text
@@ -68,6 +75,7 @@ async def test_a_follower_names_the_job_that_it_waits_for_and_that_failed(
         Job("billing.sum", fine, after=JOB),
     )
     await stage.plan("2025-03-01 07:00")
+    await follow(stage, "2025-03-01 07:00")
     (own,), (whole,) = why(f"{JOB} {AT} --tenant b"), why(f"billing.sum {AT}")
     assert own["verdict"] == "following"
     assert f"is waiting for {IMPORT} at 2025-03-01 07:00" in own["sentence"]
@@ -78,6 +86,7 @@ async def test_a_follower_names_the_job_that_it_waits_for_and_that_failed(
 
     async def all_ended():
         await stage.tick("2025-03-01 07:01")
+        await follow(stage, "2025-03-01 07:01")
         return not db.value("select sum(unfinished) from pgsched.instants")
 
     await eventually(all_ended)
@@ -86,3 +95,17 @@ async def test_a_follower_names_the_job_that_it_waits_for_and_that_failed(
     (cause,) = why(skipped["repair"].removeprefix("pgsched why "))
     assert (cause["job"], cause["tenant_id"], cause["verdict"]) == (IMPORT, "b", "failed")
     assert "the job that it follows" in await page(f"/runs/{skipped['run_id']}")
+
+
+async def test_a_follower_of_a_round_has_one_instant_for_all_zones(past, tenants, why):
+    tenants(a="Asia/Tokyo", b="America/New_York")
+    stage = await past(
+        Job(IMPORT, fine, tenancy="per-tenant", time_zone="tenant", **SEVEN),
+        Job(JOB, fine, after=IMPORT),
+    )
+    await stage.plan("2025-03-01 12:00")
+    await follow(stage, "2025-03-01 12:00")
+    (answer,) = why(f"{JOB} --at 2025-03-01")
+    assert answer["scheduled_at"].startswith("2025-03-01T12:00")
+    assert f"every tenant of {IMPORT} at 2025-03-01 07:00 local time" in answer["sentence"]
+    assert f"It runs after {IMPORT}" in why(f"{JOB} --at 2100-01-01")[0]["sentence"]
