@@ -17,6 +17,9 @@ from pgsched.testing._memory import SharedState
 from pgsched.testing._occurrence import Occurrence
 
 
+_ANNOUNCING = contextvars.ContextVar("pgsched.testing.announcing", default=False)
+
+
 class History:
     def __init__(
         self,
@@ -35,6 +38,9 @@ class History:
 
     def is_announcing(self) -> bool:
         return bool(self._announcing)
+
+    def is_inside_hook(self) -> bool:
+        return _ANNOUNCING.get()
 
     def whole_instant(self, job: str, instant: datetime, outcome: str, **fields: Any) -> None:
         """A row for all the lanes of an instant, or of several."""
@@ -132,6 +138,7 @@ class History:
     async def _announce(
         self, run: JobRun, exception: BaseException | None, occurrence: Occurrence | None
     ) -> None:
+        _ANNOUNCING.set(True)
         try:
             await self._hooks.announce(run, exception)
         finally:

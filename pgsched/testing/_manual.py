@@ -150,7 +150,8 @@ class ManualJobScheduler(BaseScheduler):
         engine = self._engine
         if not isinstance(engine, MemoryEngine):
             return
-        if current_execution() is None and not engine.is_advancing:
+        is_inside = current_execution() is not None or engine.lanes.history.is_inside_hook()
+        if not (is_inside or engine.is_advancing):
             await self.advance(0)
         else:
             await self._on_own_loop(engine.planner.plan(self.clock.now(), only_due=False))
@@ -167,7 +168,8 @@ class ManualJobScheduler(BaseScheduler):
     def _unfinished(self, name: str) -> list[Occurrence]:
         engine = self._latest_engine
         left = [each for each in self.lock._state.unfinished if each.job.name == name]
-        return [*left, *(engine.lanes.unfinished(name) if engine else ())]
+        waiting = [wait.occurrence for wait in self.lock._state.waits.of(name)]
+        return [*left, *waiting, *(engine.lanes.unfinished(name) if engine else ())]
 
     async def _status(self, name: str) -> JobStatus:
         engine = self._latest_engine

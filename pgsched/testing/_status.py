@@ -74,7 +74,8 @@ async def _count_failing(job: Job, runs: Sequence[JobRun], tenants: Tenants) -> 
 
 def _has_late_lane(job: Job, unfinished: Sequence[Occurrence], now: datetime) -> bool:
     limit = job.alert_after
-    return limit is not None and any(each.scheduled_at + limit <= now for each in unfinished)
+    expected = (each for each in unfinished if each.origin not in ("backfill", "rerun"))
+    return limit is not None and any(each.scheduled_at + limit <= now for each in expected)
 
 
 def _lacks_a_success(

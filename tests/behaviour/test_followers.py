@@ -160,6 +160,15 @@ async def test_one_wall_time_in_all_zones_is_one_round(world):
     assert run.period == wall.date().isoformat()
 
 
+async def test_a_follower_is_described_and_paused_like_any_job(world):
+    await world.start(world.daily(IMPORT, nothing), Job(BILL, nothing, after=IMPORT))
+    status = await world.status(lambda status: status.next_run_at)
+    assert (status.schedule, status.in_words) == (f"after {IMPORT}", f'After "{IMPORT}"')
+    assert (status.next_run_at, status.state) == (world.began + DAY / 2, "healthy")
+    assert await world.client.pause(BILL) == 1
+    assert (await world.status()).state == "paused"
+
+
 async def test_triggers_neither_wait_nor_are_followed(world):
     scheduler = await world.start(world.daily(IMPORT, nothing), Job(BILL, seen, after=IMPORT))
     await world.client.trigger(IMPORT)
