@@ -17,12 +17,12 @@ from pgsched._app.port import Engine, JobScheduler
 from pgsched._app.registry import Registry
 from pgsched._app.services import BackgroundServiceManager, ServiceHost
 from pgsched._app.shared import Shared
-from pgsched._calendar.words import describe, expression
 from pgsched._execution.execution import current_execution
 from pgsched._execution.hooks import Hooks
 from pgsched._model.following import Link, check_chain
 from pgsched._model.handler import Handler, signature_of
 from pgsched._model.job import Job, JobOptions, check_name
+from pgsched._model.policy import wording_of
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._model.settings import SETTINGS, Settings
 from pgsched._planning.calendars import read_declared
@@ -267,10 +267,11 @@ class BaseScheduler:
 
     def _status_in_code(self, name: str) -> JobStatus:
         job = self._registry.outline(name)
+        schedule, in_words = wording_of(job)
         return JobStatus(
             job=name,
-            schedule=expression(job._timing) if job._timing else None,
-            in_words=describe(job._timing) if job._timing else None,
+            schedule=schedule,
+            in_words=in_words,
             enabled=job.enabled,
             per_tenant=job.tenancy == "per-tenant",
         )

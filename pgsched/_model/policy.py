@@ -153,13 +153,18 @@ class Definition:
             },
         }
         digest = hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:24]
-        wording = {
-            "schedule": timing and expression(timing),
-            "in_words": timing and describe(timing),
-        }
-        if timing is None and job.after is not None:
-            wording = {"schedule": f"after {job.after.job}", "in_words": f'After "{job.after.job}"'}
+        schedule, in_words = wording_of(job)
+        wording = {"schedule": schedule, "in_words": in_words}
         return Definition(digest, json.dumps(meaning | wording, ensure_ascii=False))
+
+
+def wording_of(job: Job) -> tuple[str | None, str | None]:
+    """When a job runs: as an expression, and as a sentence."""
+    if job._timing is not None:
+        return expression(job._timing), describe(job._timing)
+    if job.after is not None:
+        return f"after {job.after.job}", f'After "{job.after.job}"'
+    return None, None
 
 
 @lru_cache(maxsize=1024)
