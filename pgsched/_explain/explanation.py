@@ -306,7 +306,7 @@ class Explainer:
         nobody = ", and no live worker declares the job"
         if at > lane.now:
             text = f"is still to come, in {_length(at - lane.now)}{nobody * (not lane.workers)}"
-            if (hold := lane.hold_on(lane.tenant_id)) and (hold.until is None or at <= hold.until):
+            if (hold := lane.hold_on(lane.tenant_id)) and (hold.until is None or at < hold.until):
                 text += f". It will wait for the end of {hold.in_words(self._time)}"
             return self._answer(at, "upcoming", text, None if lane.workers else START_A_WORKER)
         if lane.began_at and at <= lane.began_at:

@@ -126,7 +126,7 @@ class LaneHistory:
         )
 
     def pause_at(self, moment: datetime) -> Pause | None:
-        will_end = max(end_of(self.in_force) or LATEST_INSTANT, self.now)
+        will_end = max((end_of(self.in_force) or LATEST_INSTANT) - TICK, self.now)
         return next((p for p in self.pauses if p.start < moment <= (p.end or will_end)), None)
 
     def hold_on(self, tenant_id: str | None) -> PauseInForce | None:

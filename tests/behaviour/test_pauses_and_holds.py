@@ -57,7 +57,6 @@ async def test_a_hold_on_one_tenant_leaves_the_others_and_ends_by_itself(world):
     assert held.started_at >= until - timedelta(milliseconds=10)
 
 
-@pytest.mark.xfail(reason="On PostgreSQL, the instant at the very end is left out.", strict=False)
 async def test_a_pause_that_ends_by_itself_owes_the_instants_from_then_on(world):
     await world.start(Job("a.job", nothing, every="100ms", missed="run-all"))
     until = world.now().replace(microsecond=0) + timedelta(seconds=2)

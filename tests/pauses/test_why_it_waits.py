@@ -73,10 +73,10 @@ async def test_a_run_says_that_it_waits_for_its_tenants_limit(past, run, why):
 
 async def test_a_timed_pause_covers_only_the_instants_before_its_end(past, db, why):
     await past(Job(JOB, fine, cron="0 7 * * *"))
-    db.execute("select pgsched.pause('billing.*', until => '2100-01-02Z')")
+    db.execute("select pgsched.pause('billing.*', until => '2100-01-02 07:00Z')")
     (before,), (after,) = (why(f"{JOB} --at 2100-01-0{day}") for day in (1, 2))
     assert (before["verdict"], after["verdict"]) == ("paused", "upcoming")
-    assert "by a pause on billing.*, until 2100-01-02 00:00" in before["sentence"]
+    assert "by a pause on billing.*, until 2100-01-02 07:00" in before["sentence"]
     assert before["repair"] == "pgsched resume 'billing.*'"
 
 

@@ -1,7 +1,7 @@
 -- Resumes what a filter selects of one job, and gives how many schedules and tenants that was.
 -- With p_made_with it lifts only the pause that was made with that filter, and what another pause also
 -- covers stays paused. Without, it lifts every pause within the filter.
--- With p_since, the pause ended then: instants from that moment on are owed.
+-- With p_since, that was the pause's last moment: the instants after it are owed.
 create or replace function pgsched._resume(
     p_job text, p_key text, p_tenant text, p_made_with text, p_since timestamptz
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$

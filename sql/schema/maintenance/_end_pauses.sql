@@ -8,7 +8,9 @@ declare
 begin
     for pause in select * from pgsched._pauses where until <= p_now order by until limit 50 for update skip locked loop
         begin
-            perform pgsched._resume(pause.job, pause.key, pause.tenant_id, pause.made_with, pause.until);
+            -- The pause's last moment is just before its end, so that an instant at the end is owed.
+            perform pgsched._resume(
+                pause.job, pause.key, pause.tenant_id, pause.made_with, pause.until - interval '1 microsecond');
             lifted := lifted + 1;
         exception when lock_not_available then
             null;
