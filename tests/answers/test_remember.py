@@ -63,7 +63,7 @@ async def test_a_backfill_sees_the_nearest_earlier_success_and_never_goes_back(
         return execution.scheduled_at.day
 
     async def backfill(number):
-        period = {"since": day(number), "until": day(number) + timedelta(hours=1)}
+        period = {"start": day(number), "end": day(number) + timedelta(hours=1)}
         await finished((await client.backfill("app.job", **period, **lane)).id)
         return seen.pop()
 

@@ -50,7 +50,7 @@ async def test_a_skip_ends_failing_and_leaves_the_period_open(start, runs_of, db
     await runs_of(skip="")
     assert column(db, "job", "failing") == column(db, "period", "periods") == []
     assert [run.outcome for run in await runs_of()] == ["succeeded"]
-    assert [run.error for run in await client.history("vendor.sync", outcome="skipped")] == [None]
+    assert [run.error for run in await client.runs("vendor.sync", outcome="skipped")] == [None]
 
 
 async def test_a_job_that_keeps_skipping_is_not_overdue(start, db):
