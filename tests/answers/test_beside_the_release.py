@@ -35,10 +35,10 @@ async def test_a_released_worker_finishes_a_deferred_run_and_its_success_is_reme
     request = await client.trigger("vendor.sync", args={"defer": True})
     await eventually(lambda: db.value("select waits_for from pgsched.occurrences") == "deferral")
     await new.stop()
-    history = released.cli(url, "history", "vendor.sync").stdout
+    history = released.cli(url, "runs", "vendor.sync").stdout
     assert "a holiday" in history
     assert "rate limited" in history
-    assert "vendor.sync" in released.cli(url, "status").stdout
+    assert "vendor.sync" in released.cli(url, "jobs").stdout
 
     (tmp_path / "old.py").write_text(OLD_APP)
     old = released.start(url, "worker", "old.py")

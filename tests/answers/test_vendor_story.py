@@ -23,7 +23,8 @@ APP = Path(__file__).with_name("vendor_app.py")
 
 BROKEN_WINDOWS = """
 select * from (
-    select *, lag(until, 1, '2020-01-01 00:00Z') over (partition by tenant order by until) as expected
+    select *,
+        lag(until, 1, '2020-01-01 00:00Z') over (partition by tenant order by until) as expected
     from windows) w
 where since <> expected or since >= until
 """
@@ -94,11 +95,11 @@ def test_no_window_is_left_out_or_committed_twice(vendor, worker, db, numbered_t
     }
     workers = deque(worker(APP, env=env) for _ in range(2))
     patience = 60 + TENANTS // 10
-    held_by = """select count(*) from pgsched.occurrences o join pgsched.workers w on w.id = o.worker
-                 where w.pid = %s"""
+    held_by = """select count(*) from pgsched.occurrences o
+                 join pgsched.workers w on w.id = o.worker where w.pid = %s"""
+    enough = "select count(*) >= %s from windows"
 
     for kill in range(1, KILLS + 1):
-        enough = "select count(*) >= %s from windows"
         wait_for(lambda due=kill * TENANTS // 2: db.value(enough, due), patience)
         victim = workers.popleft()
         if kill == 1:  # this one is sure to die in the middle of its calls
