@@ -16,7 +16,6 @@ from pgsched.testing._clock import FixedClock
 from pgsched.testing._memory import SharedState
 from pgsched.testing._occurrence import Occurrence
 
-
 _ANNOUNCING = contextvars.ContextVar("pgsched.testing.announcing", default=False)
 
 

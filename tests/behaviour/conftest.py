@@ -90,6 +90,9 @@ class World:
 
         return await self.until(look)
 
+    async def requests_are_planned(self):
+        """In memory they are planned at once."""
+
     async def pass_time(self, seconds):
         """For an outage, or for showing that something does not happen."""
         end = self.now() + timedelta(seconds=seconds)
@@ -104,6 +107,10 @@ class OnPostgres(World):
 
     async def until(self, condition):
         return await eventually(condition)
+
+    async def requests_are_planned(self):
+        unplanned = "select count(*) from pgsched._requests where done_at is null"
+        await eventually(lambda: self._db.value(unplanned) == 0)
 
     def _scheduler(self, **options):
         return Scheduler(self._url, **options)

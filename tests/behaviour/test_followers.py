@@ -189,7 +189,7 @@ async def test_waiting_counts_against_expires_after(world, gate):
 async def test_a_wait_can_be_cancelled(world, gate):
     await world.start(world.daily(IMPORT, gate.hold), Job(BILL, nothing, after=IMPORT), owed=1)
     await world.until(lambda: gate.began)
-    await world.pass_time(0.3)
+    await world.status(lambda status: status.next_run_at and status.next_run_at > world.began)
     await world.client.cancel(BILL)
     await world.status(lambda status: status.last_outcome == "cancelled")
     gate.open()

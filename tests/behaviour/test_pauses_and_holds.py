@@ -49,9 +49,11 @@ async def test_under_a_hold_what_runs_finishes_and_nothing_else_starts(world, ga
 async def test_a_hold_on_one_tenant_leaves_the_others_and_ends_by_itself(world):
     world.directory = ["acme", "globex"]
     await world.start(world.daily("a.job", nothing, tenancy="per-tenant"))
-    until = world.now() + timedelta(seconds=1)
-    assert await world.client.pause("a.job", tenant_id="acme", hold=True, until=until) == 1
+    assert await world.client.pause("a.job", tenant_id="acme", hold=True) == 1
     await world.client.trigger("a.job")
+    await world.has_runs(1)
+    until = world.now() + timedelta(seconds=2)
+    await world.client.pause("a.job", tenant_id="acme", until=until)  # it stays a hold
     free, held = await world.has_runs(2)
     assert (free.tenant_id, held.tenant_id) == ("globex", "acme")
     assert held.started_at >= until - timedelta(milliseconds=10)

@@ -22,7 +22,7 @@ async def test_a_quiet_tenant_does_not_wait_behind_a_backlog(world):
     await world.start(Job("a.job", nothing, overlap="allow"), concurrency=1)
     await world.client.pause("a.job", hold=True)
     await trigger(world, busy=8, quiet=1)
-    await world.pass_time(0.3)
+    await world.requests_are_planned()
     await world.client.resume("a.job")
     runs = sorted(await world.has_runs(9), key=lambda run: run.started_at)
     assert "quiet" in [run.tenant_id for run in runs[:3]]
@@ -50,7 +50,7 @@ async def test_a_higher_priority_gets_the_free_slots_first(world, gate):
     await world.until(lambda: gate.began)
     for name in ranks:
         await world.client.trigger(name)
-    await world.pass_time(0.4)
+    await world.requests_are_planned()
     gate.open()
     runs = sorted(await world.has_runs(7), key=lambda run: run.started_at)
     assert [run.job[0] for run in runs] == list("dccbbaa")
