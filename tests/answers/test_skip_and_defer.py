@@ -3,11 +3,13 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from answering_handlers import job_shaped
 
 from pgsched import Defer, InvalidRequestError, Job, Retry, Skip
-from support import eventually
+from support import eventually, wait_for
+from support.processes import free_port
 
 DAY = 86_400
 
@@ -238,3 +240,18 @@ async def test_a_local_run_that_defers_does_not_start_again(start, db):
 async def test_a_task_group_answers_only_if_nothing_in_it_failed(members, outcome, start):
     scheduler = await start(Job("app.job", raising(ExceptionGroup("tasks", members))))
     assert (await scheduler.run_now("app.job")).outcome == outcome
+
+
+@pytest.mark.slow
+def test_the_metrics_count_each_answer(app, worker):
+    source = """
+        @scheduler.job("app.answers", every="1s")
+        def answers(execution):
+            raise Defer(0) if execution.attempt == 1 else Skip()
+    """
+    port = free_port()
+    process = worker(app(source), "--listen", f"127.0.0.1:{port}")
+    wait_for(lambda: ": skipped." in process.output, 90)
+    page = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
+    assert 'status="deferred"' in page
+    assert 'status="skipped"' in page
