@@ -13,8 +13,22 @@ import psycopg
 
 from chaos import clock, sabotage
 from chaos.ledger import Ledger
-from chaos.mix import BROKEN, BYSTANDER, IN_THREAD, LEASE, PAGED, POISON
-from pgsched import JobExecution, Retry, Scheduler
+from chaos.mix import (
+    BROKEN,
+    BYSTANDER,
+    FOLLOWER,
+    HELD,
+    IN_THREAD,
+    LEASE,
+    PAGED,
+    POISON,
+    RATE,
+    RATED,
+    REMEMBERING,
+    SUMMARY,
+    UPSTREAM,
+)
+from pgsched import After, JobExecution, Retry, Scheduler
 from pgsched._db.connect import connect_async, connect_sync
 from pgsched._db.dsn import Dsn
 
@@ -25,7 +39,7 @@ _AGAIN = Retry(attempts=4, backoff="100ms", max_backoff="500ms")
 
 if wrong_by := float(os.environ["CHAOS_CLOCK"]):
     clock.shift(wrong_by)
-sabotage.in_worker(os.environ["CHAOS_SABOTAGE"])
+sabotage.in_worker(removed := os.environ["CHAOS_SABOTAGE"])
 ledger = Ledger(os.environ["CHAOS_LEDGER"])
 scheduler = Scheduler(
     lease=LEASE, concurrency=300, poll_interval=0.5, shutdown_grace=1, start_timeout="5m"
@@ -38,6 +52,11 @@ _idle_sync: list[psycopg.Connection[Any]] = []
 @scheduler.job("chaos.fan-out", every="1s", tenancy="per-tenant", missed="run-once")
 @scheduler.job(PAGED, tenancy="per-tenant", missed="run-once")
 @scheduler.job(BYSTANDER)
+@scheduler.job(RATED, rate=f"{RATE}/s")
+@scheduler.job(FOLLOWER, **sabotage.following(removed, After(UPSTREAM[FOLLOWER])))
+@scheduler.job(
+    SUMMARY, **sabotage.following(removed, After(UPSTREAM[SUMMARY], even_if_failed=True))
+)
 async def quick(execution: JobExecution) -> None:
     with ledger.entry(execution):
         await asyncio.sleep(0)
@@ -51,6 +70,7 @@ def in_thread(execution: JobExecution) -> None:
 
 
 @scheduler.job("chaos.retried", retry=_AGAIN)
+@scheduler.job(HELD, retry=_AGAIN, overlap="queue")
 async def flaky(execution: JobExecution) -> None:
     with ledger.entry(execution):
         if execution.attempt < 3:
@@ -62,6 +82,14 @@ async def flaky(execution: JobExecution) -> None:
 async def slow(execution: JobExecution) -> None:
     with ledger.entry(execution):
         await asyncio.sleep(random.uniform(0.5, 3.2))
+
+
+@scheduler.job(REMEMBERING, remember=True, overlap="queue")
+async def remembering(execution: JobExecution) -> dict[str, Any]:
+    with ledger.entry(execution):
+        await asyncio.sleep(random.uniform(0, 0.5))
+    last = execution.last_success
+    return {"at": execution.scheduled_at.timestamp(), "saw": last and last.result["at"]}
 
 
 @scheduler.job(BROKEN, every="2s")

@@ -17,7 +17,7 @@ from chaos import ledger
 from chaos.checker import Period, Violation, check
 from chaos.faults import BETWEEN_PAGES, OF_ALL, OF_ONE_WORKER
 from chaos.fleet import Place
-from chaos.mix import BROKEN, BYSTANDER, MIX, PAGED, POISON, SMALL_FAN_OUT
+from chaos.mix import BROKEN, BYSTANDER, HELD, MIX, PAGED, POISON, SMALL_FAN_OUT
 from chaos.rig import Rig
 from chaos.waiting import RigError, happens
 
@@ -35,6 +35,7 @@ _SETTLED = """
     select count(*) = 0 from (
         select job, scheduled_at from pgsched.occurrences
         union all select job, scheduled_at from pgsched._pages
+        union all select job, scheduled_at from pgsched.waits
         union all select job, next_due_at from pgsched.schedules) owed
     where scheduled_at <= to_timestamp(%s) and job = any (%s)"""
 # A run on its last start after crashes takes its turn, one a worker, and is left out.
@@ -176,7 +177,7 @@ class Campaign:
             jobs = [job for job in MIX if job != BROKEN]
             happens(lambda: cluster.value(well, len(jobs), jobs, blocked), _PATIENCE, 0.5)
             until = self._rig.now()
-            happens(lambda: cluster.value(_SETTLED, until, [*MIX, PAGED]), _PATIENCE, 0.5)
+            happens(lambda: cluster.value(_SETTLED, until, [*MIX, PAGED, HELD]), _PATIENCE, 0.5)
         return Period(since, blocked, until)
 
     @contextmanager

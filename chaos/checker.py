@@ -8,11 +8,24 @@ from typing import Any
 
 import psycopg
 
-from chaos.mix import BROKEN, EXACTLY_ONCE, MIX, PAGED, POISON
+from chaos.mix import (
+    BROKEN,
+    EXACTLY_ONCE,
+    FOLLOWER,
+    HELD,
+    MIX,
+    PAGED,
+    POISON,
+    RATE,
+    RATED,
+    REMEMBERING,
+    UPSTREAM,
+)
 
 PROMISES = (
     *("accounted for", "planned once", "one at a time", "fenced"),
     *("no leader", "one clock", "isolated"),
+    *("within its rate", "held", "in order", "remembered"),
 )
 
 _TABLES = (
@@ -29,7 +42,7 @@ _TABLES = (
         coalesce(tenant_id, '') collate "default" as tenant, missed_count,
         extract(epoch from scheduled_at)::float8 as instant,
         extract(epoch from coalesce(missed_from, scheduled_at))::float8 as first,
-        extract(epoch from started_at)::float8 as started
+        extract(epoch from started_at)::float8 as started, result
     from pgsched.runs""",
     "analyze lanes, history",
     # For each instant of a lane: how many times it was planned, and how many last words it has.
@@ -119,6 +132,41 @@ _CHECKS = {
         except select job from history where outcome = 'succeeded' and instant > %(blocked)s""",
     ("isolated", "a handler that kills its process started more than four times"): """
         select * from ledger where job = %(poison)s and attempt > 4""",
+    ("within its rate", "a second had too many starts"): """
+        select * from (
+            select began, lag(began, %(rate)s) over (order by began) as earlier
+            from ledger where job = %(rated)s) starts
+        where began - earlier < 1""",
+    ("held", "a run was claimed under a hold"): """
+        select at::text from held_claims join holds on at > since and at < until""",
+    ("held", "a run was still held after the resume"): """
+        select id, state from pgsched.occurrences
+        where job = %(held)s and scheduled_at <= to_timestamp(%(until)s)""",
+    # A follower that is doubled or forgotten also breaks "planned once" or "accounted for".
+    ("in order", "a follower started before its upstream had ended"): """
+        with first_starts as (
+            select job, instant, min(began) as began from ledger
+            where job = any (%(followers)s) group by 1, 2
+        ), last_endings as (
+            select job as upstream, instant, max(ended) as ended
+            from ledger l join history using (occurrence_id, attempt, job, instant)
+            where job = any (%(upstreams)s) and outcome = 'succeeded' group by 1, 2
+        )
+        select * from unnest(%(followers)s::text[], %(upstreams)s::text[]) links (job, upstream)
+        join first_starts using (job) join last_endings using (upstream, instant)
+        where began < ended""",
+    ("in order", "a follower started though its upstream did not succeed"): """
+        select instant from ledger where job = %(follower)s
+        except select instant from history where job = %(followed)s and outcome = 'succeeded'""",
+    ("in order", "a follower was skipped though its upstream succeeded"): """
+        select instant from history where job = %(follower)s and outcome = 'skipped-upstream'
+        intersect select instant from history where job = %(followed)s and outcome = 'succeeded'""",
+    ("remembered", "a run did not see its lane's last success"): """
+        select * from (
+            select key, instant, (result ->> 'saw')::float8 as saw,
+                lag(instant) over (partition by key order by instant) as last_success
+            from history where job = %(remembering)s and outcome = 'succeeded') runs
+        where saw is distinct from last_success""",
 }
 
 
@@ -151,6 +199,14 @@ def check(connection: "psycopg.Connection[Any]", period: Period, tenants: int) -
         "broken": BROKEN,
         "paged": PAGED,
         "poison": POISON,
+        "rated": RATED,
+        "rate": RATE,
+        "held": HELD,
+        "followers": list(UPSTREAM),
+        "upstreams": list(UPSTREAM.values()),
+        "follower": FOLLOWER,
+        "followed": UPSTREAM[FOLLOWER],
+        "remembering": REMEMBERING,
     }
     cursor = psycopg.ClientCursor(connection)
     cursor.execute("set work_mem = '256MB'; set jit = off")

@@ -9,7 +9,7 @@ from random import Random
 
 from chaos import ledger
 from chaos.fleet import Place
-from chaos.mix import IN_THREAD, LEASE, PAGED, POISON
+from chaos.mix import HELD, IN_THREAD, LEASE, PAGED, POISON
 from chaos.rig import ROLE, Rig
 from chaos.waiting import happens, require
 
@@ -201,6 +201,16 @@ def suspend_writer(rig: Rig, random: Random) -> bool:
     return lost
 
 
+def hold(rig: Rig, random: Random) -> bool:
+    """Retries and queued instants are waiting, and the workers' own faults go on meanwhile."""
+    rig.cluster.value("select pgsched.pause(%s, hold => true)", HELD)
+    since = rig.now()
+    time.sleep(random.uniform(1, 3))
+    rig.cluster.value("insert into holds values (to_timestamp(%s), now())", since)
+    rig.cluster.value("select pgsched.resume(%s)", HELD)
+    return True
+
+
 def poison(rig: Rig, _: Random) -> bool:
     rig.cluster.value("select pgsched.trigger(%s)", POISON)
     return True
@@ -232,5 +242,6 @@ OF_ALL: dict[str, tuple[Callable[[Rig, Random], bool], int]] = {
     BETWEEN_PAGES: (kill_between_pages, 1),
     "suspend-writer": (suspend_writer, 1),
     "poison": (poison, 1),
+    "hold": (hold, 2),
 }
 KINDS = (*OF_ONE_WORKER, *OF_ALL)

@@ -19,10 +19,19 @@ MIX = {
     "chaos.once": Entry(1, keys=6),
     "chaos.once-in-thread": Entry(1, keys=4),
     "chaos.slow": Entry(1, keys=12),
+    "chaos.rated": Entry(1, keys=15),
+    "chaos.remembering": Entry(1, keys=6),
+    "chaos.follower": Entry(1),
+    "chaos.summary": Entry(1),
 }
 BROKEN, POISON, BYSTANDER = "chaos.broken", "chaos.poison", "chaos.bystander"
 IN_THREAD = "chaos.once-in-thread"
 PAGED = "chaos.paged"  # it gets a one-off fan-out each time that workers are killed between pages
 SMALL_FAN_OUT = 2500  # planning more tenants than this takes several transactions
 EXACTLY_ONCE = ["chaos.once", IN_THREAD]
+RATED, RATE = "chaos.rated", 10  # starts a second, which is fewer than fall due
+REMEMBERING = "chaos.remembering"
+FOLLOWER, SUMMARY = "chaos.follower", "chaos.summary"
+UPSTREAM = {FOLLOWER: "chaos.global", SUMMARY: "chaos.fan-out"}
+HELD = "chaos.held"  # a hold pauses it too, so its instants are not counted
 LEASE = 3

@@ -10,7 +10,7 @@ from chaos import sabotage
 from chaos.bouncer import PgBouncer
 from chaos.cluster import Cluster
 from chaos.fleet import Place
-from chaos.mix import BYSTANDER, MIX
+from chaos.mix import BYSTANDER, HELD, MIX
 from chaos.proxy import HOST, Proxy
 from chaos.waiting import RigError, happens
 from pgsched import SyncClient
@@ -18,6 +18,14 @@ from pgsched._db.dsn import Dsn
 from pgsched._db.schema import migrate
 
 ROLE = "worker"
+# A suspended worker may begin a run long after its claim, so a hold is judged on the claims.
+_NOTE_HELD_CLAIMS = f"""
+    create table holds (since timestamptz, until timestamptz);
+    create table held_claims (at timestamptz);
+    create function note_claim() returns trigger language plpgsql as
+    $$ begin insert into public.held_claims values (new.started_at); return null; end $$;
+    create trigger note_claim after update of attempt on pgsched._occurrences for each row
+        when (new.job = '{HELD}' and new.attempt > old.attempt) execute function note_claim();"""
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,8 @@ def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[R
         cluster.value(
             f"""create table writes (job text, key text, scheduled_at timestamptz, attempt integer);
             create table paged (key text);
-            grant insert on writes to {ROLE};
+            {_NOTE_HELD_CLAIMS}
+            grant insert on writes, held_claims to {ROLE};
             insert into pgsched.tenants (id) select generate_series(1, {setup.tenants});
             {sabotage.IN_DATABASE.get(setup.sabotage, "")}"""
         )
@@ -78,5 +87,7 @@ def _store_schedules(url: str) -> None:
         for job, entry in MIX.items():
             for key in range(1, entry.keys + 1):
                 client.schedule(job, str(key), every=entry.period)
+        for key in range(8):
+            client.schedule(HELD, str(key), every=1)
         for name in ("corrupt", "held"):
             client.schedule(BYSTANDER, name, every=1)

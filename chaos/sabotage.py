@@ -1,7 +1,9 @@
 """Takes one safeguard away, to show that the checker notices."""
 
 import asyncio
+from typing import Any
 
+from pgsched import After
 from pgsched._db.pool import DEADLINE, Connection
 from pgsched._db.statements import Query, Rows, sql
 
@@ -29,7 +31,21 @@ IN_DATABASE = {
         $$ begin delete from pgsched._pages; return null; end $$;
         create trigger forget_pages after insert on pgsched._workers
             for each row execute function forget_pages()""",
+    # Starts go uncounted, a hold is a plain pause, and successes are forgotten.
+    "options": """
+        create function lose_row() returns trigger language plpgsql as $$ begin return null; end $$;
+        create trigger lose before insert on pgsched._rate_starts
+            for each row execute function lose_row();
+        create trigger lose before insert on pgsched._pauses
+            for each row execute function lose_row();
+        create trigger lose before insert on pgsched._remembered
+            for each row execute function lose_row()""",
 }
+
+
+def following(name: str, after: After) -> dict[str, Any]:
+    """A follower's options. Sabotaged, it has its upstream's instants and never waits."""
+    return {"every": "1s"} if name == "options" else {"after": after}
 
 
 def in_worker(name: str) -> None:

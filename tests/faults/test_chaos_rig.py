@@ -50,6 +50,12 @@ def test_the_checker_goes_red_without_a_safeguard(removed, kind, faults, promise
     assert promise in {violation.promise for violation in result.violations}
 
 
+def test_the_checker_notices_options_that_do_not_hold():
+    result = campaign(3, ["hold"], sabotage="options")
+    broken = {violation.promise for violation in result.violations}
+    assert broken >= {"within its rate", "held", "in order", "remembered"}
+
+
 def test_each_tenant_runs_once_when_workers_are_killed_between_pages():
     result = campaign(2, [BETWEEN_PAGES], tenants=2 * SMALL_FAN_OUT + 1)
     assert result.faults[BETWEEN_PAGES] == 2
