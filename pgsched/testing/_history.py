@@ -123,6 +123,8 @@ class History:
             self._shared.record(run, occurrence, self._clock.now())
             if not run.will_retry:
                 occurrence.ended_at = run.finished_at
+        elif run.outcome == "missed":
+            self._shared.outcomes.record_gap(run)
         if run.outcome != "succeeded":
             self._journal.ended(run)
         exception = ended.exception if ended else None

@@ -42,6 +42,10 @@ class Outcomes:
             if not lanes:
                 del self._live[run.job, run.scheduled_at]
 
+    def record_gap(self, run: JobRun) -> None:
+        """A row for several missed instants counts for its last one."""
+        self._runs[run.job, None].setdefault(run.scheduled_at, []).append(run)
+
     def live_at(self, job: str, instant: datetime) -> dict[str | None, list[Occurrence]]:
         """By tenant. It has no local runs, and has those that wait for another job."""
         return self._live.get((job, instant), {})

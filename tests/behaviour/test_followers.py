@@ -97,8 +97,9 @@ async def test_an_upstream_that_does_not_run_makes_its_follower_skip(world, how)
     await world.start(upstream, Job(BILL, nothing, after=IMPORT))
     if how == "paused":
         await world.client.pause(IMPORT)
-    run, *_ = await world.has_runs(1, BILL, "skipped-upstream")
-    assert run.error.endswith("it was paused, disabled or missed.")
+    reason = "it was paused, disabled or missed."
+    runs = await world.until(lambda: [run for run in world.runs if reason in (run.error or "")])
+    assert (runs[0].job, runs[0].outcome) == (BILL, "skipped-upstream")
 
 
 async def test_a_paused_tenant_is_not_waited_for(world):
@@ -129,6 +130,7 @@ async def test_a_missed_instant_is_followed_once_it_is_backfilled(world):
         ("catch-up", "skipped-upstream"),
         ("schedule", "succeeded"),
     ]
+    assert "ended as missed" in runs[0].error
     await world.client.backfill(IMPORT, world.began - 3 * DAY, world.began)
     await world.has_runs(3, IMPORT, "succeeded")
     await world.has_runs(3, BILL)
