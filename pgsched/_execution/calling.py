@@ -2,10 +2,13 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import AsyncContextDecorator, AsyncExitStack, ContextDecorator, ExitStack
 from contextvars import Context
-from types import AsyncGeneratorType, GeneratorType
+from functools import partial
+from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType, MethodType
 from typing import Any
 
 from pgsched._execution.execution import JobExecution
@@ -16,6 +19,8 @@ Around = Callable[[JobExecution], Any]
 
 # What a call gives when its work is still to be done. The last two come from @contextmanager.
 _LAZY = (GeneratorType, AsyncGeneratorType, map, filter, ContextDecorator, AsyncContextDecorator)
+_LAZY_LOOPS = (zip, enumerate, itertools.chain, itertools.islice, itertools.starmap)
+_UNCALLED = (FunctionType, MethodType, partial)
 
 
 async def call(execution: JobExecution, around: Sequence[Around], threads: Threads) -> Any:
@@ -49,8 +54,9 @@ async def finish(value: Any) -> Any:
     try:
         if inspect.isawaitable(value):
             value = await value
-        while inspect.iscoroutine(value):  # an async decorator that does not await what it wraps
-            value = await value
+        # An async decorator may not await what it wraps, nor a handler what it has started.
+        while isinstance(value, (CoroutineType, asyncio.Future, Future)):
+            value = await (asyncio.wrap_future(value) if isinstance(value, Future) else value)
     except SystemExit as exit:
         if not _is_success(exit):
             raise
@@ -73,10 +79,21 @@ def _is_success(exit: SystemExit) -> bool:
 
 
 def _refuse_lazy(value: Any) -> Any:
-    if isinstance(value, _LAZY):
+    if isinstance(value, (_LAZY, _LAZY_LOOPS)):
         raise ConfigurationError(
             f"The handler gave a generator or the like ({type(value).__name__}), so its work was "
             "not done. Remove yield, or loop over it inside the handler."
+        )
+    if isinstance(value, _UNCALLED):
+        raise ConfigurationError(
+            "The handler gave a function without calling it, so its work was not done. "
+            "Call it, as in `lambda: purge()`."
+        )
+    parts = value.values() if isinstance(value, dict) else value
+    if isinstance(value, (dict, list, tuple, set)) and CoroutineType in map(type, parts):
+        raise ConfigurationError(
+            "The handler gave coroutines without awaiting them, so their work was not done. "
+            "Await them, as in `await asyncio.gather(*coroutines)`."
         )
     return value
 
@@ -94,7 +111,7 @@ async def _call_inside(managers: list[Any], execution: JobExecution, threads: Th
             for manager in managers:
                 stack.enter_context(manager)
             value = _call_handler(execution)
-            if not inspect.isawaitable(value):
+            if not (inspect.isawaitable(value) or isinstance(value, Future)):
                 return _refuse_lazy(value)
             still_open.push(stack.pop_all())
             return value
@@ -105,7 +122,7 @@ async def _call_inside(managers: list[Any], execution: JobExecution, threads: Th
         except asyncio.CancelledError:
             thread.submit(still_open.close).cancel()  # the thread runs it whenever it is free
             raise
-        if not inspect.isawaitable(value):
+        if not (inspect.isawaitable(value) or isinstance(value, Future)):
             return value
         try:
             result = await _finish_with_variables(value, thread.context)
@@ -117,7 +134,7 @@ async def _call_inside(managers: list[Any], execution: JobExecution, threads: Th
         return result
 
 
-async def _finish_with_variables(value: Awaitable[Any], context: Context) -> Any:
+async def _finish_with_variables(value: object, context: Context) -> Any:
     """Await it with the context variables that the managers have set in their thread."""
     with ExitStack() as stack:
         for variable, setting in context.items():

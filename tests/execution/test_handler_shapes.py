@@ -2,9 +2,11 @@
 
 import asyncio
 import functools
+import itertools
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import Annotated, Optional
@@ -174,6 +176,39 @@ async def test_a_hidden_generator_fails_unless_its_decorator_runs_it(either):
         assert (run.outcome, "Remove yield" in run.error) == ("failed", True)
     consumed = functools.wraps(generator)(lambda: list(generator()))
     assert (await run_once(either, consumed)).result == [None]
+
+
+async def test_work_that_a_handler_gives_back_unstarted_fails_with_the_fix(either):
+    coroutine = asyncio.sleep(0)
+    for handler, fix in [
+        (lambda: itertools.starmap(print, [(1,)]), "loop over it"),
+        (lambda: itertools.chain(generator()), "loop over it"),
+        (lambda: zip(generator(), strict=True), "loop over it"),
+        (lambda: generator, "Call it"),
+        (lambda: functools.partial(print), "Call it"),
+        (lambda: [1, coroutine], "Await them"),
+        (lambda: {"sent": coroutine}, "Await them"),
+    ]:
+        run = await run_once(either, handler)
+        assert (run.outcome, fix in run.error) == ("failed", True)
+    coroutine.close()
+
+
+async def test_a_run_ends_as_the_future_that_its_handler_gives(either):
+    async def refuse():
+        raise ValueError("no paper")
+
+    async def task():
+        return asyncio.create_task(refuse())
+
+    async def gathered():
+        return asyncio.gather(refuse())
+
+    with ThreadPoolExecutor(1) as pool:
+        for handler in (task, gathered, lambda: pool.submit(int, "no paper")):
+            run = await run_once(either, handler)
+            assert (run.outcome, "no paper" in run.error) == ("failed", True)
+        assert (await run_once(either, lambda: pool.submit(int, "7"))).result == 7
 
 
 def forgetting_to_await(function):
