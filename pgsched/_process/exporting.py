@@ -13,6 +13,7 @@ from pgsched._execution import telemetry
 
 _FLUSH_SECONDS = 2.0  # how long the exit waits for a collector
 _DISABLED = "OTEL_SDK_DISABLED"
+_HEADER_LOGGER = "opentelemetry.util.re"
 _PACKAGES = {
     "http/protobuf": "opentelemetry.exporter.otlp.proto.http",
     "grpc": "opentelemetry.exporter.otlp.proto.grpc",
@@ -55,13 +56,17 @@ class Exporting:
 
         Each can be set only once, so call this after the application's lifespan has begun.
         """
+        logging.getLogger(_HEADER_LOGGER).addFilter(_hide_header)
         if _variable(_DISABLED) != "true":
             if not telemetry.tracing():
-                self._set_tracer_provider()
+                with _stopping_no_job("No traces are exported"):
+                    self._set_tracer_provider()
             if not telemetry.has_meter_provider():
-                self._set_meter_provider()
+                with _stopping_no_job("No metrics are exported"):
+                    self._set_meter_provider()
         if self._prometheus:
-            self._fill_metrics_page()
+            with _stopping_no_job("/metrics does not show the jobs"):
+                self._fill_metrics_page()
 
     def _set_tracer_provider(self) -> None:
         if (exporter := _otlp_exporter("TRACES")) is None:
@@ -102,6 +107,22 @@ class Exporting:
         return provider
 
 
+@contextmanager
+def _stopping_no_job(consequence: str) -> Iterator[None]:
+    """OpenTelemetry reads its variables as it builds each part, and raises errors of many types."""
+    try:
+        yield
+    except Exception as error:
+        logger.warning("%s, because an OTEL_* variable is wrong: %s", consequence, error)
+
+
+def _hide_header(record: logging.LogRecord) -> bool:
+    """OpenTelemetry logs a header that it cannot read, and that usually holds a token."""
+    record.args = ()
+    record.msg = "A header in OTEL_EXPORTER_OTLP_*HEADERS is left out. Write each as name=value."
+    return True
+
+
 def _variable(name: str) -> str:
     return os.environ.get(name, "").strip().lower()
 
@@ -112,7 +133,7 @@ def _otlp_option(signal: str, option: str) -> str:
 
 
 def _otlp_exporter(signal: str) -> Any:
-    """The exporter that the variables ask for, or None. A fault here must not stop the jobs."""
+    """The exporter that the variables ask for, or None."""
     chosen = _variable(f"OTEL_{signal}_EXPORTER")
     if not ("otlp" in chosen if chosen else _otlp_option(signal, "ENDPOINT")):
         return None
@@ -125,8 +146,6 @@ def _otlp_exporter(signal: str) -> Any:
             return getattr(importlib.import_module(f"{_PACKAGES[protocol]}.{module}"), name)()
         except ImportError:
             problem = f"{protocol} needs: pip install {_PACKAGES[protocol].replace('.', '-')}"
-        except (ValueError, OSError) as error:
-            problem = f"an OTEL_EXPORTER_OTLP_* variable is wrong: {error}"
     logger.warning("No %s are exported, because %s", signal.lower(), problem)
     return None
 

@@ -179,6 +179,33 @@ def test_a_protocol_that_cannot_be_used_stops_no_job(worker, db, write, receiver
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("wrong", "lost"),
+    [
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc", "OTEL_EXPORTER_OTLP_COMPRESSION": "x"}, "traces"),
+        ({"OTEL_BSP_MAX_QUEUE_SIZE": "0"}, "traces"),
+        ({"OTEL_METRICS_EXEMPLAR_FILTER": "x"}, "metrics"),
+    ],
+)
+def test_a_variable_that_the_sdk_refuses_stops_no_job(worker, db, receiver, wrong, lost):
+    endpoint = f"http://127.0.0.1:{receiver.server_port}"
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "no_proxy": "*", **wrong}
+    run_then_stop(process := worker("app.py", "--listen", f"127.0.0.1:{free_port()}", env=env), db)
+    assert f"No {lost} are exported, because an OTEL_* variable is wrong" in process.output
+
+
+@pytest.mark.slow
+def test_a_mistyped_header_keeps_its_token_out_of_the_log(worker, db, receiver):
+    env = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{receiver.server_port}",
+        "OTEL_EXPORTER_OTLP_HEADERS": "Authorization: Bearer s3cret",
+        "no_proxy": "*",
+    }
+    run_then_stop(process := worker("app.py", env=env), db)
+    assert "name=value" in process.output and "s3cret" not in process.output
+
+
+@pytest.mark.slow
 def test_a_collector_that_never_answers_does_not_hold_up_the_exit(worker, db):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         env = {
