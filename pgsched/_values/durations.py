@@ -38,7 +38,14 @@ _ISO = re.compile(
 )
 # "6M" is six months in many programs. In "1H30M" and "6M30S" it can only be minutes.
 _CAPITAL_M = re.compile(rf"\s*({_NUMBER})\s*M(?![A-Za-z])(?!.*[0-9]\s*[Ss])")
+_MONTHS_AFTER_YEARS = re.compile(
+    rf"^(\s*{_NUMBER}\s*[Yy][A-Za-z]*,?\s*{_NUMBER}\s*)[Mm](?![A-Za-z])"
+)
 _FORMS = 'must be a timedelta, a number of seconds, or text such as "250ms", "15m" or "1h30m"'
+
+
+class _UnevenLengthError(ValueError):
+    """The text counts months or years."""
 
 
 def parse_duration(value: object, field: str, *, code: str = "INVALID_JOB_SETTINGS") -> timedelta:
@@ -49,12 +56,23 @@ def parse_duration(value: object, field: str, *, code: str = "INVALID_JOB_SETTIN
         if seconds > _LONGEST.total_seconds():
             raise ValueError("must be at most 100 years")
     except ValueError as rule:
-        raise DeclarationError(
-            f"{field} {rule}, not {quoted(value)}.", code=code, field=field
-        ) from None
+        message = f"{field} {rule}, not {quoted(value)}."
+        if field == "every" and isinstance(rule, _UnevenLengthError):  # days would drift
+            message += ' To keep to a day of the month, use a cron, such as cron="0 0 1 * *".'
+        raise DeclarationError(message, code=code, field=field) from None
     if isinstance(value, str) and (doubtful := _CAPITAL_M.match(value)):
         _question_capital_m(value, float(doubtful[1]), seconds, field, code)
+    if field == "retention" and _is_bare_number(value) and 0 < seconds < _SECONDS_IN["h"]:
+        warn(
+            "AMBIGUOUS_DURATION",
+            f"retention {quoted(value)} is read as seconds, and older history is deleted. "
+            f'Write "{seconds:g}s" if it is seconds, or "{seconds:g}d" if it is days.',
+        )
     return value if isinstance(value, timedelta) else timedelta(seconds=seconds)
+
+
+def _is_bare_number(value: object) -> bool:
+    return type(value) is int or (isinstance(value, str) and value.strip().isdecimal())
 
 
 def _question_capital_m(text: str, number: float, seconds: float, field: str, code: str) -> None:
@@ -75,7 +93,7 @@ def _seconds(value: object) -> float:
     if isinstance(value, timedelta):
         return value.total_seconds()
     if isinstance(value, str):
-        text = " ".join(value.lower().split())
+        text = " ".join(_MONTHS_AFTER_YEARS.sub(r"\1mo", value).lower().split())
         return -_read_text(text[1:]) if text.startswith("-") else _read_text(text)
     if type(value) is int or (isinstance(value, float) and not math.isnan(value)):
         return value
@@ -92,7 +110,7 @@ def _read_text(text: str) -> float:
     )
     uneven = any(unit in _UNEVEN and float(number) for number, unit in parts)
     if uneven and seconds <= _LONGEST.total_seconds():
-        raise ValueError(
+        raise _UnevenLengthError(
             f'must be in days, such as "{_whole_days(seconds)}", as months and years vary in length'
         )
     return seconds

@@ -51,6 +51,26 @@ def test_a_duration_that_can_mean_one_thing_gives_no_warning(text, seconds):
     assert (declared.retention.total_seconds(), declared._warnings) == (seconds, ())
 
 
+@pytest.mark.parametrize("text", ["1y6M", "1Y 6M", "1 year, 6m", "P1Y6M"])
+def test_an_m_after_years_is_corrected_as_months(text):
+    with pytest.raises(DeclarationError, match='such as "548d"'):
+        job(retention=text)
+
+
+@pytest.mark.parametrize("text", ["1mo", "P1M", "3 months"])
+def test_an_interval_in_months_is_pointed_to_cron(text):
+    with pytest.raises(DeclarationError, match="use a cron"):
+        job(every=text)
+
+
+@pytest.mark.parametrize("number", [30, "30"])
+def test_a_retention_that_looks_like_a_number_of_days_gives_a_warning(number):
+    declared = job(retention=number)
+    (warning,) = declared._warnings
+    assert (declared.retention.total_seconds(), '"30d"' in warning.message) == (30, True)
+    assert job(retention=86_400, timeout=number)._warnings == ()
+
+
 @pytest.mark.parametrize("text", ["P", "PT", "P1DT", "P1H", "-PT5M", "P1M"])
 def test_a_wrong_iso_duration_is_refused(text):
     with pytest.raises(DeclarationError, match="every must"):
