@@ -13,7 +13,9 @@ _SCHEME = re.compile(r"([a-z][a-z0-9]*)(?:\+\w+)?://", re.IGNORECASE)
 _HOST = re.compile(r"/.*|[\w.:%-]*")
 _PORT = re.compile(r"[0-9]{0,5}")
 # What Supabase, Prisma and SQLAlchemy add to a URL for a pooler. pgsched finds a pooler by itself.
-_POOLER_HINT = re.compile(r"(pgbouncer|supa|(prepared_)?statement_cache_size)=[\w.-]*")
+_POOLER_HINT = re.compile(
+    r"(pgbouncer|supa|connection_limit|pool_timeout|(prepared_)?statement_cache_size)=[\w.-]*"
+)
 _CHOICES = {
     "channel_binding": ("disable", "prefer", "require"),
     "gssencmode": ("disable", "prefer", "require"),
@@ -135,6 +137,8 @@ def _read(text: str) -> dict[str, str]:
         complaint = str(error)
     # libpq's complaints quote the string, so the error is raised with no link to them.
     unknown = re.search(r'invalid (?:URI query parameter:|connection option) "(\w+)"', complaint)
+    if "extra key/value separator" in complaint:
+        raise _invalid("a parameter's value has an = in it. In a URL, write that as %3D.")
     if unknown is None:
         raise _invalid(f"write it as {_EXAMPLE}. {_ESCAPE}")
     known = [option.keyword.decode() for option in psycopg.pq.Conninfo.parse(b"")]

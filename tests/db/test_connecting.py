@@ -83,6 +83,7 @@ def with_hosts(url, *ports):
         "postgresql://odd:{escaped}@127.0.0.1:{port}/odd"
         "?connect_timeout=9&channel_binding=prefer&keepalives=1&application_name=other",
         "postgresql://odd:{escaped}@127.0.0.1:{port}/odd?pgbouncer=true",
+        "postgresql://odd:{escaped}@127.0.0.1:{port}/odd?pgbouncer=true&connection_limit=1",
         "postgres://odd:{escaped}@127.0.0.1:{port}/odd?sslmode=prefer&supa=base-pooler.x",
         "host=127.0.0.1  port = {port} dbname=odd user=odd password='{quoted}'",
         "hostaddr=127.0.0.1 port={port} dbname=odd user=odd password='{quoted}'",

@@ -49,6 +49,7 @@ def test_a_dsn_is_a_value_that_shows_only_where_the_database_is():
         ("postgres://ann:s3cret@db:70000/shop", "1 to 65535"),
         (f"{CLEAN}?sslmod=require", 'Did you mean "sslmode"?'),
         (f"{CLEAN}?schema=public", 'no parameter "schema"'),
+        (f"{CLEAN}?options=-c%20search_path=shop", "%3D"),
         (f"{CLEAN}?sslmode=yes", "verify-full"),
         (f"{CLEAN}?connect_timeout=soon", "number of seconds"),
         ("host=a,b,c port=1,2", "one for each host"),
