@@ -38,12 +38,20 @@ def health(strict: bool, as_json: bool, url: str | None) -> None:
     else:
         if not problems:
             but = ", but:" if warnings else ""
-            click.echo(f"ok: none of {len(jobs):,} jobs is overdue or in error{but}")
+            click.echo(f"ok: {_all_clear(len(jobs))}{but}")
         for finding in (*problems, *warnings):
             click.echo(f"{finding.job} is {cell(finding.problem)}")
         if any(finding.fails == "strict" for finding in findings):
             click.echo(_NEXT_STEPS, err=True)
     sys.exit(1 if problems else 0)
+
+
+def _all_clear(jobs: int) -> str:
+    if jobs == 0:
+        return "no worker has declared a job yet"
+    if jobs == 1:
+        return "the only job is neither overdue nor in error"
+    return f"none of the {jobs:,} jobs is overdue or in error"
 
 
 def _listed(findings: Iterable[Finding]) -> list[dict[str, str]]:

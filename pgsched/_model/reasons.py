@@ -10,7 +10,6 @@ DUE_IN_PAUSE = "It fell due while it was paused."  # as in pgsched._miss_one_off
 STOPPED_FIRST = "Not planned before the schedule was paused or removed, or the job disabled."
 MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
 WORKER_WAS_BUSY = "A worker was there, but was too busy to plan it in time."
-MOVED_INTO_THE_PAST = "A change of its calendar moved it into the past."
 
 
 def period_done(period: str | None) -> str:

@@ -35,6 +35,16 @@ async def test_health_fails_once_two_instants_pass_with_no_worker(past, run):
     assert run("health").stdout.startswith("ok")
 
 
+async def test_health_says_how_many_jobs_it_looked_at(past, run):
+    assert run("health").stdout == "ok: no worker has declared a job yet\n"
+    stage = await past(Job(JOB, fine))
+    await stage.plan()
+    assert run("health").stdout == "ok: the only job is neither overdue nor in error\n"
+    await stage.deploy("2025-03-02 00:00", Job(JOB, fine), Job("billing.export", fine))
+    await stage.plan()
+    assert run("health").stdout == "ok: none of the 2 jobs is overdue or in error\n"
+
+
 async def test_one_failure_fails_only_a_strict_health(past, run):
     stage = await past(Job(JOB, broken))
     run(f"trigger {JOB}")
