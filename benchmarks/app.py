@@ -2,8 +2,9 @@
 
 import asyncio
 
+import pgsched
 from benchmarks.inside import COUNT, MODE, ORDER, URL, await_go, stamp, tick
-from pgsched import Calendar, Job, JobExecution, Scheduler
+from pgsched import Job, JobExecution, Scheduler
 
 
 async def for_tenant(execution: JobExecution) -> None:
@@ -31,9 +32,11 @@ async def ticking(execution: JobExecution) -> None:
     tick(execution.scheduled_at.timestamp())
 
 
-# It has no weekend, so that the day of a measurement is a working day.
-calendars = {"bench": Calendar(["2020-12-25"], weekend="")} if "calendar" in ORDER else None
-scheduler = Scheduler(URL, calendars=calendars, **ORDER.get("settings", {}))
+settings = ORDER.get("settings", {})
+if "calendar" in ORDER:  # the last release runs this file too, and has no calendars
+    # It has no weekend, so that the day of a measurement is a working day.
+    settings["calendars"] = {"bench": pgsched.Calendar(["2020-12-25"], weekend="")}
+scheduler = Scheduler(URL, **settings)
 due = await_go()
 cron = f"{due.second} {due.minute} {due.hour} * * *"
 

@@ -54,7 +54,7 @@ async def test_a_starved_worker_loses_its_runs_once_and_then_takes_fewer(pooled,
         then = db.value("select now()")
         beats_go_on = "select seen_at > %s + interval '4 s' from pgsched.workers"
         await eventually(lambda: db.value(beats_go_on, then))
-        assert 0 < hogs.scheduler.health().running < 30
+        assert await eventually(lambda: hogs.scheduler.health().running) < 30
         assert await hogs.outcomes() == {"WORKER_LOST": TENANTS, "succeeded": TENANTS}
         await eventually(lambda: hogs.scheduler.health().ok)
 
