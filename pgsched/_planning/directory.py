@@ -122,10 +122,17 @@ async def read_tenants_with_calendars(directory: TenantDirectory) -> list[tuple[
             if inspect.isasyncgen(found):
                 found = [tenant async for tenant in found]
             tenants: Iterable[Any] = await found if inspect.isawaitable(found) else found
-        return [(t.id, t.time_zone, getattr(t, "calendar", None)) for t in tenants]
+            tenants = list(tenants)
     except Exception as error:
         cause = storable(f"{type(error).__name__}: {error}", 500)
         raise ConfigurationError(f"{type(directory).__name__}.tenants() raised {cause}") from error
+    try:
+        return [(t.id, t.time_zone, getattr(t, "calendar", None)) for t in tenants]
+    except AttributeError as error:
+        raise ConfigurationError(
+            f"{type(directory).__name__}.tenants() must give objects with an id and a time_zone, "
+            f'such as Tenant("acme"). But {error}.'
+        ) from error
 
 
 def spell(zone: object, calendar: object) -> str:

@@ -190,6 +190,10 @@ class Lanes:
             else:
                 self.limits.park(occurrence)
 
+    def is_reopened(self, lane: Lane, period: str | None) -> bool:
+        shared, key = self._shared, (lane, period)
+        return key in shared.times_reopened and key not in shared.done_periods
+
     def _is_held_run_now(self, occurrence: Occurrence) -> bool:
         is_run_now = occurrence.is_local and occurrence.origin == "manual"
         return is_run_now and self._shared.pauses.is_held(*occurrence.lane, self._clock.now())

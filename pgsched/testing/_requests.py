@@ -125,7 +125,10 @@ class Requests:
         ]
 
     def _is_done(self, job: Job, wanted: _Wanted) -> bool:
-        runs = self._outcomes.runs_at((job.name, wanted.target.tenant), wanted.instant)
+        lane = job.name, wanted.target.tenant
+        if self._lanes.is_reopened(lane, wanted.period):
+            return False
+        runs = self._outcomes.runs_at(lane, wanted.instant)
         run = deciding_run(each for each in runs if each.period == wanted.period)
         return run is not None and run.outcome == "succeeded"
 

@@ -1,5 +1,5 @@
 -- The lanes of a backfill or re-run that still need it. Neither repeats what is under way. A re-run
--- is for what has failed. A backfill, unless forced, is for what has not succeeded.
+-- is for what has failed. A backfill, unless forced, is for what has not succeeded, or has been reopened.
 -- Where a calendar has moved a date out of its period, each period of the instant is judged alone.
 select * from ({{lanes}} offset 0) l
 where case
@@ -14,6 +14,8 @@ where case
         where run_id is null and (w.period <> l.period and (w.for_other_period or l.for_other_period)) is not true)
         then false
     when $force::boolean then true
+    when l.origin = 'backfill' and l.period is not null
+        and pgsched._is_reopened(l.job, l.key, l.tenant, l.period, l.scheduled_at, l.time_zone) then true
     else coalesce(case
         when l.period is not null and (l.for_other_period or exists (
             select from pgsched._lane_runs(l.job, nullif(l.key, ''), nullif(l.tenant, ''), l.scheduled_at)

@@ -1,12 +1,13 @@
 """Letting a period that is done run again."""
 
 import asyncio
+from datetime import UTC, datetime
 
 import psycopg
 import pytest
 
 from pgsched import DECLARED, InvalidRequestError
-from pgsched.testing import ManualJobScheduler
+from pgsched.testing import FixedClock, ManualJobScheduler
 from support import eventually
 
 DONE = "select concat_ws(' ', tenant_id, schedule_key, period) from pgsched.periods order by 1"
@@ -45,6 +46,21 @@ async def test_a_reopened_period_keeps_its_new_key_until_it_succeeds(
     old, failed, new = billing.list("idempotency_key")
     assert old != failed == new
     assert db.column("select times_reopened from pgsched.periods") == [1]
+
+
+async def test_a_backfill_runs_a_reopened_period_once(start, billing, client, finished):
+    autumn = datetime(2025, 8, 15, tzinfo=UTC), datetime(2025, 10, 15, tzinfo=UTC)
+
+    async def backfill():
+        request = await finished((await client.backfill("a.bill", *autumn)).id)
+        return [each.outcome for each in request.runs]
+
+    await start(billing.job(cron="0 0 1 * *"))
+    assert await backfill() == ["succeeded"] * 2
+    await client.reopen("a.bill", "2025-09", everyone=True)
+    assert await backfill() == ["succeeded"]
+    assert await backfill() == []
+    assert billing.list("period") == [("2025-09",), ("2025-10",), ("2025-09",)]
 
 
 async def test_a_key_narrows_what_is_reopened(start, billing, run, client, db):
@@ -104,6 +120,18 @@ async def test_it_commits_or_rolls_back_with_the_callers_transaction(
         assert await run(period="2025-09") == ["skipped-done"]
         await connection.rollback()
     assert await run(period="2025-09") == ["skipped-done"]
+
+
+async def test_a_backfill_runs_a_reopened_period_in_memory_too(billing):
+    autumn = datetime(2025, 8, 15, tzinfo=UTC), datetime(2025, 10, 15, tzinfo=UTC)
+    scheduler = ManualJobScheduler(clock=FixedClock(autumn[1]))
+    scheduler.register(billing.job(cron="0 0 1 * *"))
+    async with scheduler:
+        await scheduler.client.backfill("a.bill", *autumn)
+        await scheduler.reopen("a.bill", "2025-09", everyone=True)
+        for _ in range(2):
+            await scheduler.client.backfill("a.bill", *autumn)
+    assert billing.list("period") == [("2025-09",), ("2025-10",), ("2025-09",)]
 
 
 async def test_the_manual_scheduler_reopens_in_the_same_way(billing):
