@@ -149,6 +149,6 @@ async def test_the_dashboard_reopens_the_lane_of_a_run(start, billing, run, web,
     fields = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form))
     assert (await web.post("/jobs/a.bill/reopen", data={"period": "2025-09"})).status_code == 400
     assert (await web.post("/jobs/a.bill/reopen", data=fields)).status_code == 303
-    await eventually(lambda: len(billing.seen) == 3)
+    await eventually(lambda: db.value("select count(*) from pgsched.runs") == 3)
     assert billing.list("tenant_id", "period")[2] == ("acme", "2025-09")
     assert db.column("select times_reopened from pgsched.periods order by tenant_id") == [1, 0]
