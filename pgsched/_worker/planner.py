@@ -24,8 +24,8 @@ from pgsched._worker.loop import Loop, Wakeups
 from pgsched._worker.membership import Membership
 from pgsched._worker.watch import Watch
 
-# How long before an instant its planning begins. The longest is well within the lock timeout.
-_LEAD, _LEAD_EACH, _LONGEST_LEAD = 0.025, 0.0001, 1.2
+# How long before an instant its planning begins. The longest is within the lock timeout.
+_LEAD, _LEAD_EACH, _LONGEST_LEAD = 0.025, 0.00016, 1.7
 _CLAIM_LEAD = 0.008
 _NEAR_ENOUGH = 0.002  # to the start of the lead, not to sleep again
 # A sleep may overshoot by a thousandth of its length, so a long one ends with a short one.

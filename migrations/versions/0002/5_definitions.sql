@@ -260,6 +260,7 @@ create or replace function pgsched._claim_tier(
 declare
     p_after text := last_job;
     any_holds boolean := exists (select from pgsched._pauses where hold);
+    any_turns boolean := exists (select from pgsched._occurrences where takes_turns);
     due record;
     allowed record;
     jobs text[] := '{}';  -- first those that share p_slots, then those that get a reserved one
@@ -337,7 +338,13 @@ begin
     tids := array(
         select unnest(case
             when lanes is not null then (lanes::tid[])[:share]
-            else pgsched._next_in_turn(job, share, p_now, last_chance, p_code_version) end)
+            when any_turns then pgsched._next_in_turn(job, share, p_now, last_chance, p_code_version)
+            -- What that function would give. A call for each of thousands of jobs doubles a claim's cost.
+            else array(
+                select ctid from pgsched._occurrences
+                where state = 'pending' and job = shares.job and turn = 0 and run_at <= p_now
+                    and (crashes < 3 or id = last_chance) and needs_version <= p_code_version
+                order by run_at limit share for update skip locked) end)
         from (
             select job, lanes,
                 least(most, greatest(1, p_slots / chosen + (place <= p_slots % chosen)::integer)) as share
@@ -2881,7 +2888,7 @@ begin
         (select max(last_at) from pgsched._marks),
         (select max((select checkpoint from pgsched._schedules
                      where job = j.name and tenant_id is null and key is null limit 1))
-         from pgsched._jobs j)) end);
+         from (select name from pgsched._jobs limit 200) j)) end);  -- any job's checkpoint is evidence
     if latest is null or latest <= clock_timestamp() + pgsched._clock_tolerance() then
         return;
     end if;

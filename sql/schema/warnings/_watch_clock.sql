@@ -22,7 +22,7 @@ begin
         (select max(last_at) from pgsched._marks),
         (select max((select checkpoint from pgsched._schedules
                      where job = j.name and tenant_id is null and key is null limit 1))
-         from pgsched._jobs j)) end);
+         from (select name from pgsched._jobs limit 200) j)) end);  -- any job's checkpoint is evidence
     if latest is null or latest <= clock_timestamp() + pgsched._clock_tolerance() then
         return;
     end if;
