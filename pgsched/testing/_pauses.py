@@ -74,8 +74,14 @@ class Pauses:
         """Whether the whole job is, or this tenant."""
         return any(self._on(job, each, now) for each in {None, tenant})
 
-    def is_tenant_paused(self, job: str, tenant: str | None, now: datetime) -> bool:
-        return tenant is not None and bool(self._on(job, tenant, now))
+    def excuses(
+        self, job: str, tenant: str | None, now: datetime, instant: datetime | None
+    ) -> bool:
+        """Whether a tenant is paused, unless by pause_after_failures after the instant."""
+        return tenant is not None and any(
+            not (pause.reason and instant and instant <= pause.since)
+            for pause in self._on(job, tenant, now)
+        )
 
     def is_held(self, job: str, tenant: str | None, now: datetime) -> bool:
         return any(pause.hold for each in {None, tenant} for pause in self._on(job, each, now))

@@ -127,7 +127,7 @@ class Waits:
         if not wait.is_for_every_tenant:
             return True
         return tenant in self.directory and not any(
-            self._pauses.is_tenant_paused(job.name, tenant, now)
+            self._pauses.excuses(job.name, tenant, now, instant)
             or (instant is not None and self._pauses.covers(job.name, tenant, instant))
             for job in wait.upstream.jobs
         )

@@ -42,8 +42,10 @@ with candidates as materialized (
         offset 0) c
     left join lateral (
         -- A worker that has missed two heartbeats may be dead. In doubt, the instant waits.
-        -- So does another once_per period behind a run that has been deferred.
-        select id, origin = 'backfill' or (deferred_attempt is not null and period <> c.period) or case
+        -- So does another once_per period behind a run that has been deferred, and any instant
+        -- behind an expired occurrence that another statement is about to drop.
+        select id, origin = 'backfill' or (deferred_attempt is not null and period <> c.period)
+            or (attempt = 0 and expires_at <= $now::timestamptz) or case
             when worker is null then crashes > 0
             else coalesce((select seen_at < clock_timestamp() - pgsched._two_missed_beats()
                            from pgsched._workers w where w.id = o.worker), true) end as excuses

@@ -15,7 +15,7 @@ where case
         then false
     when $force::boolean then true
     when l.origin = 'backfill' and l.period is not null
-        and pgsched._is_reopened(l.job, l.key, l.tenant, l.period, l.scheduled_at, l.time_zone) then true
+        and pgsched._is_reopened(l.job, l.key, l.tenant, l.period, l.scheduled_at, 'UTC') then true
     else coalesce(case
         when l.period is not null and (l.for_other_period or exists (
             select from pgsched._lane_runs(l.job, nullif(l.key, ''), nullif(l.tenant, ''), l.scheduled_at)

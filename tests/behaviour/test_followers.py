@@ -74,6 +74,23 @@ async def test_a_repair_releases_only_what_was_skipped_for_it(world):
     assert (len(world.of(BILL)), len(world.of(SUMMARY))) == (3, 2)
 
 
+async def test_the_failure_that_pauses_a_tenant_releases_no_summary(world, gate):
+    async def handler(execution):
+        assert execution.tenant_id != "globex"
+        await gate.hold(execution)
+
+    async def is_paused():
+        return any(status.warning for status in await world.schedulers[-1].describe())
+
+    world.directory = ["globex", "initech"]
+    upstream = world.daily(IMPORT, handler, pause_after_failures=1, **PER_TENANT)
+    await world.start(upstream, Job(SUMMARY, seen, after=IMPORT), owed=1)
+    await world.until(is_paused)
+    gate.open()
+    (summary,) = await world.has_runs(1, SUMMARY)
+    assert summary.outcome == "skipped-upstream"
+
+
 async def test_even_if_failed_starts_when_everything_has_ended(world):
     world.directory = ["acme", "globex"]
     upstream = world.daily(IMPORT, failing_once_for("globex"), **PER_TENANT)

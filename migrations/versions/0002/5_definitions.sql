@@ -2731,7 +2731,8 @@ returns boolean language sql stable as $$
     select exists (
         select from pgsched._paused_tenants
         where job = any (p_jobs) and key = '' and tenant = p_tenant
-            and (resumed_at is null or p_at between paused_at and resumed_at))
+            and (resumed_at is null or p_at between paused_at and resumed_at)
+            and (reason is not null and p_at < paused_at) is not true)
 $$;
 
 create or replace function pgsched._tidy_problems() returns void language plpgsql set jit = off as $$
