@@ -21,6 +21,7 @@ from pgsched._planning.calendars import checked, read_version
 from pgsched._planning.directory import Calendars
 from pgsched._planning.due import next_two
 from pgsched._planning.requests import Asked, RequestScope
+from pgsched._values.attribution import attribution
 from pgsched._values.errors import (
     DeclarationError,
     InvalidRequestError,
@@ -194,13 +195,15 @@ def trigger(
     scheduled_at: datetime | None = None,
     on: Any = None,
     period: str | None = None,
+    by: str | None = None,
+    reason: str | None = None,
 ) -> Script[int]:
     """Ask the workers for a run now. Gives an id for ``get``."""
     instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
     given = {**filters(key, tenant_id), "args": Json(_args(args)), "scheduled_at": instant}
     if period is not None:
         given["period"] = read_period(job, (yield from find_job(job)).policy.once_per, period)
-    return (yield from _call("trigger", job, **given))
+    return (yield from _call("trigger", job, **given, **attribution(by, reason)))
 
 
 def pause(
@@ -211,32 +214,50 @@ def pause(
     on: Any = None,
     hold: bool = False,
     until: datetime | None = None,
+    by: str | None = None,
+    reason: str | None = None,
 ) -> Script[int]:
     """Stop planning instants. Gives how many schedules, or tenants of a fan-out, it paused."""
     end = None if until is None else _instant(until, "until")
-    lane = filters(key, tenant_id)
-    return (yield from _call_for_each("pause", job, **lane, hold=bool(hold), until=end))
+    given = filters(key, tenant_id) | attribution(by, reason)
+    return (yield from _call_for_each("pause", job, **given, hold=bool(hold), until=end))
 
 
 def resume(
-    job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+    job: str,
+    key: Key = None,
+    *,
+    tenant_id: str | None = None,
+    on: Any = None,
+    by: str | None = None,
+    reason: str | None = None,
 ) -> Script[int]:
     """Plan instants again from now, without catching up. Gives how many it resumed."""
-    return (yield from _call_for_each("resume", job, **filters(key, tenant_id)))
+    given = filters(key, tenant_id) | attribution(by, reason)
+    return (yield from _call_for_each("resume", job, **given))
 
 
 def cancel(
-    job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+    job: str,
+    key: Key = None,
+    *,
+    tenant_id: str | None = None,
+    on: Any = None,
+    by: str | None = None,
+    reason: str | None = None,
 ) -> Script[int]:
     """End what is waiting, and abort what is running. Gives an id for ``get``."""
-    request = yield from _call_for_each("cancel", job, **filters(key, tenant_id))
+    given = filters(key, tenant_id) | attribution(by, reason)
+    request = yield from _call_for_each("cancel", job, **given)
     yield from _apply_stops(on)
     return request
 
 
-def forget(job: str, *, on: Any = None) -> Script[None]:
+def forget(
+    job: str, *, on: Any = None, by: str | None = None, reason: str | None = None
+) -> Script[None]:
     """Remove a job that no worker declares, with its schedules. Its history stays."""
-    yield from _call("forget", job)
+    yield from _call("forget", job, **attribution(by, reason))
     yield from _apply_stops(on)
 
 
@@ -250,13 +271,15 @@ def backfill(
     force: bool = False,
     dry_run: bool = False,
     on: Any = None,
+    by: str | None = None,
+    reason: str | None = None,
 ) -> Script[Submission]:
     """Run the instants from ``start`` up to ``end``. ``force`` repeats the successes too."""
     known = yield from find_job(job)
     since, until = require_period(_instant(start, "start"), _instant(end, "end"))
     chosen: dict[str, Any] = {**filters(key, tenant_id), "force": bool(force)}
     asked = Asked("backfill", job, since=since, until=until, **chosen)
-    request = call("backfill", job=job, start=since, end=until, **chosen)
+    request = call("backfill", job=job, start=since, end=until, **chosen, **attribution(by, reason))
     return (yield from _submit(known, asked, None if dry_run else request, on))
 
 
@@ -268,6 +291,8 @@ def rerun(
     tenant_id: str | None = None,
     dry_run: bool = False,
     on: Any = None,
+    by: str | None = None,
+    reason: str | None = None,
 ) -> Script[Submission]:
     """Run again each instant and lane of the period whose last word is a failure."""
     known = yield from find_job(job)
@@ -275,7 +300,8 @@ def rerun(
     since, until = require_period(_instant(since, "since"), end)
     tenant = filters(None, tenant_id)["tenant_id"]
     asked = Asked("rerun", job, None, tenant, since, until)
-    request = call("rerun", job=job, since=since, until=until, tenant_id=tenant)
+    who = attribution(by, reason)
+    request = call("rerun", job=job, since=since, until=until, tenant_id=tenant, **who)
     return (yield from _submit(known, asked, None if dry_run else request, on))
 
 

@@ -98,6 +98,8 @@ class SyncCalls:
         scheduled_at: datetime | None = None,
         on: Any = None,
         period: str | None = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """Ask the workers to run a job now.
 
@@ -110,6 +112,8 @@ class SyncCalls:
             on: An open transaction of yours. The change commits or rolls back with it.
             period: The ``once_per`` period that the run is for, such as "2026-09". If that has
                 ended, ``scheduled_at`` defaults to its last second in each lane's own zone.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit. A trigger with neither is not recorded there.
 
         Returns:
             A request id, for ``get``.
@@ -122,6 +126,8 @@ class SyncCalls:
             scheduled_at=scheduled_at,
             on=on,
             period=period,
+            by=by,
+            reason=reason,
         )
         return self._run(script, on)
 
@@ -134,6 +140,8 @@ class SyncCalls:
         on: Any = None,
         hold: bool = False,
         until: datetime | None = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """Stop planning new instants, until ``resume``.
 
@@ -145,15 +153,26 @@ class SyncCalls:
             hold: Also start nothing that is already planned, not even a retry or a trigger.
                 Attempts that are running finish.
             until: End this pause at that time. Any other pause of the same schedules stays.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
 
         Returns:
             How many schedules, or tenants of a per-tenant job, were paused.
         """
-        script = operations.pause(job, key, tenant_id=tenant_id, on=on, hold=hold, until=until)
+        script = operations.pause(
+            job, key, tenant_id=tenant_id, on=on, hold=hold, until=until, by=by, reason=reason
+        )
         return self._run(script, on)
 
     def resume(
-        self, job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+        self,
+        job: str,
+        key: Key = None,
+        *,
+        tenant_id: str | None = None,
+        on: Any = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """Plan instants again from now. Those that fell in the pause do not run.
 
@@ -165,15 +184,24 @@ class SyncCalls:
             key: Only the schedules with this key. ``DECLARED`` is the schedule in the code.
             tenant_id: Only this tenant.
             on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
 
         Returns:
             How many schedules or tenants were resumed.
         """
-        script = operations.resume(job, key, tenant_id=tenant_id, on=on)
+        script = operations.resume(job, key, tenant_id=tenant_id, on=on, by=by, reason=reason)
         return self._run(script, on)
 
     def cancel(
-        self, job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+        self,
+        job: str,
+        key: Key = None,
+        *,
+        tenant_id: str | None = None,
+        on: Any = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """End the occurrences that are waiting, and abort those that are running.
 
@@ -182,11 +210,13 @@ class SyncCalls:
             key: Only the schedules with this key. ``DECLARED`` is the schedule in the code.
             tenant_id: Only this tenant.
             on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
 
         Returns:
             A request id, for ``get``. With a pattern, it is that of the last job.
         """
-        script = operations.cancel(job, key, tenant_id=tenant_id, on=on)
+        script = operations.cancel(job, key, tenant_id=tenant_id, on=on, by=by, reason=reason)
         return self._run(script, on)
 
     def backfill(
@@ -200,6 +230,8 @@ class SyncCalls:
         force: bool = False,
         dry_run: bool = False,
         on: Any = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> Submission:
         """Run past instants, except those that have succeeded or are under way.
 
@@ -212,12 +244,23 @@ class SyncCalls:
             force: Also run the instants that have succeeded.
             dry_run: Only count what would run.
             on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
 
         Returns:
             The request id, and how many instants and occurrences it covers.
         """
         script = operations.backfill(
-            job, start, end, key=key, tenant_id=tenant_id, force=force, dry_run=dry_run, on=on
+            job,
+            start,
+            end,
+            key=key,
+            tenant_id=tenant_id,
+            force=force,
+            dry_run=dry_run,
+            on=on,
+            by=by,
+            reason=reason,
         )
         return self._run(script, on)
 
@@ -230,6 +273,8 @@ class SyncCalls:
         tenant_id: str | None = None,
         dry_run: bool = False,
         on: Any = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> Submission:
         """Run again each instant and lane of a period whose outcome is a failure.
 
@@ -240,11 +285,15 @@ class SyncCalls:
             tenant_id: Only this tenant.
             dry_run: Only count what would run.
             on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
 
         Returns:
             The request id, and how many instants and occurrences it covers.
         """
-        script = operations.rerun(job, since, until, tenant_id=tenant_id, dry_run=dry_run, on=on)
+        script = operations.rerun(
+            job, since, until, tenant_id=tenant_id, dry_run=dry_run, on=on, by=by, reason=reason
+        )
         return self._run(script, on)
 
     def reopen(
@@ -256,6 +305,8 @@ class SyncCalls:
         tenant_id: str | None = None,
         everyone: bool = False,
         on: Any = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """Let a ``once_per`` period that is done run again, under a new ``idempotency_key``.
 
@@ -269,25 +320,40 @@ class SyncCalls:
             tenant_id: The tenant whose period it is.
             everyone: Reopen it for all tenants, or for a job that has none.
             on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
 
         Returns:
             How many lanes were reopened. It is 0 if the period was not done.
         """
-        script = periods.reopen(job, period, key, tenant_id=tenant_id, everyone=everyone, on=on)
+        script = periods.reopen(
+            job, period, key, tenant_id=tenant_id, everyone=everyone, on=on, by=by, reason=reason
+        )
         return self._run(script, on)
 
-    def forget(self, job: str, *, on: Any = None) -> None:
+    def forget(
+        self, job: str, *, on: Any = None, by: str | None = None, reason: str | None = None
+    ) -> None:
         """Remove a job that no worker declares, with its schedules. Its history stays.
 
         Args:
             job: The job's name, such as "billing.send-invoices".
             on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
         """
-        script = operations.forget(job, on=on)
+        script = operations.forget(job, on=on, by=by, reason=reason)
         return self._run(script, on)
 
     def dismiss(
-        self, job: str, key: Key = None, *, tenant_id: str | None = None, on: Any = None
+        self,
+        job: str,
+        key: Key = None,
+        *,
+        tenant_id: str | None = None,
+        on: Any = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """Stop reporting what is failing or was missed, without running it. The history stays.
 
@@ -296,11 +362,13 @@ class SyncCalls:
             key: Only this stored schedule, or with DECLARED only the schedule in the code.
             tenant_id: Only this tenant.
             on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
 
         Returns:
             How many lanes were dismissed. A lane that fails again is reported again.
         """
-        script = dismissal.dismiss(job, key, tenant_id=tenant_id, on=on)
+        script = dismissal.dismiss(job, key, tenant_id=tenant_id, on=on, by=by, reason=reason)
         return self._run(script, on)
 
     def get(self, id: int) -> Request:

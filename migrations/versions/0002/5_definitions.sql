@@ -129,6 +129,51 @@ begin
     return asked;
 end $$;
 
+create or replace function pgsched._audit(
+    p_action text, p_job text, p_key text, p_tenant text, p_by text, p_reason text,
+    p_details jsonb default '{}', p_request bigint default null
+) returns void language plpgsql as $$
+declare
+    -- Not current_user: inside a user's own security definer function, that is its owner.
+    connected text := coalesce(nullif(current_setting('role'), 'none'), session_user);
+begin
+    insert into pgsched.audit (actor, action, job, schedule_key, tenant_id, reason, details, request_id, database_role)
+    select coalesce(pgsched._audit_text(p_by, 'by', 200), connected), p_action, p_job, nullif(p_key, ''), p_tenant,
+        pgsched._audit_text(p_reason, 'reason', 2000), coalesce(jsonb_object_agg(key, value), '{}'), p_request, connected
+    from jsonb_each(coalesce(p_details, '{}') || jsonb_build_object('declared', nullif(p_key = '', false)))
+    where value <> 'null';
+end $$;
+
+create or replace function pgsched._audit_definition() returns trigger language plpgsql as $$
+begin
+    perform pgsched._audit('define', new.name, null, null, null, null, jsonb_build_object('changed', (
+        select coalesce(jsonb_object_agg(key, jsonb_build_object('from', was.value, 'to', becomes.value)), '{}')
+        from jsonb_each(pgsched._options_of(old.definition)) was
+        full join jsonb_each(pgsched._options_of(new.definition)) becomes using (key)
+        where was.value is distinct from becomes.value)))
+    where new.digest <> '';  -- the job is not being forgotten
+    return null;
+end $$;
+
+create or replace function pgsched._audit_text(p_text text, p_field text, p_most integer) returns text
+language plpgsql as $$
+declare
+    trimmed text := nullif(btrim(p_text, E' \t\r\n'), '');
+    characters integer;
+begin
+    if trimmed is null then
+        return null;
+    elsif not pgsched._is_readable(trimmed) then
+        raise exception '% holds bytes that are not UTF-8. Send it as UTF-8.', p_field using errcode = 'PS003';
+    end if;
+    characters := length(convert_to(trimmed, 'UTF8'), 'UTF8');  -- a SQL_ASCII database would count bytes
+    if characters > p_most then
+        raise exception '% has % characters, and the limit is %. Shorten it.', p_field, characters, p_most
+            using errcode = 'PS003';
+    end if;
+    return trimmed;
+end $$;
+
 create or replace view pgsched._auto_paused as
 select job, key as schedule_key, tenant_id, pause_reason as reason from pgsched._schedules
 where pause_reason is not null and paused and removed is null
@@ -610,6 +655,18 @@ begin
         order by r.outcome <> 'failed', r.outcome = 'succeeded', r.outcome in ('skipped', 'skipped-done'), r.id);
 end $$;
 
+create or replace function pgsched._delete_logs() returns trigger language plpgsql
+set enable_seqscan = off set jit = off as $$
+begin
+    if (select min(occurrence_id) from pgsched._run_logs) is not null then
+        delete from pgsched._run_logs where ctid = any (array(
+            select kept.ctid from deleted_runs r, lateral (
+                select ctid from pgsched._run_logs
+                where (occurrence_id, attempt) = (r.occurrence_id, r.attempt) offset 0) kept));
+    end if;
+    return null;
+end $$;
+
 create or replace function pgsched._depends_on_tenants(timing jsonb) returns boolean language sql immutable
 return coalesce('tenant' in (timing ->> 'time_zone', timing ->> 'calendar'), false);
 
@@ -670,13 +727,17 @@ create or replace function pgsched._end_pauses(p_now timestamptz) returns intege
 set enable_seqscan = off set jit = off set lock_timeout = '100ms' as $$
 declare
     pause record;
+    resumed bigint;
     lifted integer := 0;
 begin
     for pause in select * from pgsched._pauses where until <= p_now order by until limit 50 for update skip locked loop
         begin
             -- The pause's last moment is just before its end, so that an instant at the end is owed.
-            perform pgsched._resume(
+            resumed := pgsched._resume(
                 pause.job, pause.key, pause.tenant_id, pause.made_with, pause.until - interval '1 microsecond');
+            perform pgsched._audit('resume', pause.job, pause.key, pause.tenant_id, 'pgsched',
+                format('The pause was until %s.', pgsched._utc_text(pause.until)),
+                jsonb_build_object('count', resumed, 'automatic', true));
             lifted := lifted + 1;
         exception when lock_not_available then
             null;
@@ -1757,6 +1818,12 @@ language sql immutable
 return case when jsonb_typeof(options) is distinct from 'object' then 1
             when options - known = '{}' then 1 else 2 end;
 
+create or replace function pgsched._options_of(definition jsonb) returns jsonb language sql immutable
+return jsonb_strip_nulls(
+    coalesce(nullif(definition -> 'policy', 'null'), '{}') || coalesce(nullif(definition -> 'running', 'null'), '{}')
+    || (coalesce(nullif(definition -> 'timing', 'null'), '{}') - '{cron,every,at}'::text[])
+    || jsonb_build_object('schedule', definition -> 'schedule', 'tenants', definition -> 'directory'));
+
 create or replace function pgsched._parked_for_good() returns timestamptz language sql immutable
 return timestamptz '9000-01-01 00:00Z';
 
@@ -1802,6 +1869,8 @@ begin
             if lane.tenant_id is not null or not lane.per_tenant then
                 perform pgsched._note_pause(lane.job, lane.key, lane.tenant_id, 'paused',
                     pgsched._pause_lanes(lane.job, lane.key, lane.tenant_id, 'failures', lane.reason, true), null);
+                perform pgsched._audit('pause', lane.job, lane.key, lane.tenant_id, 'pgsched', lane.reason,
+                    '{"automatic": true}');
             end if;
             update pgsched._failing set must_pause = false, in_a_row = 0
             where (job, key, tenant) = (lane.job, lane.key, lane.tenant);
@@ -2929,14 +2998,18 @@ create or replace function pgsched._with_pause(paused_by text[], was_paused bool
 language sql immutable
 return array_remove(case when was_paused then coalesce(paused_by, '{unnamed}') else '{}' end, name) || name;
 
+-- backfill has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.backfill rename to _replaced;
 create or replace function pgsched.backfill(
     job text, start timestamptz, "end" timestamptz, key text default null,
-    tenant_id text default null, force boolean default false
+    tenant_id text default null, force boolean default false, "by" text default null, reason text default null
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
 declare
     request bigint := pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
 begin
+    perform pgsched._audit('backfill', job, key, tenant_id, "by", reason,
+        jsonb_build_object('start', start, 'end', "end", 'force', nullif(force, false)), request);
     -- A worker of schema 1 would pass over the schedules that it cannot read, and report success.
     update pgsched._requests r set needs_version = 2
     where r.id = request and exists (
@@ -2945,17 +3018,65 @@ begin
             and (tenant_id is null or s.tenant_id = tenant_id or s.tenant_id is null));
     return request;
 end $$;
-
-create or replace function pgsched.cancel(job text, key text default null, tenant_id text default null)
-returns bigint language plpgsql as $$
+do $$
+declare
+    step text;
 begin
-    return (
-        select max(pgsched._request('cancel', each_job, key, tenant_id))
-        from unnest(pgsched._jobs_named(job, key, tenant_id)) each_job);
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.backfill to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.backfill from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('backfill', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
 end $$;
+drop function pgsched._replaced;
 
-create or replace function pgsched.dismiss(job text, key text default null, tenant_id text default null)
-returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+-- cancel has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.cancel rename to _replaced;
+create or replace function pgsched.cancel(
+    job text, key text default null, tenant_id text default null, "by" text default null, reason text default null
+) returns bigint language plpgsql as $$
+declare
+    each_job text;
+    request bigint;
+begin
+    foreach each_job in array pgsched._jobs_named(job, key, tenant_id) loop
+        request := pgsched._request('cancel', each_job, key, tenant_id);
+        perform pgsched._audit('cancel', each_job, key, tenant_id, "by", reason,
+            jsonb_build_object('pattern', nullif(job, each_job)), request);
+    end loop;
+    return request;
+end $$;
+do $$
+declare
+    step text;
+begin
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.cancel to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.cancel from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('cancel', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
+end $$;
+drop function pgsched._replaced;
+
+create or replace function pgsched.dismiss(
+    job text, key text default null, tenant_id text default null, "by" text default null, reason text default null
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
 declare
     lanes bigint;
@@ -2978,10 +3099,14 @@ begin
         on conflict do nothing
     )
     select count(distinct (c.key, c.tenant)) into lanes from chosen c;
+    perform pgsched._audit('dismiss', job, key, tenant_id, "by", reason, jsonb_build_object('count', lanes));
     return lanes;
 end $$;
 
-create or replace function pgsched.forget(job text) returns void language plpgsql as $$
+-- forget has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.forget rename to _replaced;
+create or replace function pgsched.forget(job text, "by" text default null, reason text default null)
+returns void language plpgsql as $$
 #variable_conflict use_variable
 begin
     perform pgsched._check(job, null, null, null);
@@ -2990,7 +3115,7 @@ begin
         raise exception 'A live worker still declares "%". Remove it from the code and deploy, then forget it.',
             job using errcode = 'PS003';
     end if;
-    perform pgsched._request('cancel', job, null, null);
+    perform pgsched._audit('forget', job, null, null, "by", reason, '{}', pgsched._request('cancel', job, null, null));
     -- No worker is left to plan its pages. One row accounts for all the lanes of each instant.
     with dropped as (
         delete from pgsched._pages p where p.job = job returning p.key, p.scheduled_at, p.origin, p.request_id
@@ -3011,18 +3136,38 @@ begin
     delete from pgsched._manifests m where m.job = job;
     update pgsched._jobs set forgotten = true, remembers_since = null, paused = false, paused_by = null, digest = '' where name = job;
 end $$;
+do $$
+declare
+    step text;
+begin
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.forget to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.forget from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('forget', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
+end $$;
+drop function pgsched._replaced;
 
 -- pause has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.pause rename to _replaced;
 create or replace function pgsched.pause(
     job text, key text default null, tenant_id text default null, hold boolean default false,
-    until timestamptz default null
+    until timestamptz default null, "by" text default null, reason text default null
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
     this_pause text := pgsched._pause_filter(job, key, tenant_id);
     each_job text;
-    paused bigint := 0;
+    paused bigint;
+    total bigint := 0;
 begin
     if until not between clock_timestamp() and '9000-01-01Z' then
         raise exception 'until must be in the future, and before the year 9000. It is %.', until using errcode = 'PS003';
@@ -3038,11 +3183,14 @@ begin
             update pgsched._pauses p set until = null where p.job = each_job and p.made_with = this_pause;
         end if;
         delete from pgsched._pauses p where p.job = each_job and p.made_with = this_pause and not p.hold and p.until is null;
-        paused := paused + pgsched._note_pause(each_job, key, tenant_id, 'paused', case
+        paused := pgsched._note_pause(each_job, key, tenant_id, 'paused', case
             when key is null and tenant_id is null then pgsched._pause_job(each_job, this_pause)
             else pgsched._pause_lanes(each_job, key, tenant_id, this_pause, null, false) end, null);
+        perform pgsched._audit('pause', each_job, key, tenant_id, "by", reason, jsonb_build_object(
+            'count', paused, 'hold', nullif(hold, false), 'until', until, 'pattern', nullif(job, each_job)));
+        total := total + paused;
     end loop;
-    return paused;
+    return total;
 end $$;
 do $$
 declare
@@ -3089,7 +3237,8 @@ comment on column pgsched.periods.done_at is 'When it succeeded. Null if that wa
 comment on column pgsched.periods.times_reopened is 'How often it has been reopened in this lane.';
 
 create or replace function pgsched.reopen(
-    job text, period text, key text default null, tenant_id text default null, everyone boolean default false
+    job text, period text, key text default null, tenant_id text default null, everyone boolean default false,
+    "by" text default null, reason text default null
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
 declare
@@ -3116,12 +3265,17 @@ begin
     from pgsched._matching_periods(job, period, key, tenant_id) m
     where (p.job, p.tenant, p.period, p.key) = (m.job, m.tenant, m.period, m.key) and not p.is_open;
     get diagnostics reopened = row_count;
+    perform pgsched._audit('reopen', job, key, tenant_id, "by", reason,
+        jsonb_build_object('period', period, 'count', reopened));
     return reopened;
 end $$;
 comment on function pgsched.reopen is 'Lets a once_per period run again. Gives how many lanes it reopened.';
 
+-- rerun has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.rerun rename to _replaced;
 create or replace function pgsched.rerun(
-    job text, since timestamptz, until timestamptz default null, tenant_id text default null
+    job text, since timestamptz, until timestamptz default null, tenant_id text default null,
+    "by" text default null, reason text default null
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
@@ -3129,6 +3283,8 @@ declare
 begin
     until := coalesce(until, clock_timestamp());
     request := pgsched._request('rerun', job, null, tenant_id, null, since, until);
+    perform pgsched._audit('rerun', job, null, tenant_id, "by", reason,
+        jsonb_build_object('since', since, 'until', until), request);
     if (select definition #>> '{policy,once_per}' from pgsched._jobs where name = job) is null then
         return request;
     end if;
@@ -3143,15 +3299,78 @@ begin
     end if;
     return request;
 end $$;
-
-create or replace function pgsched.resume(job text, key text default null, tenant_id text default null)
-returns bigint language plpgsql as $$
+do $$
+declare
+    step text;
 begin
-    return (
-        select sum(pgsched._resume(each_job, key, tenant_id,
-            case when pgsched._is_pattern(job) then pgsched._pause_filter(job, key, tenant_id) end, null))
-        from unnest(pgsched._jobs_named(job, key, tenant_id)) each_job);
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.rerun to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.rerun from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('rerun', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
 end $$;
+drop function pgsched._replaced;
+
+-- resume has new arguments. It keeps its name, and exactly the grants that it had.
+alter function pgsched.resume rename to _replaced;
+create or replace function pgsched.resume(
+    job text, key text default null, tenant_id text default null, "by" text default null, reason text default null
+) returns bigint language plpgsql as $$
+declare
+    each_job text;
+    resumed bigint;
+    total bigint := 0;
+begin
+    foreach each_job in array pgsched._jobs_named(job, key, tenant_id) loop
+        resumed := pgsched._resume(each_job, key, tenant_id,
+            case when pgsched._is_pattern(job) then pgsched._pause_filter(job, key, tenant_id) end, null);
+        perform pgsched._audit('resume', each_job, key, tenant_id, "by", reason,
+            jsonb_build_object('count', resumed, 'pattern', nullif(job, each_job)));
+        total := total + resumed;
+    end loop;
+    return total;
+end $$;
+do $$
+declare
+    step text;
+begin
+    for step in
+        select format(
+            case proname when '_replaced'
+                then 'grant execute on function pgsched.resume to %s'
+                    || case when is_grantable then ' with grant option' else '' end
+                else 'revoke all on function pgsched.resume from %s' end,
+            case grantee when 0 then 'public' else grantee::regrole::text end)
+        from pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        where pronamespace = 'pgsched'::regnamespace and proname in ('resume', '_replaced')
+        order by proname = '_replaced'
+    loop
+        execute step;
+    end loop;
+end $$;
+drop function pgsched._replaced;
+
+create or replace view pgsched.run_logs as
+select r.id as run_id, to_timestamp((entry ->> 0)::float8) as at, entry ->> 1 as level, entry ->> 2 as logger,
+    entry ->> 3 as message, line::integer as line
+from pgsched.runs r
+join pgsched._run_logs l on (l.occurrence_id, l.attempt) = (r.occurrence_id, r.attempt)
+cross join jsonb_array_elements(l.lines) with ordinality as kept (entry, line);
+comment on view pgsched.run_logs is 'The last lines that each run logged, for jobs with keep_logs.';
+comment on column pgsched.run_logs.run_id is 'The id in pgsched.runs.';
+comment on column pgsched.run_logs.at is 'When it was logged, by the worker''s clock.';
+comment on column pgsched.run_logs.level is 'Such as INFO or ERROR.';
+comment on column pgsched.run_logs.logger is 'The name of the Python logger.';
+comment on column pgsched.run_logs.message is 'The text, with the traceback if one was logged.';
+comment on column pgsched.run_logs.line is 'Its place among the lines kept of the run, from 1.';
 
 -- schedule has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.schedule rename to _replaced;
@@ -3247,7 +3466,8 @@ comment on column pgsched.schedules.paused_until is 'When it resumes by itself, 
 alter function pgsched.trigger rename to _replaced;
 create or replace function pgsched.trigger(
     job text, key text default null, tenant_id text default null, args jsonb default null,
-    scheduled_at timestamptz default null, period text default null
+    scheduled_at timestamptz default null, period text default null,
+    "by" text default null, reason text default null
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
@@ -3256,6 +3476,11 @@ begin
     if period is not null then
         update pgsched._requests r set period = pgsched._read_period(job, period), needs_version = 2
         where r.id = request;
+    end if;
+    -- A program may trigger thousands of runs a minute, so only a trigger that says who or why is recorded.
+    if "by" is not null or reason is not null then
+        perform pgsched._audit('trigger', job, nullif(key, ''), tenant_id, "by", reason,
+            jsonb_build_object('scheduled_at', scheduled_at, 'period', period), request);
     end if;
     return request;
 end $$;

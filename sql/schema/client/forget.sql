@@ -1,4 +1,5 @@
-create or replace function pgsched.forget(job text) returns void language plpgsql as $$
+create or replace function pgsched.forget(job text, "by" text default null, reason text default null)
+returns void language plpgsql as $$
 #variable_conflict use_variable
 begin
     perform pgsched._check(job, null, null, null);
@@ -7,7 +8,7 @@ begin
         raise exception 'A live worker still declares "%". Remove it from the code and deploy, then forget it.',
             job using errcode = 'PS003';
     end if;
-    perform pgsched._request('cancel', job, null, null);
+    perform pgsched._audit('forget', job, null, null, "by", reason, '{}', pgsched._request('cancel', job, null, null));
     -- No worker is left to plan its pages. One row accounts for all the lanes of each instant.
     with dropped as (
         delete from pgsched._pages p where p.job = job returning p.key, p.scheduled_at, p.origin, p.request_id

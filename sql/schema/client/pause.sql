@@ -1,12 +1,13 @@
 create or replace function pgsched.pause(
     job text, key text default null, tenant_id text default null, hold boolean default false,
-    until timestamptz default null
+    until timestamptz default null, "by" text default null, reason text default null
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
     this_pause text := pgsched._pause_filter(job, key, tenant_id);
     each_job text;
-    paused bigint := 0;
+    paused bigint;
+    total bigint := 0;
 begin
     if until not between clock_timestamp() and '9000-01-01Z' then
         raise exception 'until must be in the future, and before the year 9000. It is %.', until using errcode = 'PS003';
@@ -22,9 +23,12 @@ begin
             update pgsched._pauses p set until = null where p.job = each_job and p.made_with = this_pause;
         end if;
         delete from pgsched._pauses p where p.job = each_job and p.made_with = this_pause and not p.hold and p.until is null;
-        paused := paused + pgsched._note_pause(each_job, key, tenant_id, 'paused', case
+        paused := pgsched._note_pause(each_job, key, tenant_id, 'paused', case
             when key is null and tenant_id is null then pgsched._pause_job(each_job, this_pause)
             else pgsched._pause_lanes(each_job, key, tenant_id, this_pause, null, false) end, null);
+        perform pgsched._audit('pause', each_job, key, tenant_id, "by", reason, jsonb_build_object(
+            'count', paused, 'hold', nullif(hold, false), 'until', until, 'pattern', nullif(job, each_job)));
+        total := total + paused;
     end loop;
-    return paused;
+    return total;
 end $$;

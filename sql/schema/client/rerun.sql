@@ -1,5 +1,6 @@
 create or replace function pgsched.rerun(
-    job text, since timestamptz, until timestamptz default null, tenant_id text default null
+    job text, since timestamptz, until timestamptz default null, tenant_id text default null,
+    "by" text default null, reason text default null
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
@@ -7,6 +8,8 @@ declare
 begin
     until := coalesce(until, clock_timestamp());
     request := pgsched._request('rerun', job, null, tenant_id, null, since, until);
+    perform pgsched._audit('rerun', job, null, tenant_id, "by", reason,
+        jsonb_build_object('since', since, 'until', until), request);
     if (select definition #>> '{policy,once_per}' from pgsched._jobs where name = job) is null then
         return request;
     end if;

@@ -18,6 +18,8 @@ begin
             if lane.tenant_id is not null or not lane.per_tenant then
                 perform pgsched._note_pause(lane.job, lane.key, lane.tenant_id, 'paused',
                     pgsched._pause_lanes(lane.job, lane.key, lane.tenant_id, 'failures', lane.reason, true), null);
+                perform pgsched._audit('pause', lane.job, lane.key, lane.tenant_id, 'pgsched', lane.reason,
+                    '{"automatic": true}');
             end if;
             update pgsched._failing set must_pause = false, in_a_row = 0
             where (job, key, tenant) = (lane.job, lane.key, lane.tenant);

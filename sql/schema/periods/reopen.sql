@@ -2,7 +2,8 @@
 -- Locks: those rows of _periods. Workers write such a row only while its period is open.
 -- Keeps true: no occurrence has two idempotency keys, because none of the period may be live.
 create or replace function pgsched.reopen(
-    job text, period text, key text default null, tenant_id text default null, everyone boolean default false
+    job text, period text, key text default null, tenant_id text default null, everyone boolean default false,
+    "by" text default null, reason text default null
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
 declare
@@ -29,6 +30,8 @@ begin
     from pgsched._matching_periods(job, period, key, tenant_id) m
     where (p.job, p.tenant, p.period, p.key) = (m.job, m.tenant, m.period, m.key) and not p.is_open;
     get diagnostics reopened = row_count;
+    perform pgsched._audit('reopen', job, key, tenant_id, "by", reason,
+        jsonb_build_object('period', period, 'count', reopened));
     return reopened;
 end $$;
 

@@ -1,8 +1,9 @@
 -- Stops reporting what is failing or was missed, and leaves the history as it is. A null filter
 -- means all. Returns how many lanes it dismissed.
 -- Locks: the rows it adds to _dismissed, which no worker waits for.
-create or replace function pgsched.dismiss(job text, key text default null, tenant_id text default null)
-returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+create or replace function pgsched.dismiss(
+    job text, key text default null, tenant_id text default null, "by" text default null, reason text default null
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
 declare
     lanes bigint;
@@ -25,5 +26,6 @@ begin
         on conflict do nothing
     )
     select count(distinct (c.key, c.tenant)) into lanes from chosen c;
+    perform pgsched._audit('dismiss', job, key, tenant_id, "by", reason, jsonb_build_object('count', lanes));
     return lanes;
 end $$;

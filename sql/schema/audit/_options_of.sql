@@ -1,0 +1,6 @@
+-- A job's definition as one flat object of its options. The schedule's expression stands for its kind.
+create or replace function pgsched._options_of(definition jsonb) returns jsonb language sql immutable
+return jsonb_strip_nulls(
+    coalesce(nullif(definition -> 'policy', 'null'), '{}') || coalesce(nullif(definition -> 'running', 'null'), '{}')
+    || (coalesce(nullif(definition -> 'timing', 'null'), '{}') - '{cron,every,at}'::text[])
+    || jsonb_build_object('schedule', definition -> 'schedule', 'tenants', definition -> 'directory'));
