@@ -36,6 +36,17 @@ begin
     return aligned;
 end $$;
 
+create or replace function pgsched._all_names(p_name text) returns text[]
+language plpgsql stable strict parallel safe as $$
+declare
+    first_name text := (select job from pgsched._names where name = p_name);
+begin
+    if first_name is null then
+        return array[p_name];
+    end if;
+    return array(select name from pgsched._names where job = first_name order by name <> job, id);
+end $$;
+
 create or replace function pgsched._apply_stops() returns bigint[] language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_custom_plan
 set lock_timeout = '2s' as $$
@@ -639,6 +650,14 @@ begin
     end;
 end $$;
 
+create or replace function pgsched._current_name(p_name text) returns text
+language plpgsql stable strict parallel safe as $$
+begin
+    return coalesce((
+        select j.current_name from pgsched._names n join pgsched._jobs j on j.name = n.job
+        where n.name = p_name), p_name);
+end $$;
+
 create or replace function pgsched._deciding_runs(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns pgsched.runs[] language plpgsql stable parallel safe cost 1 as $$
 begin
@@ -769,6 +788,12 @@ begin
         p_at := (select scheduled_at from pgsched.runs where id = p_run_id);
     end if;
     return pgsched._instant_order(coalesce(p_at, '-infinity'));
+end $$;
+
+create or replace function pgsched._first_name(p_name text) returns text
+language plpgsql stable strict parallel safe as $$
+begin
+    return coalesce((select job from pgsched._names where name = p_name), p_name);
 end $$;
 
 create or replace function pgsched._first_visit(timing jsonb, next_due_at timestamptz, moment timestamptz)
@@ -936,6 +961,16 @@ begin
     insert into pgsched._manifests
     select * from shown where manifest in (select manifest from pgsched._workers) on conflict do nothing;
     return null;
+end $$;
+
+create or replace function pgsched._guard_name() returns trigger language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock_shared(hashtext('pgsched.definitions'), 0);
+    if pgsched._first_name(new.name) <> new.name then
+        raise exception 'The job "%" was first named "%", and this pgsched is too old to know that they are one job. Upgrade it, or declare the job as "%".',
+            new.name, pgsched._first_name(new.name), pgsched._first_name(new.name) using errcode = 'PS003';
+    end if;
+    return new;
 end $$;
 
 create or replace function pgsched._guard_request() returns trigger language plpgsql as $$

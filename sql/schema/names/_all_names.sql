@@ -1,0 +1,11 @@
+-- All the names of a job, oldest first, given any of them. Its history is the runs under these.
+create or replace function pgsched._all_names(p_name text) returns text[]
+language plpgsql stable strict parallel safe as $$
+declare
+    first_name text := (select job from pgsched._names where name = p_name);
+begin
+    if first_name is null then
+        return array[p_name];
+    end if;
+    return array(select name from pgsched._names where job = first_name order by name <> job, id);
+end $$;
