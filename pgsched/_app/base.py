@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import datetime
 from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any, Self, TypeVar, Unpack
@@ -22,6 +23,7 @@ from pgsched._execution.hooks import Hooks
 from pgsched._model.following import Link, check_chain
 from pgsched._model.handler import Handler, signature_of
 from pgsched._model.job import Job, JobOptions, check_name
+from pgsched._model.manual_runs import Chosen
 from pgsched._model.policy import wording_of
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._model.settings import SETTINGS, Settings
@@ -142,16 +144,30 @@ class BaseScheduler:
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
 
-    async def run_now(self, name: str, *, tenant_id: str | None = None) -> JobRun:
-        """Run a job once in this process, and give its run, whatever the outcome."""
+    async def run_now(
+        self,
+        name: str,
+        *,
+        tenant_id: str | None = None,
+        args: Any = None,
+        scheduled_at: datetime | None = None,
+    ) -> JobRun:
+        """Run a job once in this process, and give its run, whatever the outcome.
+
+        ``args`` become ``execution.args``. ``scheduled_at`` is a past instant to run it for.
+        """
         self._notice_fork()
         self._registry.require(name)
         tenant = None if tenant_id is None else read_id(tenant_id, "tenant_id")
-        return await self._on_own_loop(self._run_now(name, tenant))
+        return await self._on_own_loop(self._run_now(name, tenant, args, scheduled_at))
 
-    async def _run_now(self, name: str, tenant_id: str | None) -> JobRun:
+    async def _run_now(
+        self, name: str, tenant_id: str | None, args: object, scheduled_at: datetime | None
+    ) -> JobRun:
         async with self._engines.use() as engine:
-            return await engine.run_here(self.services._job(name), "manual", tenant_id)
+            job = self.services._job(name)
+            chosen = Chosen.read(job, args, scheduled_at)
+            return await engine.run_here(job, "manual", tenant_id, chosen)
 
     async def _on_own_loop(self, call: Coroutine[Any, Any, _Result]) -> _Result:
         """Make a call on the engine's event loop, though the caller may be on another thread's."""

@@ -102,13 +102,17 @@ def _option_names(cls: type, schedule: object, has_calendars: bool) -> list[str]
     names = {
         name
         for name in JOB_OPTIONS
-        if hasattr(cls, name) and (name not in added or isinstance(getattr(cls, name), _PLAIN))
+        if hasattr(cls, name) and (name not in added or _is_option(name, getattr(cls, name)))
     }
     if schedule is not None or names & {"cron", "every"}:
         names.discard("rrule")
     if not (has_calendars and "calendar" in names):
         names -= {"calendar", "roll", "offset_business_days"}
     return [name for name in JOB_OPTIONS if name in names]
+
+
+def _is_option(name: str, value: object) -> bool:
+    return isinstance(value, type) if name == "args_type" else isinstance(value, _PLAIN)
 
 
 def find_classes(package: str | ModuleType) -> Iterator[type]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from pgsched._model.job import Job
+from pgsched._model.manual_runs import NOTHING_CHOSEN, Chosen
 from pgsched._model.records import JobRun, JobStatus, Origin
 
 
@@ -30,7 +31,13 @@ class Engine(Protocol):
     async def declare(self, jobs: Sequence[Job]) -> None:
         """Schedule these jobs, and no others."""
 
-    async def run_here(self, job: Job, origin: Origin, tenant_id: str | None = None) -> JobRun:
+    async def run_here(
+        self,
+        job: Job,
+        origin: Origin,
+        tenant_id: str | None = None,
+        chosen: Chosen = NOTHING_CHOSEN,
+    ) -> JobRun:
         """Run a job once in this process, whether it is declared or not."""
 
     async def settled(self, name: str) -> None:

@@ -14,6 +14,7 @@ from pgsched._calendar.units import EARLIEST_INSTANT, LATEST_INSTANT
 from pgsched._calendar.zones import TENANT
 from pgsched._client.directory import ClientDirectory
 from pgsched._db.statements import Json, Query, Script, call, sql
+from pgsched._model.arguments import checked_args
 from pgsched._model.periods import period_of, period_of_date, read_period
 from pgsched._model.policy import Policy, check_allowed
 from pgsched._model.records import Submission
@@ -29,7 +30,7 @@ from pgsched._values.errors import (
     suggestion,
 )
 from pgsched._values.quoting import quoted
-from pgsched._values.text import encode_json, read_id, storable
+from pgsched._values.text import read_id, storable
 from pgsched._values.warnings import warn
 
 _SCHEDULES_AT_ONCE = 5_000
@@ -52,6 +53,7 @@ class Known(NamedTuple):
     policy: Policy
     directory: ClientDirectory
     now: datetime
+    args_schema: str | None
 
 
 def find_job(job: str) -> Script[Known]:
@@ -62,7 +64,12 @@ def find_job(job: str) -> Script[Known]:
         hint = suggestion(name, names) or " Start a worker that declares it, or see: pgsched jobs"
         raise UnknownJobError(f'No worker has declared the job "{name}".{hint}')
     policy, now = Policy.from_json(rows[0]["policy"]), datetime.fromtimestamp(rows[0]["now"], UTC)
-    return Known(policy, ClientDirectory(name, policy, now, rows[0]["directory"]), now)
+    return Known(
+        policy,
+        ClientDirectory(name, policy, now, rows[0]["directory"]),
+        now,
+        rows[0]["args_schema"],
+    )
 
 
 def is_pattern(job: object) -> bool:
@@ -127,6 +134,7 @@ def _checked(
 ) -> tuple[tuple[Any, ...], str]:
     """A schedule's identity, and its JSON for the function _put_schedules."""
     key, args = given.pop("key", None), given.pop("args", None)
+    subject = f'Job "{job}", schedule "{storable(str(key), 100)}"'
     try:
         if key in (None, "", DECLARED):
             raise DeclarationError(
@@ -138,14 +146,15 @@ def _checked(
         timing = checked(Timing.parse(**given), calendars)
         check_allowed(timing, known.policy, lane["tenant_id"] is not None)
     except DeclarationError as error:
-        raise error.about(f'Job "{job}", schedule "{storable(str(key), 100)}"') from None
+        raise error.about(subject) from None
+    stored_args = checked_args(args, known.args_schema, subject)
     _warn_of_other_period(given.get("at"), timing, known.policy.once_per)
     upcoming = (timing.at, None)
     if timing.at is None and TENANT not in (timing.time_zone, timing.calendar):
         upcoming = next_two(timing, known.now)  # type: ignore[assignment]
     first, second = (instant and instant.isoformat() for instant in upcoming)
     head = json.dumps(lane | {"next_due_at": first, "following_at": second}, ensure_ascii=False)
-    text = f'{head[:-1]}, "timing": {timing.to_json()}, "args": {_args(args) or "null"}}}'
+    text = f'{head[:-1]}, "timing": {timing.to_json()}, "args": {stored_args or "null"}}}'
     return tuple(lane.values()), text
 
 
@@ -200,9 +209,13 @@ def trigger(
 ) -> Script[int]:
     """Ask the workers for a run now. Gives an id for ``get``."""
     instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
-    given = {**filters(key, tenant_id), "args": Json(_args(args)), "scheduled_at": instant}
+    known, lane = (yield from find_job(job)), filters(key, tenant_id)
+    text = None
+    if args is not None or (known.args_schema and not (yield from _has_schedule(job, known, lane))):
+        text = checked_args(args, known.args_schema, f'Job "{job}"')
+    given = {**lane, "args": Json(text), "scheduled_at": instant}
     if period is not None:
-        given["period"] = read_period(job, (yield from find_job(job)).policy.once_per, period)
+        given["period"] = read_period(job, known.policy.once_per, period)
     return (yield from _call("trigger", job, **given, **attribution(by, reason)))
 
 
@@ -340,8 +353,12 @@ def _apply_stops(on: Any) -> Script[None]:
         yield call("_apply_stops")
 
 
-def _args(args: Any) -> str | None:
-    return None if args is None else encode_json(args, "args")
+def _has_schedule(job: str, known: Known, lane: Mapping[str, str | None]) -> Script[bool]:
+    """Whether a trigger that has no arguments of its own takes those of a stored schedule."""
+    if not lane["key"]:
+        return False
+    find = sql("planning/find_schedules")
+    return bool((yield find(job=job, **lane, per_tenant=known.policy.per_tenant, most=1)))
 
 
 def _instant(value: object, field: str) -> datetime:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.results import encode_kept_result
@@ -20,6 +20,13 @@ from pgsched._model.following import Upstream
 from pgsched._model.records import Origin
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import encode_json
+
+if TYPE_CHECKING:  # typing's own TypeVar takes a default only from Python 3.13
+    import typing_extensions
+
+    _Args = typing_extensions.TypeVar("_Args", covariant=True, default=Any)
+else:
+    _Args = TypeVar("_Args", covariant=True)
 
 NO_TOKEN = -1
 CURRENT: ContextVar["JobExecution | None"] = ContextVar("pgsched.execution", default=None)
@@ -56,8 +63,11 @@ class Host:
         return attempt.signal
 
 
-class JobExecution:
-    """One run of a job: which instant and lane it is for, and its link to the scheduler."""
+class JobExecution(Generic[_Args]):
+    """One run of a job: which instant and lane it is for, and its link to the scheduler.
+
+    For a job with ``args_type=ReportArgs``, annotate it as ``JobExecution[ReportArgs]``.
+    """
 
     def __init__(self, _attempt: Attempt, _host: Host) -> None:
         self._attempt = _attempt
@@ -141,10 +151,15 @@ class JobExecution:
         return self._host.draining
 
     @cached_property
-    def args(self) -> Any:
-        """The arguments of the stored schedule or the trigger. Without any, an empty dict."""
-        args = json.loads(self._attempt.args or "null")
-        return {} if args is None else args
+    def args(self) -> _Args:
+        """The arguments of the stored schedule or the trigger, as the job's ``args_type``.
+
+        Without a type they are as JSON gives them, and an empty dict if there are none.
+        """
+        attempt = self._attempt
+        read = attempt.job._args_type.build if attempt.job._args_type else _untyped
+        args: _Args = read(attempt.args)
+        return args
 
     @cached_property
     def progress(self) -> Any:
@@ -215,6 +230,11 @@ class JobExecution:
         late = timers is not None and timers.time() > attempt.deadline
         must_stop = late or attempt.abort_reason not in (None, SHUTDOWN)
         return NO_TOKEN if must_stop and not saving else attempt.token
+
+
+def _untyped(text: str | None) -> Any:
+    args = json.loads(text or "null")
+    return {} if args is None else args
 
 
 def current_execution() -> JobExecution | None:

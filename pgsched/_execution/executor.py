@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterable, Sequence
 from pgsched._execution import isolation, telemetry
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.calling import Around, call, finish
-from pgsched._execution.endings import judge
+from pgsched._execution.endings import MAX_ERROR, Raised, judge
 from pgsched._execution.execution import CURRENT, Host, JobExecution
 from pgsched._execution.log_fields import stamp_log_records
 from pgsched._execution.signal import TIMEOUT
 from pgsched._execution.threads import Threads
 from pgsched._execution.timers import Timers
+from pgsched._values.errors import InvalidRequestError
+from pgsched._values.text import storable
 
 _LEAST_TIME_TO_UNWIND = 0.1  # seconds from cancelling a task to leaving it behind
 _forks = 0
@@ -27,6 +29,15 @@ def _count_fork() -> None:
 
 
 os.register_at_fork(after_in_child=_count_fork)
+
+
+def _read_args(execution: JobExecution) -> object:
+    """Before any of the job's code. Another attempt would have the same arguments, so gets none."""
+    try:
+        return execution.args
+    except InvalidRequestError as error:
+        message = storable(str(error), MAX_ERROR)
+        raise Raised(message, "", retryable=False, exception=error, code=error.code) from None
 
 
 class Executor:
@@ -117,6 +128,8 @@ class Executor:
         try:
             if self._tracing:
                 telemetry.begin_span(attempt)
+            if job._args_type is not None:
+                _read_args(execution)
             if job.isolation is not None and not self.host.simulated:
                 value = await isolation.call(execution, self._around, self.threads)
             elif self._around or not job._shape.is_async:

@@ -11,6 +11,7 @@ from pgsched._calendar.dates import answers_for_itself
 from pgsched._calendar.timing import TIMING_OPTIONS, Timing
 from pgsched._calendar.zones import TENANT
 from pgsched._model.after import After, read_after
+from pgsched._model.arguments import misfit_of, read_args_type
 from pgsched._model.handler import Handler, read_handler
 from pgsched._model.rate import Rate, read_rate
 from pgsched._model.retry import Retry
@@ -78,6 +79,7 @@ class JobOptions(TypedDict, total=False):
     pause_after_failures: int | None
     max_schedules: int | None
     after: After | str | None
+    args_type: type[Any] | None
 
 
 JOB_OPTIONS = tuple(JobOptions.__annotations__)
@@ -104,6 +106,7 @@ class Job:
                 self._read_timing()
                 self._read_options()
             self._check_together()
+            self._check_args_type()
         except DeclarationError as error:
             raise error.about(f'Job "{name}"') from None
         warnings += [DeclarationWarning("HANDLER_SIGNATURE", text) for text in self._shape.warnings]
@@ -174,6 +177,26 @@ class Job:
         self.priority: int = optional("priority", _read_priority) or 0
         self.rate: Rate | None = optional("rate", read_rate)
         self.after: After | None = optional("after", read_after)
+        self._args_type = optional("args_type", read_args_type)
+        self._args_schema: str | None = self._args_type and self._args_type.schema
+
+    def _check_args_type(self) -> None:
+        if self._args_type is None:
+            return
+        if self.isolation and "<" in self._args_type.cls.__qualname__:
+            raise DeclarationError(
+                'isolation="process" needs an args_type that a child process can import. '
+                "Define it at the top level of a module.",
+                field="args_type",
+            )
+        own_runs = {"at_startup": self.at_startup, "after": self.after}
+        cause = self._timing.kind if self._timing else next(filter(own_runs.get, own_runs), None)
+        if cause and (misfit := misfit_of(None, self._args_schema)):
+            raise DeclarationError(
+                f"{cause}= runs it with no arguments. {misfit} Give each field a default, "
+                f"or remove {cause}= and store schedules with args=.",
+                field=cause,
+            )
 
     def _check_together(self) -> None:
         calendar = self._timing and self._timing.calendar

@@ -140,7 +140,7 @@ class Definition:
         job: Job, settings: Settings, directory: object = None, calendars: str | None = None
     ) -> "Definition":
         timing, policy = job._timing, replace(Policy.of(job, settings), calendars=calendars)
-        meaning = {
+        meaning: dict[str, Any] = {
             "timing": timing and json.loads(timing.to_json()),
             "policy": policy.as_stored(),
             "directory": directory,
@@ -152,6 +152,9 @@ class Definition:
                 "at_startup": job.at_startup,
             },
         }
+        if job._args_type is not None:
+            meaning["running"]["args_type"] = job._args_type.name  # which the guard sees
+            meaning["args_schema"] = json.loads(job._args_type.schema)
         digest = hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:24]
         schedule, in_words = wording_of(job)
         wording = {"schedule": schedule, "in_words": in_words}

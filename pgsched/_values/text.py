@@ -4,6 +4,7 @@ import json
 import re
 
 from pgsched._values.errors import InvalidRequestError
+from pgsched._values.json_values import Convert, converted, stored_value
 
 MAX_JSON_BYTES = 65_536
 MAX_ID_BYTES = 512
@@ -14,15 +15,19 @@ _PASSWORD = re.compile(
 )
 
 
-def encode_json(value: object, what: str) -> str:
+def encode_json(value: object, what: str, convert: Convert = stored_value) -> str:
     """The value as JSON that jsonb accepts, or an error that opens with ``what``."""
     try:
-        text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+        try:
+            text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+        except TypeError:  # only then is the slower walk needed
+            text = json.dumps(converted(value, convert), allow_nan=False, ensure_ascii=False)
         size = len(text.encode())
     except Exception as error:  # a container of the user's may raise anything
         raise InvalidRequestError(
             f"{what} cannot be stored as JSON: {storable(str(error), 200)}. "
-            "Use dicts, lists, text, finite numbers, booleans and None."
+            "Use dicts, lists, text, finite numbers, booleans, None, datetimes, dates, UUIDs, "
+            "Decimals and enums."
         ) from None
     if size > MAX_JSON_BYTES:
         raise InvalidRequestError(

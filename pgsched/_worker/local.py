@@ -17,6 +17,7 @@ from pgsched._model import reasons
 from pgsched._model.from_end import is_from_end, never_skipping
 from pgsched._model.job import Job
 from pgsched._model.lane_rules import first_moment_to_start, has_expired, last_moment_to_start
+from pgsched._model.manual_runs import NOTHING_CHOSEN, Chosen
 from pgsched._model.policy import Policy
 from pgsched._model.records import JobRun, Origin, Outcome, from_row, sum_of
 from pgsched._model.settings import Settings
@@ -146,7 +147,12 @@ class LocalRuns(Loop):
             self._faults.report(f"Starting {job.name}", error)
 
     async def run(
-        self, job: Job, origin: Origin, tenant_id: str | None, instant: datetime | None = None
+        self,
+        job: Job,
+        origin: Origin,
+        tenant_id: str | None,
+        instant: datetime | None = None,
+        chosen: Chosen = NOTHING_CHOSEN,
     ) -> JobRun:
         """Run the job in each of its lanes, or in one tenant's, and wait for the end."""
         declared = origin != "manual" or job.name in self._membership.jobs
@@ -154,6 +160,7 @@ class LocalRuns(Loop):
             instant = (await self._pool.fetch(sql("connection/read_clock")()))[0]["now"]
             assert instant is not None
             self._claimer.set_clock(instant)
+            instant = chosen.instant(instant)
         policy = Policy.of(job, self._settings)
         caller = calling_attempt() if origin == "manual" else None
         expires_at = last_moment_to_start(policy, origin, instant)
@@ -161,7 +168,18 @@ class LocalRuns(Loop):
         for target in await self._targets(job, tenant_id):
             run_at = first_moment_to_start(job, target.tenant, origin, instant)
             runs.append(
-                LocalRun(job, policy, target, origin, instant, run_at, expires_at, caller, declared)
+                LocalRun(
+                    job,
+                    policy,
+                    target,
+                    origin,
+                    instant,
+                    run_at,
+                    expires_at,
+                    caller,
+                    declared,
+                    chosen.args,
+                )
             )
         rows = await self._run_all(job, runs)
         made = [row for run in runs if (row := rows[run]) is not None]
@@ -302,6 +320,7 @@ class LocalRuns(Loop):
                     1,
                     0,
                     target.zone,
+                    run.args,
                 )
                 attempt.shares_period = row["shares_period"]
                 attempt.waiter = asyncio.get_running_loop().create_future()
@@ -339,6 +358,7 @@ class LocalRuns(Loop):
                     scheduled_at=run.instant,
                     origin=run.origin,
                     time_zone=run.target.zone,
+                    args=run.args,
                     exclusive=job.single_instance and run.policy.takes_lane(run.origin),
                     most=job.concurrency,
                     most_for_tenant=job.tenant_concurrency,
@@ -374,6 +394,7 @@ class LocalRuns(Loop):
                 error_code=code,
                 error=error,
                 blocked_by=head,
+                args=run.args,
             )
         )
         recorded = from_row(JobRun, row)

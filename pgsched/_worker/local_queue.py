@@ -33,6 +33,7 @@ class LocalRun:
     expires_at: datetime | None
     caller: Attempt | None  # the run whose handler called run_now
     was_declared: bool  # if so, it must not start once its service has stopped
+    args: str | None = None
     occurrence_id: int | None = None  # once it has started
 
     @property

@@ -19,6 +19,7 @@ from pgsched._execution.fence import DatabaseFence
 from pgsched._execution.hooks import Hooks
 from pgsched._execution.signal import SHUTDOWN
 from pgsched._model.job import Job
+from pgsched._model.manual_runs import NOTHING_CHOSEN, Chosen
 from pgsched._model.records import Health, JobRun, Origin
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Calendars, Directory
@@ -189,10 +190,16 @@ class Worker:
             if job.at_startup and job.enabled:
                 self._local.in_background(job, "startup")
 
-    async def run_here(self, job: Job, origin: Origin, tenant_id: str | None = None) -> JobRun:
+    async def run_here(
+        self,
+        job: Job,
+        origin: Origin,
+        tenant_id: str | None = None,
+        chosen: Chosen = NOTHING_CHOSEN,
+    ) -> JobRun:
         if job.name not in self.jobs:
             await self.membership.introduce(job)
-        return await self._local.run(job, origin, tenant_id)
+        return await self._local.run(job, origin, tenant_id, chosen=chosen)
 
     async def settled(self, name: str) -> None:
         """Return when this process is running nothing of a job that it no longer declares."""

@@ -8,10 +8,11 @@ from pgsched._app.registry import Registry
 from pgsched._calendar.instants import require_aware
 from pgsched._calendar.units import TICK
 from pgsched._client.operations import is_pattern, matching_names, require_period
+from pgsched._model.arguments import checked_args
 from pgsched._model.job import Job
 from pgsched._model.records import Submission
 from pgsched._values.errors import InvalidRequestError
-from pgsched._values.text import encode_json, read_id
+from pgsched._values.text import read_id
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._engine import MemoryEngine
 from pgsched.testing._pauses import Pauses
@@ -70,7 +71,7 @@ class MemoryClient:
     async def trigger(self, job: str, *, tenant_id: str | None = None, args: Any = None) -> int:
         """Run a job now. Unlike ``run_now``, it waits for its lane and is retried."""
         engine, declared = await self._declared(job, "trigger")
-        text = None if args is None else encode_json(args, "args")
+        text = checked_args(args, declared._args_schema, f'Job "{job}"')
         id = await engine.requests.trigger(declared, _tenant(tenant_id), text)
         await self._take_effect()
         return id

@@ -10,6 +10,7 @@ from pgsched._execution.attempt import Attempt
 from pgsched._execution.signal import SHUTDOWN, TIMEOUT
 from pgsched._model import reasons
 from pgsched._model.job import Job
+from pgsched._model.manual_runs import NOTHING_CHOSEN, Chosen
 from pgsched._model.policy import Policy
 from pgsched._model.records import JobRun, Origin, sum_of
 from pgsched._model.settings import Settings
@@ -62,9 +63,15 @@ class MemoryEngine:
                 await self._submit(job, "startup", None, answered=False)
         self.lanes.start_ready()
 
-    async def run_here(self, job: Job, origin: Origin, tenant_id: str | None = None) -> JobRun:
-        now = self._clock.now()
-        occurrences = await self._submit(job, origin, tenant_id, answered=True)
+    async def run_here(
+        self,
+        job: Job,
+        origin: Origin,
+        tenant_id: str | None = None,
+        chosen: Chosen = NOTHING_CHOSEN,
+    ) -> JobRun:
+        instant = chosen.instant(self._clock.now())
+        occurrences = await self._submit(job, origin, tenant_id, chosen, answered=True)
         self.lanes.start_ready()
         try:
             runs = [await self._answer(occurrence) for occurrence in occurrences]
@@ -73,7 +80,7 @@ class MemoryEngine:
             raise
         if tenant_id or job.tenancy == "global":
             return runs[0]
-        return sum_of(job.name, now, origin, runs)
+        return sum_of(job.name, instant, origin, runs)
 
     async def settled(self, name: str) -> None:
         while any(attempt.job.name == name for attempt in self._executor.running):
@@ -136,13 +143,22 @@ class MemoryEngine:
             await self.settle()
 
     async def _submit(
-        self, job: Job, origin: Origin, tenant_id: str | None, *, answered: bool
+        self,
+        job: Job,
+        origin: Origin,
+        tenant_id: str | None,
+        chosen: Chosen = NOTHING_CHOSEN,
+        *,
+        answered: bool,
     ) -> list[Occurrence]:
-        policy, now = Policy.of(job, self._settings), self._clock.now()
-        return [
-            self.lanes.submit(job, policy, target, now, origin, answered=answered)
-            for target in await targets_of(job, self._tenants(), tenant_id)
-        ]
+        policy, instant = Policy.of(job, self._settings), chosen.instant(self._clock.now())
+        occurrences = []
+        for target in await targets_of(job, self._tenants(), tenant_id):
+            occurrence = self.lanes.make(job, policy, target, instant, origin, answered=answered)
+            occurrence.args = chosen.args
+            self.lanes.admit(occurrence, policy)
+            occurrences.append(occurrence)
+        return occurrences
 
     async def _answer(self, occurrence: Occurrence) -> JobRun:
         assert occurrence.answer is not None

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from dataclasses import is_dataclass
 from datetime import datetime
 from typing import Any, cast
 
@@ -10,9 +11,11 @@ from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import Host, JobExecution
 from pgsched._execution.signal import CANCELLED
 from pgsched._model.answers import LastSuccess
+from pgsched._model.arguments import checked_args
 from pgsched._model.following import Upstream
 from pgsched._model.job import Job
 from pgsched._model.records import Origin
+from pgsched._values.json_values import is_pydantic
 from pgsched._values.text import encode_json
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._memory import MemoryFence
@@ -57,13 +60,20 @@ def execution(
     period: str | None = None,
     last_success: LastSuccess | None = None,
     upstream: Upstream | None = None,
+    args_type: type[Any] | None = None,
 ) -> DirectExecution:
-    """A ``JobExecution`` with these fields. ``complete`` and ``save_progress`` need no database."""
+    """A ``JobExecution`` with these fields. ``complete`` and ``save_progress`` need no database.
+
+    ``args_type`` defaults to the class of ``args``, if that is a dataclass or a Pydantic model.
+    """
+    if args_type is None and (is_dataclass(type(args)) or is_pydantic(type(args))):
+        args_type = type(args)
+    declared = Job(job, lambda: None, args_type=args_type)
     instant = require_aware(scheduled_at or FixedClock().now(), "scheduled_at")
     made = Attempt(
         id=occurrence_id,
         token=1,
-        job=Job(job, lambda: None),
+        job=declared,
         key=schedule_key,
         tenant_id=tenant_id,
         scheduled_at=instant,
@@ -71,7 +81,7 @@ def execution(
         number=attempt,
         failures=0,
         time_zone=time_zone,
-        args=encode_json(args, "args"),
+        args=checked_args(args, declared._args_schema, f'Job "{job}"'),
         progress=encode_json(progress, "progress"),
         period=period,
     )

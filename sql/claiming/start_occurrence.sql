@@ -37,10 +37,10 @@ with lane as not materialized (
 ), started as (
     insert into pgsched._occurrences (
         job, key, tenant, scheduled_at, run_at, origin, time_zone, exclusive, recoverable,
-        state, worker, started_at, token, attempt, shares_period)
+        state, worker, started_at, token, attempt, shares_period, args)
     select job, '', tenant, $scheduled_at::timestamptz, clock_timestamp(), $origin::text,
         $time_zone::text, $exclusive::boolean, false,
-        'running', $worker::text, clock_timestamp(), 1, 1, shares_period
+        'running', $worker::text, clock_timestamp(), 1, 1, shares_period, $args::text::jsonb
     from lane, allowed
     on conflict (job, key, tenant) where state <> 'waiting' and exclusive do nothing
     returning id

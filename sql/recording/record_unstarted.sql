@@ -3,7 +3,7 @@
 -- for itself, and gives it as $blocked_by.
 insert into pgsched.runs (
     job, tenant_id, scheduled_at, origin, time_zone, worker, outcome, error_code, error,
-    missed_from, missed_count, blocked_by)
+    missed_from, missed_count, blocked_by, args)
 values (
     $job::text, $tenant::text, $scheduled_at::timestamptz, $origin::text, $time_zone::text,
     $worker::text, $outcome::text, $error_code::text, $error::text,
@@ -12,5 +12,6 @@ values (
     case when $outcome::text = 'skipped-overlap' then coalesce($blocked_by::bigint, (
         select id from pgsched._occurrences
         where job = $job::text and key = '' and tenant = coalesce($tenant::text, '')
-            and state <> 'waiting' and exclusive)) end)
+            and state <> 'waiting' and exclusive)) end,
+    case when $outcome::text = 'failed' then $args::text::jsonb end)
 returning *
