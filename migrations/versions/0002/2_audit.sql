@@ -14,6 +14,7 @@ create table pgsched.audit (
 create index audit_by_time on pgsched.audit (at);
 create index audit_by_job on pgsched.audit (job, id);
 create index audit_by_tenant on pgsched.audit (tenant_id, id) where tenant_id is not null;
+create index audit_by_request on pgsched.audit (request_id) where request_id is not null;
 
 comment on table pgsched.audit is 'Who did what, and why: one row for each action and job.';
 comment on column pgsched.audit.at is 'When it was done.';
