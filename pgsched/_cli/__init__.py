@@ -24,6 +24,7 @@ _MODULES = {
     "checking": ("check",),
     "comparing": ("diff",),
     "explaining": ("why",),
+    "inspecting": ("show", "tenant", "audit"),
     "generating": ("generate",),
     "dashboard": ("dashboard",),
 }

@@ -50,6 +50,7 @@ def _period(client: SyncClient, job: str, typed: str) -> str:
 @_wait
 @options.as_json
 @options.database_url
+@options.attributed
 def trigger(
     job: str,
     args: str | None,
@@ -60,6 +61,8 @@ def trigger(
     wait: bool | None,
     as_json: bool,
     url: str | None,
+    by: str,
+    reason: str | None,
     **lane: Any,
 ) -> None:
     """Ask the workers for a run now."""
@@ -77,7 +80,9 @@ def trigger(
     period = None if period is None else _period(client, job, period)
     asking = cautions.before_manual_run(job, scheduled_at=instant, period=period, **lane)
     confirming.confirm_run(client._run(asking), agreed=yes)
-    request = client.trigger(job, args=value, scheduled_at=instant, period=period, **lane)
+    request = client.trigger(
+        job, args=value, scheduled_at=instant, period=period, by=by, reason=reason, **lane
+    )
     when = f" for {cell(instant, zone)} {zone}" if instant else ""
     when += f" for the period {period}" if period else ""
     _report({"id": request} if as_json else f"Triggered {job}{when}: request {request}.")
@@ -94,6 +99,7 @@ def trigger(
 @options.time_zone
 @_wait
 @options.as_json
+@options.attributed
 def backfill(
     job: str,
     period: tuple[str, ...],
@@ -129,6 +135,7 @@ def backfill(
 @_wait
 @options.as_json
 @options.database_url
+@options.attributed
 def rerun(
     job: str,
     since: str,
@@ -155,6 +162,7 @@ def rerun(
 @click.option("--run", is_flag=True, help="Also run it again, under the key that it had.")
 @_wait
 @options.as_json
+@options.attributed
 def reopen(
     job: str,
     period: str,
@@ -166,6 +174,8 @@ def reopen(
     wait: bool | None,
     as_json: bool,
     url: str | None,
+    by: str,
+    reason: str | None,
 ) -> None:
     """Let a once_per period, such as 2026-09, run again under a new idempotency key."""
     if (tenant_id is not None) == everyone:
@@ -174,7 +184,12 @@ def reopen(
         raise click.UsageError("Nothing runs without --run, so there is nothing to --wait for.")
     client = connect(url)
     period, requests = _period(client, job, period), list[int]()
-    whose: dict[str, Any] = {"tenant_id": tenant_id, "everyone": everyone}
+    whose: dict[str, Any] = {
+        "tenant_id": tenant_id,
+        "everyone": everyone,
+        "by": by,
+        "reason": reason,
+    }
     if run:
         script = periods.reopen_and_run(job, period, chosen_key(key, declared), **whose)
         lanes, requests = client._run(script)
@@ -195,11 +210,20 @@ def reopen(
 
 @click.command()
 @lane_options
+@options.attributed
 def dismiss(
-    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
+    job: str,
+    key: str | None,
+    declared: bool,
+    tenant_id: str | None,
+    url: str | None,
+    by: str,
+    reason: str | None,
 ) -> None:
     """Stop reporting what failed or was missed, without running it."""
-    lanes = connect(url).dismiss(job, chosen_key(key, declared), tenant_id=tenant_id)
+    lanes = connect(url).dismiss(
+        job, chosen_key(key, declared), tenant_id=tenant_id, by=by, reason=reason
+    )
     note = "The history stays as it is." if lanes else "None that matches is failing or was missed."
     click.echo(f"Dismissed {counted(lanes, 'lane')} of {job}. {note}")
 
@@ -207,9 +231,10 @@ def dismiss(
 @click.command()
 @_job
 @options.database_url
-def forget(job: str, url: str | None) -> None:
+@options.attributed
+def forget(job: str, url: str | None, by: str, reason: str | None) -> None:
     """Remove a job that no worker declares, with its schedules."""
-    connect(url).forget(job)
+    connect(url).forget(job, by=by, reason=reason)
     click.echo(f"Forgot {job}. Its history stays until its retention ends.")
 
 

@@ -1,6 +1,9 @@
 """Options that several commands share."""
 
+import getpass
+import os
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import click
@@ -32,6 +35,24 @@ time_zone = click.option(
     callback=_zone,
     help="The zone of the times typed and shown.",
 )
+
+
+def _actor(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str:
+    try:
+        return (name or "").strip() or getpass.getuser()
+    except (KeyError, OSError):  # a container may run under an id that has no name
+        return f"uid {os.getuid()}"
+
+
+def attributed(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the parameters ``by`` and ``reason``."""
+    by = click.option(
+        "--by",
+        metavar="NAME",
+        callback=_actor,
+        help="Who asks, for the audit. Default: your login.",
+    )
+    return by(click.option("--reason", metavar="TEXT", help="Why, for the audit.")(command))
 
 
 def instant(text: str, zone: str) -> datetime:

@@ -25,6 +25,7 @@ _PAUSES_NAMED = 5
 @click.option("--hold", is_flag=True, help="Start nothing at all, not even a retry or a trigger.")
 @click.option("--until", metavar="TIME", help="Resume by itself: 2h, 17:30 or 2026-03-02 07:00.")
 @options.time_zone
+@options.attributed
 def pause(
     job: str,
     key: str | None,
@@ -34,6 +35,8 @@ def pause(
     until: str | None,
     zone: str | None,
     url: str | None,
+    by: str,
+    reason: str | None,
 ) -> None:
     """Stop planning a job, a schedule or a tenant. JOB may be a pattern, such as 'billing.*'."""
     client, which = connect(url), chosen_key(key, declared)
@@ -41,7 +44,9 @@ def pause(
     zone = zone or _common_zone(client, jobs)
     now = client._run(find_job(jobs[0])).now
     end = None if until is None else parse_until(until, zone, now)
-    count = client.pause(job, which, tenant_id=tenant_id, hold=hold, until=end)
+    count = client.pause(
+        job, which, tenant_id=tenant_id, hold=hold, until=end, by=by, reason=reason
+    )
 
     made = PauseInForce(jobs[0], job.strip().lower(), lane["key"], lane["tenant_id"])
     in_force = client._run(find_pauses(jobs[:1], **lane, most=None))
@@ -66,8 +71,15 @@ def pause(
 
 @click.command()
 @lane_options
+@options.attributed
 def resume(
-    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
+    job: str,
+    key: str | None,
+    declared: bool,
+    tenant_id: str | None,
+    url: str | None,
+    by: str,
+    reason: str | None,
 ) -> None:
     """Plan again from now, without catching up, and lift holds.
 
@@ -76,7 +88,7 @@ def resume(
     client, which = connect(url), chosen_key(key, declared)
     jobs, lane = _reached(client, job), filters(which, tenant_id)
     before = client._run(find_pauses(jobs, **lane, most=None))
-    count = client.resume(job, which, tenant_id=tenant_id)
+    count = client.resume(job, which, tenant_id=tenant_id, by=by, reason=reason)
     after = client._run(find_pauses(jobs, **lane, most=None))
 
     text = f"Resumed {counted(count, 'schedule')} of {_name(job, jobs)}{_whose(tenant_id)}."
@@ -98,13 +110,22 @@ def resume(
 
 @click.command()
 @lane_options
+@options.attributed
 def cancel(
-    job: str, key: str | None, declared: bool, tenant_id: str | None, url: str | None
+    job: str,
+    key: str | None,
+    declared: bool,
+    tenant_id: str | None,
+    url: str | None,
+    by: str,
+    reason: str | None,
 ) -> None:
     """End what is waiting, and abort what is running. JOB may be a pattern, such as 'billing.*'."""
     client, which = connect(url), chosen_key(key, declared)
     jobs = _reached(client, job)
-    requests = [client.cancel(each, which, tenant_id=tenant_id) for each in jobs]
+    requests = [
+        client.cancel(each, which, tenant_id=tenant_id, by=by, reason=reason) for each in jobs
+    ]
     counts = [client.get(request).planned for request in requests]
     for each, request, ended in zip(jobs, requests, counts, strict=True):
         if ended is None:

@@ -149,7 +149,8 @@ declare
     connected text := coalesce(nullif(current_setting('role'), 'none'), session_user);
 begin
     insert into pgsched.audit (actor, action, job, schedule_key, tenant_id, reason, details, request_id, database_role)
-    select coalesce(pgsched._audit_text(p_by, 'by', 200), connected), p_action, p_job, nullif(p_key, ''), p_tenant,
+    select coalesce(pgsched._audit_text(p_by, 'by', 200), connected), p_action,
+        pgsched._current_name(p_job), nullif(p_key, ''), p_tenant,
         pgsched._audit_text(p_reason, 'reason', 2000), coalesce(jsonb_object_agg(key, value), '{}'), p_request, connected
     from jsonb_each(coalesce(p_details, '{}') || jsonb_build_object('declared', nullif(p_key = '', false)))
     where value <> 'null';
@@ -1864,7 +1865,8 @@ create or replace function pgsched._options_of(definition jsonb) returns jsonb l
 return jsonb_strip_nulls(
     coalesce(nullif(definition -> 'policy', 'null'), '{}') || coalesce(nullif(definition -> 'running', 'null'), '{}')
     || (coalesce(nullif(definition -> 'timing', 'null'), '{}') - '{cron,every,at}'::text[])
-    || jsonb_build_object('schedule', definition -> 'schedule', 'tenants', definition -> 'directory'));
+    || jsonb_build_object('schedule', definition -> 'schedule', 'tenants', definition -> 'directory',
+        'name', definition -> 'name', 'args_schema', left(md5(definition ->> 'args_schema'), 8)));
 
 create or replace function pgsched._parked_for_good() returns timestamptz language sql immutable
 return timestamptz '9000-01-01 00:00Z';
