@@ -9,6 +9,7 @@ from pgsched._calendar.preview import in_words, upcoming
 from pgsched._calendar.timing_options import ScheduleOptions
 from pgsched._client.client import Client, SyncClient
 from pgsched._client.operations import DECLARED
+from pgsched._db.joined_migration import migrate
 from pgsched._execution.execution import JobExecution, current_execution
 from pgsched._execution.json_log import JsonFormatter
 from pgsched._execution.signal import AbortSignal
@@ -83,6 +84,7 @@ __all__ = [
     "Upstream",
     "current_execution",
     "in_words",
+    "migrate",
     "scheduled",
     "upcoming",
 ]

@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from pgsched._app import declaring
 from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._calendar.zones import TENANT
+from pgsched._client.client import Client, SyncClient
 from pgsched._db.dsn import Dsn
+from pgsched._db.passwords import PasswordFunction, read_function
 from pgsched._db.pool import Pool
-from pgsched._db.statements import just, sql
+from pgsched._db.statements import Script, just, sql
 from pgsched._model.following import Link
 from pgsched._model.job import Job
 from pgsched._model.records import Health, JobStatus, from_row
@@ -23,7 +26,8 @@ if TYPE_CHECKING:
 class Scheduler(BaseScheduler):
     """Declares jobs and, once started, is a worker. Building one opens no connection.
 
-    ``url`` defaults to PGSCHED_DATABASE_URL, then DATABASE_URL.
+    ``url`` defaults to PGSCHED_DATABASE_URL, then DATABASE_URL. ``password`` is a function that
+    gives the password for each new connection.
     """
 
     def __init__(
@@ -31,6 +35,7 @@ class Scheduler(BaseScheduler):
         url: str | None = None,
         *,
         tenants: Directory | None = None,
+        password: PasswordFunction | None = None,
         **options: Unpack[SchedulerOptions],
     ) -> None:
         super().__init__(**options)
@@ -40,7 +45,7 @@ class Scheduler(BaseScheduler):
                 f"an async tenants() method, not a {type(tenants).__name__}.",
                 field="tenants",
             )
-        self._url = url
+        self._url, self._password = url, read_function(password)
         self._directory = DEFAULT_TABLE if tenants is None else tenants
 
     def _reset(self) -> None:
@@ -56,11 +61,17 @@ class Scheduler(BaseScheduler):
                 raise error.about(f'Job "{name}"') from None
         return job
 
+    def _dsn(self) -> Dsn:
+        return Dsn.resolve(self._url, self._password)
+
+    def _sync_client(self) -> SyncClient:
+        return SyncClient(self._url, password=self._password)
+
     def _new_engine(self) -> "Worker":
         from pgsched._worker.worker import Worker
 
         self._worker = Worker(
-            Dsn.resolve(self._url),
+            self._dsn(),
             self._settings,
             self._directory,
             self._hooks,
@@ -74,6 +85,25 @@ class Scheduler(BaseScheduler):
         rows = await self._worker.pool.fetch(sql("following/list_links")())
         return {row["name"]: Link(*(row[field] for field in Link._fields)) for row in rows}
 
+    async def declare(self, *, on: Any = None) -> None:
+        """Make its jobs known, so that clients can use them before any worker has started.
+
+        It runs nothing, and changes no job that a worker has declared.
+        """
+        async with Client(self._url, password=self._password) as client:
+            await client._run(self._introductions(), on)
+
+    def declare_sync(self, *, on: Any = None) -> None:
+        """``declare`` for code that is not asynchronous."""
+        with self._sync_client() as client:
+            client._run(self._introductions(), on)
+
+    def _introductions(self) -> Script[None]:
+        registry = self._registry
+        registry.refuse_stale()
+        jobs = [registry.outline(name) for name in list(registry.declared)]
+        return declaring.declare(jobs, self._settings, self._directory, registry.calendars)
+
     async def describe(self) -> list[JobStatus]:
         """The row of ``pgsched.job_status`` for each job that this scheduler declares."""
         return await self._on_own_loop(self._describe())
@@ -81,7 +111,7 @@ class Scheduler(BaseScheduler):
     async def _describe(self) -> list[JobStatus]:
         names = sorted(self._registry.declared)
         working = self._worker if self._engine is not None else None
-        pool = working.pool if working else Pool(Dsn.resolve(self._url), 1, "pgsched")
+        pool = working.pool if working else Pool(self._dsn(), 1, "pgsched")
         try:
             rows = await pool.run(just(sql("client/describe_jobs")(jobs=names)))
         finally:

@@ -6,7 +6,6 @@ import click
 
 from pgsched._app.preview import differences
 from pgsched._cli import options
-from pgsched._cli.listing import connect
 from pgsched._cli.loading import load
 from pgsched._cli.output import cell, print_json
 
@@ -25,7 +24,7 @@ def diff(
     zone = zone or "UTC"
     moment = options.instant(at, zone) if at else None
     scheduler = load(app, url)
-    found = list(differences(scheduler, connect(scheduler._url)._run, moment))
+    found = list(differences(scheduler, scheduler._sync_client()._run, moment))
     if as_json:
         print_json(found)
     elif not found:

@@ -7,16 +7,22 @@ from pathlib import Path
 from types import ModuleType
 
 from pgsched._app.scheduler import Scheduler
+from pgsched._db.dsn import Dsn
 from pgsched._values.errors import DeclarationError, PgschedError, suggestion
 from pgsched._values.text import storable
 
 
 def load(app: str, url: str | None = None) -> Scheduler:
-    """APP is ``module``, ``module:attribute`` or ``file.py``. ``url`` replaces the app's own."""
+    """APP is ``module``, ``module:attribute`` or ``file.py``.
+
+    ``url`` replaces the app's own. If it has a password, that replaces the app's function too.
+    """
     target, _, attribute = app.strip().partition(":")
     scheduler = _find(_import(target), target, attribute)
     if url is not None:
         scheduler._url = url
+        if scheduler._password and "password" in Dsn.parse(url).parameters:
+            scheduler._password = None
     return scheduler
 
 

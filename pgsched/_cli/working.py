@@ -12,7 +12,7 @@ import click
 from pgsched._app.scheduler import Scheduler
 from pgsched._cli import confirming, options
 from pgsched._cli.loading import load
-from pgsched._db import schema
+from pgsched._db import joined_migration, schema
 from pgsched._db.dsn import Dsn
 from pgsched._process import logs
 from pgsched._process.exporting import Exporting
@@ -53,19 +53,51 @@ def _load_and_log(app: str, url: str | None, style: str | None, level: str | Non
     help="With --sql: upgrade a schema at version N. Default: an empty database.",
 )
 @click.option("--grant", metavar="ROLE", help="Let this role run workers and clients.")
+@click.option(
+    "--no-transaction",
+    is_flag=True,
+    help="With --sql: leave out BEGIN and COMMIT, for a migration tool that has its own.",
+)
+@click.option(
+    "--declare",
+    "apps",
+    metavar="APP",
+    multiple=True,
+    help="Then make APP's jobs known, so that clients need not wait for a worker.",
+)
 @options.database_url
-def migrate(as_sql: bool, from_version: int | None, grant: str | None, url: str | None) -> None:
+def migrate(
+    as_sql: bool,
+    from_version: int | None,
+    grant: str | None,
+    no_transaction: bool,
+    apps: tuple[str, ...],
+    url: str | None,
+) -> None:
     """Bring the schema up to date."""
+    if as_sql and apps:
+        raise click.UsageError("--declare needs the database, so it cannot go with --sql.")
+    if no_transaction:
+        if not as_sql or from_version is not None:
+            raise click.UsageError(
+                "--no-transaction goes with --sql, and without --from: its SQL reads the version."
+            )
+        click.echo(";\n\n".join(joined_migration.statements(grant=grant)) + ";")
+        return
     if as_sql:
         click.echo(schema.migration_sql(grant=grant, from_version=from_version or 0), nl=False)
         return
     if from_version is not None:
         raise click.UsageError("--from goes with --sql. Without it, the version is read.")
+    schedulers = [_load_and_log(app, url, None, None) for app in apps]
     logs.configure(None, None)
-    dsn = Dsn.resolve(url)
-    state = "is now" if schema.migrate(dsn, grant=grant) else "was already"
-    granted = f' The role "{grant}" may use it.' if grant else ""
-    click.echo(f"The pgsched schema on {dsn} {state} up to date.{granted}")
+    for dsn in dict.fromkeys([each._dsn() for each in schedulers] or [Dsn.resolve(url)]):
+        state = "is now" if schema.migrate(dsn, grant=grant) else "was already"
+        granted = f' The role "{grant}" may use it.' if grant else ""
+        click.echo(f"The pgsched schema on {dsn} {state} up to date.{granted}")
+    for app, scheduler in zip(apps, schedulers, strict=True):
+        scheduler.declare_sync()
+        click.echo(f"The jobs of {app} are known: {len(scheduler._registry.declared):,} in all.")
 
 
 @click.command()
@@ -169,14 +201,13 @@ def run(
     """Run one job now, in this process, and record it."""
     from pgsched._cli.output import print_json, print_runs
     from pgsched._client.cautions import before_manual_run
-    from pgsched._client.client import SyncClient
 
     reap_orphans_if_first_process()
     scheduler = _load_and_log(app, url, None, None)
     scheduler._registry.require(job)
     if scheduler._registry.outline(job).once_per:
         # A job that no worker has declared has no scheduled run to lose.
-        with SyncClient(scheduler._url) as client, suppress(UnknownJobError):
+        with scheduler._sync_client() as client, suppress(UnknownJobError):
             confirming.confirm_run(client._run(before_manual_run(job, None, tenant_id)), agreed=yes)
     with Exporting(prometheus=False) as exporting:
         run_now = partial(scheduler.run_now, job, tenant_id=tenant_id)

@@ -61,7 +61,10 @@ def find_job(job: str) -> Script[Known]:
     rows = yield sql("client/find_job")(job=name)
     if not rows:
         names = [row["name"] for row in (yield sql("client/list_job_names")())]
-        hint = suggestion(name, names) or " Start a worker that declares it, or see: pgsched jobs"
+        hint = suggestion(name, names) or (
+            " Start a worker that declares it, or run: pgsched migrate --declare APP. "
+            "To list the known jobs, run: pgsched jobs"
+        )
         raise UnknownJobError(f'No worker has declared the job "{name}".{hint}')
     policy, now = Policy.from_json(rows[0]["policy"]), datetime.fromtimestamp(rows[0]["now"], UTC)
     return Known(

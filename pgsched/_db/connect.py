@@ -9,6 +9,7 @@ import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
+from pgsched._db import passwords
 from pgsched._db.dsn import Dsn, address
 from pgsched._db.failures import UNREACHABLE
 from pgsched._db.logins import note_accepted, note_refused
@@ -34,6 +35,8 @@ _ASYNCPG_READS = frozenset(
     | {"ssl_min_protocol_version", "ssl_max_protocol_version"}
 )
 _LIBPQ_SHORTEST_TIMEOUT = 2
+# A password may change between the call of its function and the login.
+_MOST_PASSWORDS = 3
 # Failures that trying again does not mend. They are known by their words, because libpq gives no
 # SQLSTATE while connecting, and PgBouncer gives the same one for all.
 _LASTING = re.compile(
@@ -52,10 +55,39 @@ async def connect_async(
     dsn: Dsn, *, name: str, timeout: float = 5, **asyncpg_options: Any
 ) -> "asyncpg.Connection[Any]":
     """``timeout`` is for each host. A ``connect_timeout`` in the string replaces it."""
+    failures = _Failures(dsn)
+    while failures.allow_a_try():
+        password = await passwords.ask(dsn.password, failures.password) if dsn.password else ""
+        if failures.begin_try(password):
+            hosts = hosts_to_try(dsn, password)
+            if connection := await _try_async(dsn, hosts, failures, name, timeout, asyncpg_options):
+                return connection
+    raise failures.error()
+
+
+def connect_sync(dsn: Dsn, *, name: str, timeout: float = 5) -> "psycopg.Connection[Any]":
+    """The connection is in autocommit, and prepares nothing."""
+    failures = _Failures(dsn)
+    while failures.allow_a_try():
+        password = passwords.ask_sync(dsn.password, failures.password) if dsn.password else ""
+        if failures.begin_try(password):
+            hosts = hosts_to_try(dsn, password)
+            if connection := _try_sync(dsn, hosts, failures, name, timeout):
+                return connection
+    raise failures.error()
+
+
+async def _try_async(
+    dsn: Dsn,
+    hosts: list[Parameters],
+    failures: "_Failures",
+    name: str,
+    timeout: float,
+    asyncpg_options: dict[str, Any],
+) -> "asyncpg.Connection[Any] | None":
     import asyncpg
 
-    failures = _Failures(dsn)
-    for host in hosts_to_try(dsn):
+    for host in hosts:
         try:
             if only_libpq_enforces(host):
                 await _check_with_libpq(host, name, timeout)
@@ -77,15 +109,15 @@ async def connect_async(
         else:
             note_accepted(dsn)
             return connection
-    raise failures.error()
+    return None
 
 
-def connect_sync(dsn: Dsn, *, name: str, timeout: float = 5) -> "psycopg.Connection[Any]":
-    """The connection is in autocommit, and prepares nothing."""
+def _try_sync(
+    dsn: Dsn, hosts: list[Parameters], failures: "_Failures", name: str, timeout: float
+) -> "psycopg.Connection[Any] | None":
     import psycopg
 
-    failures = _Failures(dsn)
-    for host in hosts_to_try(dsn):
+    for host in hosts:
         try:
             connection = psycopg.connect(
                 _for_libpq(host, name, timeout), autocommit=True, prepare_threshold=None
@@ -97,7 +129,7 @@ def connect_sync(dsn: Dsn, *, name: str, timeout: float = 5) -> "psycopg.Connect
         else:
             note_accepted(dsn)
             return connection
-    raise failures.error()
+    return None
 
 
 async def _check_with_libpq(host: Parameters, name: str, timeout: float) -> None:
@@ -148,6 +180,20 @@ class _Failures:
         self._dsn = dsn
         self._reasons: list[tuple[str, str]] = []
         self._lasting = False
+        self._tries_left = _MOST_PASSWORDS if dsn.password else 1
+        self.password: str | None = None  # of the last try
+
+    def allow_a_try(self) -> bool:
+        """The hosts are tried again only after a refusal, which a newer password may mend."""
+        return self._tries_left > 0 and (self.password is None or self._lasting)
+
+    def begin_try(self, password: str) -> bool:
+        """Says whether it is worth making: the password that was refused is not."""
+        is_new, self.password = password != self.password, password
+        self._tries_left = self._tries_left - 1 if is_new else 0
+        if is_new:
+            self._reasons.clear()
+        return is_new
 
     def is_final(self, host: Parameters, error: Exception, *, lasting: bool) -> bool:
         """Note a failure, and say whether it is useless to wait or to try another host."""
@@ -162,7 +208,8 @@ class _Failures:
         if self._lasting:
             refusal = f"Cannot connect to the database at {self._dsn}: {self._reasons[-1][1]}."
             note_refused(self._dsn, refusal)
-            return DatabaseError(f"{refusal} Check the connection string.")
+            also = " and the password function" if self._dsn.password else ""
+            return DatabaseError(f"{refusal} Check the connection string{also}.")
         several = len(self._reasons) > 1
         reasons = "; ".join(f"{why} at {where}" if several else why for where, why in self._reasons)
         return DatabaseError(

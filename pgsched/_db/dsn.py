@@ -2,8 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from pgsched._db.passwords import PasswordFunction
 from pgsched._values.errors import ConfigurationError, suggestion
 
 _VARIABLES = ("PGSCHED_DATABASE_URL", "DATABASE_URL")
@@ -37,20 +38,21 @@ class Dsn:
     """libpq's parameters. As text it is ``host:port/database``, which is safe to log."""
 
     items: tuple[tuple[str, str], ...]
+    password: PasswordFunction | None = field(default=None, compare=False)  # before any other
 
     @staticmethod
-    def parse(text: str) -> "Dsn":
-        return Dsn(tuple(sorted(checked(_read(_tidied(text))).items())))
+    def parse(text: str, password: PasswordFunction | None = None) -> "Dsn":
+        return Dsn(tuple(sorted(checked(_read(_tidied(text))).items())), password)
 
     @staticmethod
-    def resolve(url: str | None = None) -> "Dsn":
+    def resolve(url: str | None = None, password: PasswordFunction | None = None) -> "Dsn":
         """The given string, or else the environment's."""
         if url is not None:
-            return Dsn.parse(url)
+            return Dsn.parse(url, password)
         for variable in _VARIABLES:
             if text := os.environ.get(variable, "").strip():
                 try:
-                    return Dsn.parse(text)
+                    return Dsn.parse(text, password)
                 except ConfigurationError as error:
                     raise ConfigurationError(f"{variable}: {error}") from None
         raise ConfigurationError(

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from pgsched._db.failures import refusal
@@ -39,23 +39,40 @@ def run_on_sync(on: Any, script: Script[_Result], *, reads: bool = True) -> _Res
         return drive(script, _fetcher(_unwrapped(on)))
 
 
+def is_async(on: Any) -> bool:
+    on = _unwrapped(on)
+    return (
+        _is(on, "asyncpg", "Connection")
+        or _is(on, "psycopg", "AsyncConnection")
+        or _is(on, "sqlalchemy.ext.asyncio", "AsyncConnection", "AsyncSession")
+    )
+
+
+def prints_only(on: Any) -> bool:
+    """Alembic's connection under ``--sql`` prints each statement, and gives no rows."""
+    return _is(on, "sqlalchemy.engine.mock", "MockConnection")
+
+
 def _fetcher(on: Any) -> Callable[[Query], Rows]:
     if _is(on, "psycopg", "Connection"):
         _require(_psycopg_open(on), "with connection.transaction():")
         return lambda query: _dbapi(sys.modules["psycopg"].Cursor(on, row_factory=_tuples), query)
-    if _is(on, "sqlalchemy.orm", "Session", "scoped_session"):
-        on = on.connection()
+    if _is(on, "psycopg2.extensions", "connection"):
+        _require(_psycopg2_open(on), "a connection whose autocommit is False")
+        plain = sys.modules["psycopg2.extensions"].cursor
+        return lambda query: _dbapi(on.cursor(cursor_factory=plain), query)
+    if _is(on, "sqlalchemy.orm", "Session"):
+        on = _connection_of(on)
     if _is(on, "sqlalchemy.engine", "Connection"):
         _require(not on.connection.dbapi_connection.autocommit, "with engine.begin():")
-        text = sys.modules["sqlalchemy"].text
-        return lambda q: _decoded(on.execute(text(q.statement.colons), q.parameters).mappings())
+        return lambda query: _sqlalchemy(on, query)
     if hasattr(on, "in_atomic_block"):  # Django's connection, or the proxy to it
         _require(not on.get_autocommit(), "with transaction.atomic():")
         return lambda query: _dbapi(on.cursor(), query)
     raise InvalidRequestError(
         f"on= cannot use a {type(on).__module__}.{type(on).__name__} here. It takes an asyncpg, "
-        "psycopg, SQLAlchemy or Django connection, or a SQLAlchemy session: not a pool or an "
-        "engine. An asynchronous one needs the call that you await."
+        "psycopg, psycopg2, SQLAlchemy or Django connection, or a SQLAlchemy session: not a pool "
+        "or an engine. An asynchronous one needs the call that you await."
     )
 
 
@@ -63,7 +80,7 @@ def _unwrapped(on: Any) -> Any:
     """The connection or session of a transaction object or a cursor."""
     if _is(on, "psycopg", "Transaction", "AsyncTransaction", "Cursor", "AsyncCursor"):
         return on.connection
-    if _is(on, "sqlalchemy.engine", "Transaction"):
+    if _is(on, "psycopg2.extensions", "cursor") or _is(on, "sqlalchemy.engine", "Transaction"):
         return on.connection
     if _is(on, "sqlalchemy.orm", "SessionTransaction"):
         return on.session
@@ -73,7 +90,22 @@ def _unwrapped(on: Any) -> Any:
         return on.session
     if _is(on, "sqlalchemy.ext.asyncio", "async_scoped_session"):
         return on()
+    if _is(on, "sqlalchemy.orm", "scoped_session"):
+        return on()
     return on
+
+
+def _connection_of(session: Any) -> Any:
+    """That of a session's default engine, or else of the only one among its ``binds``."""
+    with suppress(sys.modules["sqlalchemy.exc"].UnboundExecutionError):
+        return session.connection()
+    engines = set(getattr(session, "binds", {}).values())  # before SQLAlchemy 2.1 they are private
+    if len(engines) != 1:
+        raise InvalidRequestError(
+            "on= cannot tell which of this session's engines holds pgsched. Name a model of that "
+            'database: on=session.connection(bind_arguments={"mapper": Model})'
+        )
+    return session.connection(bind_arguments={"bind": engines.pop()})
 
 
 def _is(on: object, module: str, *classes: str) -> bool:
@@ -94,6 +126,15 @@ def _psycopg_open(on: Any) -> bool:
     return bool(not on.autocommit or on.info.transaction_status.name != "IDLE")
 
 
+def _psycopg2_open(on: Any) -> bool:
+    return bool(not on.autocommit or on.info.transaction_status)  # which is 0 when idle
+
+
+def _sqlalchemy(on: Any, query: Query) -> Rows:
+    result = on.execute(sys.modules["sqlalchemy"].text(query.statement.colons), query.parameters)
+    return _decoded(result.mappings()) if result.returns_rows else []
+
+
 def _tuples(_cursor: object) -> type[tuple[Any, ...]]:
     return tuple
 
@@ -101,6 +142,8 @@ def _tuples(_cursor: object) -> type[tuple[Any, ...]]:
 def _dbapi(cursor: Any, query: Query) -> Rows:
     with cursor:
         cursor.execute(query.statement.pyformat, dict(query.parameters))
+        if cursor.description is None:
+            return []
         names = [column[0] for column in cursor.description]
         return _decoded(dict(zip(names, row, strict=True)) for row in cursor.fetchall())
 

@@ -23,9 +23,9 @@ _PASSWORD_FIELD = r"((?:\\.|[^\\:])*)"
 _PASSWORD_LINE = re.compile(":".join([_PASSWORD_FIELD] * 5))
 
 
-def hosts_to_try(dsn: Dsn) -> list[Parameters]:
+def hosts_to_try(dsn: Dsn, password: str = "") -> list[Parameters]:
     """The complete parameters for each host, in the order in which to try them."""
-    given = dsn.parameters
+    given = dsn.parameters | ({"password": password} if password else {})
     variables = _from_variables()
     service = given.get("service") or variables.get("service")
     parameters = checked(variables | (_from_service(service) if service else {}) | given)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 SCHEMA_VERSION = 2
-_OLDEST_SERVER = 15
+OLDEST_SERVER = 15
 _PATIENCE = 300.0
 _RETRY_AFTER = 0.5
 _LOCK_CONFLICTS = ("55P03", "40P01")  # a lock timeout, and a deadlock
@@ -61,6 +61,18 @@ def check_oldest_code(oldest_code: int) -> None:
         )
 
 
+def check_server_version(number: int) -> None:
+    if number < OLDEST_SERVER * 10_000:
+        raise SchemaError(f"pgsched needs PostgreSQL {OLDEST_SERVER} or later. Upgrade the server.")
+
+
+def may_not_migrate(reason: str) -> DatabaseError:
+    return DatabaseError(
+        f"Cannot migrate: {reason}. Connect as the owner of the pgsched schema, or as "
+        "a role that may create it."
+    )
+
+
 def migrate(dsn: Dsn, *, grant: str | None = None) -> bool:
     """Bring the schema up to date, and say whether there was anything to do.
 
@@ -84,10 +96,7 @@ def migrate(dsn: Dsn, *, grant: str | None = None) -> bool:
         except (sqlalchemy.exc.DBAPIError, psycopg.Error) as error:
             state, message, _ = server_error(error) or ("", "", None)
             if state == "42501":
-                raise DatabaseError(
-                    f"Cannot migrate: {message}. Connect as the owner of the pgsched schema, or as "
-                    "a role that may create it."
-                ) from None
+                raise may_not_migrate(message) from None
             if state not in _LOCK_CONFLICTS or time.monotonic() > give_up:
                 raise translated(getattr(error, "orig", error), dsn) from None
             logger.info("The migration is waiting for another transaction to end.")
@@ -106,10 +115,10 @@ def migration_sql(*, grant: str | None = None, from_version: int = 0) -> str:
     config = _config()
     config.output_buffer = buffer = io.StringIO()
     command.upgrade(config, f"{from_version:04}:head" if from_version else "head", sql=True)
-    steps = ("BEGIN", _settings(_OLDEST_SERVER), _NO_TRANSACTION_TIMEOUT, _LOCK, _CREATE)
+    steps = ("BEGIN", _settings(OLDEST_SERVER), _NO_TRANSACTION_TIMEOUT, _LOCK, _CREATE)
     opening = ";\n\n".join(steps) + ";"
     script = buffer.getvalue().replace("BEGIN;", opening, 1)
-    return script if grant is None else f"{script}{_grants(grant)}\n"
+    return script if grant is None else f"{script}{grants(grant)}\n"
 
 
 def _transactional(dsn: Dsn) -> Any:
@@ -122,10 +131,7 @@ def _upgrade(connection: Any, grant: str | None) -> bool:
     from alembic import command
 
     raw = connection.connection.driver_connection
-    if raw.info.server_version < _OLDEST_SERVER * 10_000:
-        raise SchemaError(
-            f"pgsched needs PostgreSQL {_OLDEST_SERVER} or later. Upgrade the server."
-        )
+    check_server_version(raw.info.server_version)
     raw.execute(_settings(raw.info.server_version // 10_000))
     drive(check_session(), partial(fetch_rows, raw))
     raw.execute(_LOCK)
@@ -141,19 +147,18 @@ def _upgrade(connection: Any, grant: str | None) -> bool:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
     if grant is not None:
-        raw.execute(_grants(grant))
+        raw.execute(grants(grant))
     drive(mend_sequences(), partial(fetch_rows, raw))
     return version < SCHEMA_VERSION
 
 
 def _settings(server_version: int) -> str:
-    return ";\n".join(
-        [
-            "set transaction isolation level read committed",
-            standard_settings(server_version, "local"),
-            "set local standard_conforming_strings = on",
-        ]
-    )
+    return f"set transaction isolation level read committed;\n{local_settings(server_version)}"
+
+
+def local_settings(server_version: int) -> str:
+    standard = standard_settings(server_version, "local")
+    return f"{standard};\nset local standard_conforming_strings = on"
 
 
 def _config() -> "Config":
@@ -164,7 +169,7 @@ def _config() -> "Config":
     return config
 
 
-def _grants(role: str) -> str:
+def grants(role: str) -> str:
     from psycopg.sql import Identifier
 
     return sql("connection/grant_use").text.replace("{{role}}", Identifier(role).as_string())

@@ -33,6 +33,7 @@ _STANDARD = {
     "enable_tidscan": "on",
     "enable_nestloop": "on",
 }
+STANDARD_NAMES = tuple(_STANDARD)
 _FIRST_VERSION_WITH = {"transaction_timeout": 17}
 _FORMATS = {
     "date_style": "ISO",

@@ -25,7 +25,7 @@ class DatabaseFence:
         self._threads = Threads()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DatabaseFence, (self.dsn,)
+        return DatabaseFence, (Dsn(self.dsn.items),)  # a child borrows the password function
 
     async def complete(self, attempt: Attempt, token: int, on: Any) -> None:
         await self._write(attempt, _completion(attempt, token), on)

@@ -12,14 +12,16 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from multiprocessing.connection import Connection
 from typing import Any
 
-from pgsched._execution import calling
+from pgsched._db.dsn import Dsn
+from pgsched._execution import calling, lent_password
 from pgsched._execution.endings import ChildDied, Raised
 from pgsched._execution.execution import CURRENT, Host, JobExecution
+from pgsched._execution.fence import DatabaseFence
 from pgsched._execution.log_fields import stamp_log_records
 from pgsched._execution.results import Encoded, encode_result
 from pgsched._execution.threads import Threads
@@ -44,8 +46,12 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
     ours, theirs = spawn.Pipe()
     for end in (ours, theirs):  # gevent's sockets are made non-blocking
         os.set_blocking(end.fileno(), True)
-    child = spawn.Process(target=_child, args=(theirs, payload, _levels()), name=execution.job)
-    with theirs:
+    fence = execution._host.fence
+    password = fence.dsn.password if isinstance(fence, DatabaseFence) else None
+    lent = lent_password.lend(password) if password else None
+    arguments = theirs, payload, _levels(), lent
+    child = spawn.Process(target=_child, args=arguments, name=execution.job)
+    with theirs, lent or nullcontext():
         child.start()
     sending = asyncio.create_task(_send_state(ours, execution))
     try:
@@ -120,7 +126,9 @@ class _Forwarder(logging.handlers.QueueHandler):
         self._pipe.send({k: v if type(v) in plain else str(v) for k, v in vars(record).items()})
 
 
-def _child(pipe: Connection, payload: bytes, levels: dict[str, int]) -> None:
+def _child(
+    pipe: Connection, payload: bytes, levels: dict[str, int], lent: Connection | None
+) -> None:
     os.setsid()  # so that Ctrl-C reaches the worker alone, which then drains
     if sys.platform == "linux":  # works even while the handler holds the interpreter's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -131,6 +139,8 @@ def _child(pipe: Connection, payload: bytes, levels: dict[str, int]) -> None:
         unloadable = ConfigurationError(f"{_IMPORTABLE} ({type(error).__name__}: {error})")
         pipe.send((False, None, _sendable(Raised.of(None, unloadable))))
         return
+    if lent is not None:
+        fence = DatabaseFence(Dsn(fence.dsn.items, lent_password.borrow(lent)))
     execution = JobExecution(attempt, Host(fence, None))
     threading.Thread(target=_receive_state, args=(pipe, execution), daemon=True).start()
     logging.basicConfig(handlers=[forwarder], format="%(message)s", force=True)

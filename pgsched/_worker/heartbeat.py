@@ -53,7 +53,7 @@ class Heartbeat:
         self.buried = False  # the other workers have declared this id dead
         self.failure: str | None = None
         self.worker_dsn = dsn
-        self.dsn = dsn if direct_url is None else _parse_direct(direct_url)
+        self.dsn = dsn if direct_url is None else _parse_direct(direct_url, dsn)
         self.pooler_limit = PoolerLimit()
         self._lease, self._executor = lease, executor
         self._wakeups, self._faults = wakeups, faults
@@ -229,8 +229,12 @@ def _renewal(worker_id: str) -> Query:
     return sql("membership/renew_lease")(worker=worker_id)
 
 
-def _parse_direct(url: str) -> Dsn:
+def _parse_direct(url: str, worker: Dsn) -> Dsn:
+    """It shares the worker's password function, unless it is another user's with a password."""
     try:
-        return Dsn.parse(url)
+        direct = Dsn.parse(url)
     except ConfigurationError as error:
         raise ConfigurationError(f"heartbeat_database_url: {error}") from None
+    own = direct.parameters
+    has_own_login = "password" in own and own.get("user") != worker.parameters.get("user")
+    return direct if has_own_login else Dsn(direct.items, worker.password)

@@ -15,6 +15,7 @@ from starlette.staticfiles import StaticFiles
 
 from pgsched._client.client import Client
 from pgsched._db.failures import is_outage
+from pgsched._db.passwords import PasswordFunction
 from pgsched._values.errors import (
     DeclarationError,
     InvalidRequestError,
@@ -34,6 +35,7 @@ def create_app(
     authorize: Authorize | None = None,
     read_only: bool = False,
     allowed_hosts: Iterable[str] = (),
+    password: PasswordFunction | None = None,
 ) -> Starlette:
     """The dashboard, to serve or to mount under any prefix. It connects on the first visit.
 
@@ -41,7 +43,7 @@ def create_app(
     asynchronous. With neither, only this machine is let in. ``allowed_hosts`` are the names by
     which browsers reach it, besides localhost and IP addresses.
     """
-    guard, client = Guard(token, authorize, allowed_hosts), Client(url)
+    guard, client = Guard(token, authorize, allowed_hosts), Client(url, password=password)
     large_instants = LargeInstants()
 
     @asynccontextmanager

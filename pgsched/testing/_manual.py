@@ -78,6 +78,14 @@ class ManualJobScheduler(BaseScheduler):
             manual.register(declared)
         return manual
 
+    async def declare(self, *, on: Any = None) -> None:
+        """As ``Scheduler.declare``. Here every registered job is known already."""
+        self.declare_sync()
+
+    def declare_sync(self, *, on: Any = None) -> None:
+        """``declare`` for code that is not asynchronous."""
+        self._registry.refuse_stale()
+
     def _new_engine(self) -> MemoryEngine:
         clock, settings = self.clock, self._settings
 

@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select current_setting('server_version_num')::integer as version
