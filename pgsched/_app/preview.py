@@ -8,6 +8,7 @@ from pgsched._app.classes import is_service
 from pgsched._app.scheduler import Scheduler
 from pgsched._calendar.zones import TENANT
 from pgsched._db.statements import just, sql
+from pgsched._explain.args_changes import misfit_warnings
 from pgsched._explain.comparison import Defined, Difference, added, compared, gone
 from pgsched._explain.inquiry import Runner, tenant_zones
 from pgsched._model.policy import Definition
@@ -48,4 +49,5 @@ def differences(scheduler: Scheduler, run: Runner, at: datetime | None) -> Itera
             both = Defined(old, versions[in_force[name]]), Defined(new, calendars)
             if difference := compared(name, *both, now, zones, row["paused"], row["stored"] > 0):
                 difference.details.extend([_ROLLBACK] * (definition.digest in row["older"]))
+                difference.warnings.extend(run(misfit_warnings(name, old, new)))
                 yield difference

@@ -56,7 +56,7 @@ def next_instants(
     shell turns each * into file names.
     """
     if schedule:
-        text = " ".join(schedule)
+        text = re.sub(r"(?i)^\s*@?every\s+(?=[0-9])", "", " ".join(schedule))  # as in "every 15m"
         if given.get(kind := _kind_of(text)) is not None:
             raise click.UsageError(f"Give SCHEDULE or --{kind}, not both.")
         given[kind] = text

@@ -11,6 +11,7 @@ from pgsched._calendar.timing import Timing
 from pgsched._calendar.units import TICK
 from pgsched._calendar.words import describe_move
 from pgsched._calendar.zones import TENANT, zone_info
+from pgsched._explain.args_changes import args_edits
 from pgsched._explain.calendar_changes import calendar_edits, moved_into_past
 from pgsched._explain.limits import options_in_words, rate_in_words
 from pgsched._model.policy import Policy
@@ -71,6 +72,8 @@ def added(job: str, new: Defined, now: datetime) -> Difference:
     schedule = new.stored["schedule"] or "no schedule"
     options = options_in_words(Policy.from_json(json.dumps(new.stored["policy"])))
     options = [option for option in options if option != schedule]
+    if args_type := new.stored["running"].get("args_type"):
+        options.append(f"args_type {args_type}")
     return Difference(
         job,
         "added",
@@ -109,6 +112,7 @@ def compared(
     old_policy, new_policy = ({**vars(each), "rate": rate_in_words(each)} for each in policies)
     details += _edits(old_policy, new_policy, [*named, "rate"])
     details += _edits(old["running"], new["running"], list(new["running"] | old["running"]))
+    details += args_edits(old, new)
     if new["policy"]["per_tenant"]:
         details += _edits(old, new, ["directory"])
     if old["policy"].get("calendars") != new["policy"].get("calendars"):

@@ -57,8 +57,8 @@ def find_misfit(text: str | None, schema: str) -> str | None:
         args = json.loads(text or "null")
         errors = validator.iter_errors({} if args is None else args)
         found = dict.fromkeys(islice(_problems(errors), _MOST_PROBLEMS))
-    except RecursionError:
-        found = {"They are nested too deeply.": None}
+    except (RecursionError, ValueError):  # jsonb holds more than Python reads
+        found = {"They are nested too deeply, or hold a number with thousands of digits.": None}
     if not found:
         return None
     return " ".join([f"The arguments do not fit {validator.schema['title']}.", *found])

@@ -2,7 +2,7 @@
 
 import json
 from functools import cache
-from typing import Any
+from typing import Any, get_origin
 
 import msgspec
 
@@ -24,7 +24,7 @@ class ArgsType:
                 field="args_type",
             )
         try:
-            schema = schema_of(cls)
+            schema = schema_of(cls) if isinstance(get_origin(cls) or cls, type) else None
             if schema is None:
                 raise DeclarationError(f"{_WANTED}, not {quoted(cls)}.", field="args_type")
             self.schema = encode_json(schema, "Its schema")
