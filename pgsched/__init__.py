@@ -1,5 +1,7 @@
 """Cron and interval jobs for Python, kept in PostgreSQL."""
 
+from pgsched._alerting.alert import Alert
+from pgsched._alerting.webhook import Webhook
 from pgsched._app.classes import BackgroundService, scheduled
 from pgsched._app.port import JobScheduler
 from pgsched._app.scheduler import Scheduler
@@ -46,6 +48,7 @@ __all__ = [
     "DECLARED",
     "AbortSignal",
     "After",
+    "Alert",
     "BackgroundService",
     "BackgroundServiceManager",
     "Calendar",
@@ -82,6 +85,7 @@ __all__ = [
     "TenantTable",
     "UnknownJobError",
     "Upstream",
+    "Webhook",
     "current_execution",
     "in_words",
     "migrate",

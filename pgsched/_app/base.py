@@ -19,7 +19,7 @@ from pgsched._app.registry import Registry
 from pgsched._app.services import BackgroundServiceManager, ServiceHost
 from pgsched._app.shared import Shared
 from pgsched._execution.execution import current_execution
-from pgsched._execution.hooks import Hooks
+from pgsched._execution.hooks import HOOKS, Hooks
 from pgsched._model.following import Link, check_chain
 from pgsched._model.handler import Handler, signature_of
 from pgsched._model.job import Job, JobOptions, check_name
@@ -50,7 +50,7 @@ class BaseScheduler:
         self._options = given
         numbers = {name: value for name, value in given.items() if name in SETTINGS}
         self._settings = Settings().updated(numbers).with_environment(os.environ)
-        self._hooks = Hooks.of(**{n: given.get(n) for n in ("around_run", "on_run", "on_error")})
+        self._hooks = Hooks.of(**{name: given.get(name) for name in HOOKS})
         provide = given.get("provide")
         injector = Injector({} if provide is None else provide, given.get("resolve"))
         self._registry = Registry(

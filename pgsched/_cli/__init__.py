@@ -18,6 +18,7 @@ _MODULES = {
     "working": ("dev", "migrate", "worker", "run"),
     "listing": ("jobs", "runs", "workers", "schedules"),
     "monitoring": ("health",),
+    "alerting": ("alerts",),
     "operating": ("trigger", "backfill", "rerun", "reopen", "dismiss", "forget"),
     "pausing": ("pause", "resume", "cancel"),
     "calendar": ("next",),

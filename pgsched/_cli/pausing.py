@@ -11,6 +11,7 @@ from pgsched._cli import options
 from pgsched._cli.lanes import chosen_key, lane_options, zone_of
 from pgsched._cli.listing import connect
 from pgsched._cli.output import cell, counted
+from pgsched._client.auto_pauses import resume_auto_paused
 from pgsched._client.client import SyncClient
 from pgsched._client.operations import filters, find_job, is_pattern, jobs_matching
 from pgsched._explain.inquiry import is_listed
@@ -71,12 +72,14 @@ def pause(
 
 @click.command()
 @lane_options
+@click.option("--auto-paused", is_flag=True, help="Only what pause_after_failures has paused.")
 @options.attributed
 def resume(
     job: str,
     key: str | None,
     declared: bool,
     tenant_id: str | None,
+    auto_paused: bool,
     url: str | None,
     by: str,
     reason: str | None,
@@ -87,6 +90,12 @@ def resume(
     """
     client, which = connect(url), chosen_key(key, declared)
     jobs, lane = _reached(client, job), filters(which, tenant_id)
+    if auto_paused:
+        lanes = sum(client._run(resume_auto_paused(each, lane, by, reason)) for each in jobs)
+        click.echo(
+            f"Resumed {counted(lanes, 'lane')} of {_name(job, jobs)}, paused after failures."
+        )
+        return
     before = client._run(find_pauses(jobs, **lane, most=None))
     count = client.resume(job, which, tenant_id=tenant_id, by=by, reason=reason)
     after = client._run(find_pauses(jobs, **lane, most=None))

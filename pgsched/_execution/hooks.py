@@ -14,6 +14,7 @@ from pgsched._model.records import JobRun
 from pgsched._values.errors import DeclarationError
 from pgsched._values.text import storable
 
+HOOKS = ("around_run", "on_run", "on_error", "on_alert")
 HOOK_TIMEOUT = 30.0
 
 logger = logging.getLogger("pgsched")
@@ -32,6 +33,7 @@ class Hooks:
     around_run: Sequence[Around] = ()
     on_run: Sequence[Callable[[JobRun], Any]] = ()
     on_error: Sequence[Callable[[BaseException, JobRun], Any]] = ()
+    on_alert: Sequence[Callable[[Any], Any]] = ()  # called from pgsched._alerting
 
     @staticmethod
     def of(**given: Any) -> "Hooks":
@@ -40,8 +42,12 @@ class Hooks:
         for name, value in given.items():
             lists[name] = tuple(value or ()) if isinstance(value, Sequence | None) else (value,)
             if not all(map(callable, lists[name])):
+                # What is given for on_alert may be a secret address.
+                ending = (
+                    ". For a URL, give Webhook(url)" if name == "on_alert" else f", not {value!r}"
+                )
                 raise DeclarationError(
-                    f"Scheduler: {name} takes a function or a list of functions, not {value!r}.",
+                    f"Scheduler: {name} takes a function or a list of functions{ending}.",
                     field=name,
                 )
         return Hooks(**lists)

@@ -188,10 +188,10 @@ end $$;
 
 create or replace view pgsched._auto_paused as
 select job, key as schedule_key, tenant_id, pause_reason as reason from pgsched._schedules
-where pause_reason is not null and paused and removed is null
+where pause_reason is not null and paused and removed is null and 'failures' = any (paused_by)
 union all
 select job, nullif(key, ''), tenant, reason from pgsched._paused_tenants
-where reason is not null and resumed_at is null;
+where reason is not null and resumed_at is null and 'failures' = any (paused_by);
 
 create or replace function pgsched._await_answer(p_id bigint, p_seconds float8) returns text
 language plpgsql as $$
@@ -1251,6 +1251,29 @@ begin
     end if;
 end $$;
 
+create or replace function pgsched._stuck_deferrals(p_job text) returns table (key text, tenant text)
+language plpgsql stable rows 10 set enable_seqscan = off set jit = off as $$
+declare
+    a_day_ago timestamptz := statement_timestamp() - interval '1 day';
+    oldest timestamptz := (
+        select min(scheduled_at) from pgsched._occurrences where job = p_job and deferred_attempt is not null);
+begin
+    return query
+    select o.key::text, o.tenant::text from pgsched._occurrences o
+    where o.job = p_job and deferred_attempt is not null and id in (
+        select blocked_by from pgsched.runs
+        where job = any (pgsched._all_names(p_job)) and scheduled_at > oldest and outcome = 'skipped-overlap'
+            and origin in ('schedule', 'catch-up'))
+    union
+    select o.key, o.tenant from pgsched._occurrences o
+    where o.job = p_job and deferred_attempt is not null and (
+        (select true from pgsched._occurrences w
+         where (w.job, w.key, w.tenant) = (o.job, o.key, o.tenant) and state = 'waiting' and origin = 'schedule'
+             and w.scheduled_at > o.scheduled_at limit 1)
+        or (deferred_attempt > 1 and scheduled_at <= a_day_ago and coalesce(
+            (select finished_at <= a_day_ago from pgsched.runs where occurrence_id = o.id and attempt = 1), true)));
+end $$;
+
 create or replace view pgsched._left_out as
 select e.job, count(*) as instants
 from pgsched._expired_instants e
@@ -1791,7 +1814,6 @@ create or replace function pgsched._note_unrun(run_ids bigint[]) returns void la
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
-    reported_for constant interval := '1 day';
     instants_kept constant integer := 3;
 begin
     with unrun as materialized (
@@ -1801,7 +1823,7 @@ begin
     ), one_offs as (
         insert into pgsched._unrun_one_offs
         select distinct on (1, 2, 3) u.job, coalesce(u.schedule_key, ''), coalesce(u.tenant_id, ''),
-            u.scheduled_at, u.id, s.id, clock_timestamp() + reported_for
+            u.scheduled_at, u.id, s.id, clock_timestamp() + pgsched._reported_for()
         from unrun u, pgsched._schedule_of(u.job, u.schedule_key, u.tenant_id) s
         where case when u.scheduled_at between s.earliest and s.latest then not exists (
             select from pgsched._recorded_outcome(u.job, u.schedule_key, u.tenant_id, u.scheduled_at)
@@ -1809,6 +1831,11 @@ begin
         order by 1, 2, 3
         on conflict (job, key, tenant) do update set scheduled_at = excluded.scheduled_at, run_id = excluded.run_id,
             schedule_id = excluded.schedule_id, reported_until = excluded.reported_until
+    ), gaps as (
+        insert into pgsched._recent_gaps
+        select id, clock_timestamp() + pgsched._reported_for() from unrun
+        where outcome = 'missed' and (occurrence_id is null or tenant_id is null)
+        on conflict do nothing
     ), expired as (
         insert into pgsched._expired_instants
         select * from (
@@ -2235,6 +2262,10 @@ begin
     perform pg_notify('pgsched', 'work');
     return case when correction.repaired then 'done' else 'wait' end;
 end $$;
+
+create or replace function pgsched._reported_for() returns interval language sql immutable as $$
+    select interval '1 day'
+$$;
 
 create or replace view pgsched._reported_one_offs as
 select job, key, tenant, scheduled_at, run_id from pgsched._unrun_one_offs u
@@ -2855,6 +2886,11 @@ begin
         where reported_until <= statement_timestamp()
             or (select true from pgsched._dismissed where run_id = u.run_id)
         for update skip locked));
+    delete from pgsched._recent_gaps where ctid = any (array(
+        select ctid from pgsched._recent_gaps g
+        where reported_until <= statement_timestamp()
+            or (select true from pgsched._dismissed where run_id = g.run_id)
+        for update skip locked));
     if not exists (select from pgsched._dismissed) then
         return;
     end if;
@@ -2869,6 +2905,7 @@ begin
         select run_id from pgsched._dismissed
         except select run_id from pgsched._failing
         except select run_id from pgsched._unrun_one_offs
+        except select run_id from pgsched._recent_gaps
         except select run_id from pgsched._expired_instants));
 end $$;
 
@@ -2914,6 +2951,18 @@ begin
     perform pg_notify('pgsched', 'work');
     return 1;
 end $$;
+
+create or replace view pgsched._unrun_periods as
+select p.job, p.key, p.tenant, p.period,
+    p.reopened_at + coalesce(
+        make_interval(secs => (j.definition #>> '{policy,alert_after}')::float8), interval '1 day')
+        <= statement_timestamp() as late
+from pgsched._periods p, lateral (
+    select definition, once_per_tenant from pgsched._jobs where name = p.job offset 0) j
+where p.is_open and p.reopened_at is not null and j.definition #>> '{policy,once_per}' is not null
+    and (not j.once_per_tenant or p.tenant = '' or (
+        select true from pgsched._periods
+        where (job, tenant, period) = (p.job, p.tenant, p.period) and not is_open limit 1) is null);
 
 create or replace function pgsched._unused_occurrence_id() returns bigint language plpgsql as $$
 declare
@@ -3041,26 +3090,6 @@ end $$;
 create or replace function pgsched._with_pause(paused_by text[], was_paused boolean, name text) returns text[]
 language sql immutable
 return array_remove(case when was_paused then coalesce(paused_by, '{unnamed}') else '{}' end, name) || name;
-
-create or replace view pgsched.alerts as
-select id, job, kind, concat_ws(E'\n', summary, detail, 'Run: ' || command, url) as text,
-    opened_at, resolved_at, lanes, command, url,
-    messages_sent = num_nonnulls(opened_at, resolved_at) as delivered, delivery_error,
-    coalesce(resolved_at, (select taken_at from pgsched._alert_turns where chore = 'watch')) as checked_at
-from pgsched._alerts where opened_at is not null;
-comment on view pgsched.alerts is 'A row for each alert. Only workers that have a receiver write them.';
-comment on column pgsched.alerts.id is 'The same in both of its messages, and in any repeat of them.';
-comment on column pgsched.alerts.job is 'The job''s name.';
-comment on column pgsched.alerts.kind is 'One of failing, missed, overdue, no-worker, schedule-error and auto-paused.';
-comment on column pgsched.alerts.text is 'What happened, the command and the link. It follows the problem while that lasts.';
-comment on column pgsched.alerts.opened_at is 'When it opened.';
-comment on column pgsched.alerts.resolved_at is 'When it resolved. Null while it is open.';
-comment on column pgsched.alerts.lanes is 'How many lanes it sums up. Null if it is about the whole job.';
-comment on column pgsched.alerts.command is 'The command that repairs it or, where none can, explains it.';
-comment on column pgsched.alerts.url is 'The job''s page in the dashboard, if dashboard_url is set.';
-comment on column pgsched.alerts.delivered is 'False while the receiver has yet to take a message of it.';
-comment on column pgsched.alerts.delivery_error is 'Why the last try to send it failed.';
-comment on column pgsched.alerts.checked_at is 'When a worker last judged it. If that is long ago, no worker has a receiver.';
 
 -- backfill has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.backfill rename to _replaced;
@@ -3623,6 +3652,29 @@ $$;
 create or replace function pgsched._is_readable(value text) returns boolean language sql stable
 return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
 
+create or replace view pgsched.alerts as
+select id, pgsched._current_name(job) collate "C" as job, kind,
+    concat_ws(E'\n', summary, detail, 'Run: ' || command, url) as text,
+    opened_at, resolved_at, lanes, command, url,
+    messages_sent = num_nonnulls(opened_at, resolved_at) as delivered, delivery_error,
+    coalesce(resolved_at, (select taken_at from pgsched._alert_turns where chore = 'watch')) as checked_at,
+    job as first_name
+from pgsched._alerts where opened_at is not null;
+comment on view pgsched.alerts is 'A row for each alert. Only workers that have a receiver write them.';
+comment on column pgsched.alerts.id is 'The same in both of its messages, and in any repeat of them.';
+comment on column pgsched.alerts.job is 'The job''s name.';
+comment on column pgsched.alerts.kind is 'One of failing, missed, overdue, no-worker, schedule-error and auto-paused.';
+comment on column pgsched.alerts.text is 'What happened, the command and the link. It follows the problem while that lasts.';
+comment on column pgsched.alerts.opened_at is 'When it opened.';
+comment on column pgsched.alerts.resolved_at is 'When it resolved. Null while it is open.';
+comment on column pgsched.alerts.lanes is 'How many lanes it sums up. Null if it is about the whole job.';
+comment on column pgsched.alerts.command is 'The command that repairs it or, where none can, explains it.';
+comment on column pgsched.alerts.url is 'The job''s page in the dashboard, if dashboard_url is set.';
+comment on column pgsched.alerts.delivered is 'False while the receiver has yet to take a message of it.';
+comment on column pgsched.alerts.delivery_error is 'Why the last try to send it failed.';
+comment on column pgsched.alerts.checked_at is 'When a worker last judged it. If that is long ago, no worker has a receiver.';
+comment on column pgsched.alerts.first_name is 'The job''s first name, which a rename does not change.';
+
 create or replace view pgsched._recorded_outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
     case when (worst).id is not null then replace(split_part((worst).outcome, '-', 1), 'deferred', 'skipped') else case run_id
@@ -3924,6 +3976,18 @@ comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re
 comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
 comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, deferral, rate, concurrency or tenant_concurrency.';
 
+create or replace function pgsched._late_lanes(p_job text, p_alert_after interval)
+returns table (key text, tenant text) language sql stable as $$
+    select coalesce(schedule_key, ''), coalesce(tenant_id, '') from pgsched._unfinished
+    where p_alert_after is not null and job between p_job and p_job
+        and scheduled_at <= statement_timestamp() - p_alert_after
+        and expected_from <= statement_timestamp() - p_alert_after
+    union all
+    select * from pgsched._stuck_deferrals(p_job)
+    where p_alert_after is null
+        and exists (select from pgsched._occurrences where job = p_job and deferred_attempt is not null)
+$$;
+
 create or replace view pgsched.outcomes as
 select job, schedule_key, tenant_id, scheduled_at,
     case when bool_or(run_id is null) then 'unfinished' else min(outcome) end as outcome,
@@ -3942,6 +4006,30 @@ comment on column pgsched.outcomes.tenant_id is 'The tenant, if any.';
 comment on column pgsched.outcomes.scheduled_at is 'The instant.';
 comment on column pgsched.outcomes.outcome is 'unfinished, succeeded, failed, skipped, cancelled or missed.';
 comment on column pgsched.outcomes.run_id is 'The row of runs that gives the outcome. Null while it is unfinished.';
+
+create or replace view pgsched._reported_gaps as
+select j.name as job, coalesce(r.schedule_key, '') as key,
+    case when gap.of_one_lane or r.schedule_key is not null then coalesce(r.tenant_id, '') else '' end as tenant,
+    coalesce(r.missed_from, r.scheduled_at) as first_at, r.scheduled_at as last_at, run_id
+from (
+    select run_id, true as of_one_lane from pgsched._recent_gaps where reported_until > statement_timestamp()
+    union all
+    select run_id, false from pgsched._expired_instants) gap,
+lateral (select *, pgsched._all_names(job) as names from pgsched.runs where id = gap.run_id offset 0) r,
+lateral (select name from pgsched._jobs where name = r.names[1] and enabled and not paused offset 0) j
+where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._reported_for())
+    and (select true from pgsched._dismissed where run_id = gap.run_id) is null
+    and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
+    and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
+    and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
+    and case when r.schedule_key is null or r.tenant_id is null then (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key is not distinct from r.schedule_key limit 1)
+    else (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
 
 create or replace view pgsched.job_status as
 with live as materialized (

@@ -1,9 +1,11 @@
 -- Alert.text in pgsched/_alerting/alert.py puts the same parts together.
 create or replace view pgsched.alerts as
-select id, job, kind, concat_ws(E'\n', summary, detail, 'Run: ' || command, url) as text,
+select id, pgsched._current_name(job) collate "C" as job, kind,
+    concat_ws(E'\n', summary, detail, 'Run: ' || command, url) as text,
     opened_at, resolved_at, lanes, command, url,
     messages_sent = num_nonnulls(opened_at, resolved_at) as delivered, delivery_error,
-    coalesce(resolved_at, (select taken_at from pgsched._alert_turns where chore = 'watch')) as checked_at
+    coalesce(resolved_at, (select taken_at from pgsched._alert_turns where chore = 'watch')) as checked_at,
+    job as first_name
 from pgsched._alerts where opened_at is not null;
 
 comment on view pgsched.alerts is 'A row for each alert. Only workers that have a receiver write them.';
@@ -19,3 +21,4 @@ comment on column pgsched.alerts.url is 'The job''s page in the dashboard, if da
 comment on column pgsched.alerts.delivered is 'False while the receiver has yet to take a message of it.';
 comment on column pgsched.alerts.delivery_error is 'Why the last try to send it failed.';
 comment on column pgsched.alerts.checked_at is 'When a worker last judged it. If that is long ago, no worker has a receiver.';
+comment on column pgsched.alerts.first_name is 'The job''s first name, which a rename does not change.';

@@ -1,0 +1,1 @@
+"""Alerts: what they say, when they open and resolve, and how they reach a receiver."""

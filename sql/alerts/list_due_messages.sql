@@ -1,0 +1,10 @@
+-- The alerts that have a message to send now. An alert waits for the earlier ones of its job and
+-- kind, so that an old "resolved" never follows a new "opened". Locks: nothing.
+select *, pgsched._current_name(job) as current_name from (
+    select distinct on (job, kind) * from pgsched._alerts
+    where messages_sent < num_nonnulls(opened_at, resolved_at)
+    order by job, kind, id) a
+-- No backoff is as long as an hour: the clock has been set back.
+where retry_at is null or retry_at not between clock_timestamp() and clock_timestamp() + interval '1 hour'
+order by coalesce(retry_at, case messages_sent when 0 then opened_at else resolved_at end), id
+limit $most::integer
