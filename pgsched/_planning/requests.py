@@ -52,6 +52,7 @@ class Asked(NamedTuple):
     id: int | None = None
     period: str | None = None  # that a trigger is for
     has_instant: bool = True  # False: ``since`` is only the moment at which a trigger was asked for
+    run_ids: Sequence[int] | None = None  # of a re-run that is for exactly these runs
 
 
 class Count(NamedTuple):
@@ -257,9 +258,11 @@ class RequestScope:
             found = yield from self.listing.named(invalid, self.policy.time_zone, calendars)
         looked_up = json.dumps({t.tenant: t._asdict() for t in found}, ensure_ascii=False)
         template = self._entry({"key": None, "args": None}, Target(), self.now, "rerun")
-        return listed([template]).through(
-            "planning/list_failed_lanes", **period, looked_up=looked_up
+        lanes = listed([template]).through(
+            "planning/list_failed_lanes", **period, looked_up=looked_up, run_ids=asked.run_ids
         )
+        failed = "find_failures_of_period" if asked.run_ids is None else "find_listed_failures"
+        return Lanes(lanes.statement.around(failed=sql(f"planning/{failed}")), lanes.parameters)
 
     def _each_lane(self, entries: Sequence[Entry]) -> list[Lanes]:
         sources = []

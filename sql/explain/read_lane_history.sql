@@ -16,7 +16,7 @@ select s.tenant_id, s.timing::text, s.checkpoint, s.error,
         c.at, c.kind = 'paused', c.key is not null and c.tenant_id is not null) order by c.at), '[]')
      from pgsched._changes c
      where c.job = $job::text and c.kind <> 'defined'
-        and (c.key is null or c.key = $key::text) and (c.tenant_id is null or c.tenant_id = s.tenant_id)
+        and (c.key is null or c.key = $key::text) and (c.tenant_id is null or c.tenant_id = coalesce(s.tenant_id, ''))
         and (c.at >= s.created_at or (c.key is null and c.tenant_id is null)))::text as pauses,
     (select coalesce(jsonb_agg(jsonb_build_array(paused_at, resumed_at)), '[]')
      from pgsched._paused_tenants

@@ -1,20 +1,14 @@
--- Each instant and lane of a period whose outcome is a failure, shaped like the one entry given.
+-- The instants and lanes that a re-run is for, shaped like the one entry given.
 -- $looked_up has what the directory now says of the tenants that were invalid. Locks: nothing.
 select e.job, coalesce(r.schedule_key, '') as key, coalesce(r.tenant_id, '') as tenant, e.spelling, e.by_zone,
-    r.scheduled_at, e.origin, coalesce(found ->> 'zone', r.time_zone, 'UTC') as time_zone, r.args, e.request_id,
+    r.scheduled_at, e.origin, coalesce(found ->> 'zone', r.time_zone, 'UTC') as time_zone,
+    case when r.outcome = 'cancelled' then pgsched._arguments_of_cancelled(r.id) else r.args end as args, e.request_id,
     case when found is not null then found ->> 'problem'
          when r.error_code = 'INVALID_TENANT' then r.error end as problem,
     e.exclusive, e.when_busy, e.jitter, e.expires_at,
     case when keeps_period then r.period end as period,
     case when keeps_period then r.for_other_period end as for_other_period
-from ({{lanes}}) e, (
-    select run_id, schedule_key, tenant_id, scheduled_at from pgsched.outcomes
-    where job = $job::text and outcome = 'failed' and ($tenant_id::text is null or tenant_id = $tenant_id::text)
-        and scheduled_at = any (array(
-            select distinct scheduled_at from pgsched.runs
-            where job = $job::text and outcome = 'failed'
-                and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz))
-    order by scheduled_at, tenant_id) failed,
+from ({{lanes}}) e, ({{failed}}) failed,
 lateral (
     select *, case when error_code = 'INVALID_TENANT' then $looked_up::text::jsonb -> tenant_id end as found
     from pgsched.runs where id = any (case when e.period is null then array[failed.run_id] else failed.run_id || array(

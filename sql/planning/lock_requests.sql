@@ -3,7 +3,7 @@
 -- Locks: the requests it returns; never waits.
 -- Keeps true: a request is not carried out before an earlier cancellation of its job.
 select r.id, r.kind, r.job, r.key, r.tenant_id, r.args::text, r.since, r.until, r.force, r.created_at, r.period,
-    r.since is not null as has_instant,
+    r.since is not null as has_instant, r.run_ids,
     (select policy from pgsched._jobs where name = r.job) as policy,
     coalesce($now::timestamptz, statement_timestamp()) as now
 from pgsched._requests r

@@ -1,2 +1,3 @@
 -- The lanes that none of some stops covers.
-select * from ({{lanes}} offset 0) l where pgsched._covering($stops::text::jsonb, key, tenant) is null
+select l.* from ({{lanes}} offset 0) l, (select $stops::text::jsonb as stops offset 0) given
+where pgsched._covering_work(stops, key, tenant, scheduled_at, request_id, null) is null

@@ -1,5 +1,5 @@
 -- The lanes of a backfill or re-run that still need it. Neither repeats what is under way. A re-run
--- is for what has failed. A backfill, unless forced, is for what has not succeeded, or has been reopened.
+-- is for what has failed or was cancelled. A backfill, unless forced, is for what has not succeeded, or has been reopened.
 -- Where a calendar has moved a date out of its period, each period of the instant is judged alone.
 select * from ({{lanes}} offset 0) l
 where case
@@ -21,11 +21,11 @@ where case
             select from pgsched._lane_runs(l.job, nullif(l.key, ''), nullif(l.tenant, ''), l.scheduled_at)
             where for_other_period))
         then (
-            select bool_and(case when l.origin = 'rerun' then outcome = 'failed' else outcome <> 'succeeded' end)
+            select bool_and(case when l.origin = 'rerun' then outcome in ('failed', 'cancelled') else outcome <> 'succeeded' end)
             from unnest(pgsched._deciding_runs(l.job, nullif(l.key, ''), nullif(l.tenant, ''), l.scheduled_at)) r
             -- A period of another length is from before once_per changed, and counts as this one.
             where r.period = l.period or length(r.period) <> length(l.period))
         else (
-            select case when l.origin = 'rerun' then outcome = 'failed' else outcome <> 'succeeded' end
+            select case when l.origin = 'rerun' then outcome in ('failed', 'cancelled') else outcome <> 'succeeded' end
             from pgsched._recorded_outcome(l.job, nullif(l.key, ''), nullif(l.tenant, ''), l.scheduled_at)) end,
         l.origin <> 'rerun') end

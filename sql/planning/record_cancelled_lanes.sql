@@ -1,9 +1,10 @@
 -- Records as cancelled the lanes of a page that a stop covers, and adds them to that stop's count.
 -- Locks: those stops.
 with covered as materialized (
-    select l.*, stop.id as stop, stop.kind from ({{lanes}} offset 0) l, lateral (
+    select l.*, stop.id as stop, stop.kind
+    from (select $stops::text::jsonb as stops offset 0) given, ({{lanes}} offset 0) l, lateral (
         select id, kind from pgsched._requests
-        where id = pgsched._covering($stops::text::jsonb, l.key, l.tenant) offset 0) stop
+        where id = pgsched._covering_work(stops, l.key, l.tenant, l.scheduled_at, l.request_id, null) offset 0) stop
 ), counted as (
     update pgsched._requests set planned = planned + (select count(*) from covered where stop = id)
     where id = any (array(select distinct stop from covered))

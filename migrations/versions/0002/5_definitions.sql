@@ -61,11 +61,10 @@ declare
     written bigint[] := '{}';
 begin
     for asked in
-        select job, kind, array_agg(id) as ids,
-            jsonb_object_agg(pgsched._filter(key, tenant_id), id order by id) as stops,
-            case when bool_and(tenant_id is not null) then array_agg(tenant_id) end as tenants
+        select job, kind, array_agg(distinct id) as ids, jsonb_object_agg(covered, id order by id) as stops,
+            case when bool_and(tenant_id is not null) then array_agg(distinct tenant_id) end as tenants
         from (select * from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')
-              for update skip locked) open
+              for update skip locked) open, unnest(pgsched._stop_filters(key, tenant_id, work_ids)) covered
         group by job, kind order by job, kind
     loop
         -- A fan-out or a page that is being written must be seen whole, and so must a request.
@@ -74,7 +73,8 @@ begin
         earlier := array(
             select id from pgsched._requests
             where done_at is null and kind in ('trigger', 'backfill', 'rerun') and job = asked.job
-                and retry_at is distinct from 'infinity' and id < pgsched._covering(asked.stops, key, tenant_id));
+                and retry_at is distinct from 'infinity'
+                and id < pgsched._covering_work(asked.stops, key, tenant_id, null, id, null));
         continue when cardinality(earlier) > (select count(*) from (
             select from pgsched._requests
             where id = any (earlier) and done_at is null and retry_at is distinct from 'infinity'
@@ -89,16 +89,18 @@ begin
             for no key update) o;
         written := written || array(select id from pgsched._drop(tids, 'cancelled', pgsched._stop_reason(asked.kind)));
         select coalesce(array_agg(id), '{}'), reached || array_agg(stop) into waits, reached from (
-            select id, pgsched._covering(asked.stops, key, tenant) as stop from pgsched._waits
-            where job = asked.job and run_id is null and pgsched._covering(asked.stops, key, tenant) is not null
+            select id, pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, null) as stop
+            from pgsched._waits
+            where job = asked.job and run_id is null
+                and pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, null) is not null
             limit step for update) covered;
         written := written || array(
             select pgsched._drop_waits(waits, 'cancelled', pgsched._stop_reason(asked.kind)) where waits <> '{}');
         with marked as (
             update pgsched._occurrences set cancelled = true
             where asked.kind = 'cancel' and state = 'running' and job = asked.job and not cancelled
-                and pgsched._covering(asked.stops, key, tenant) is not null
-            returning pgsched._covering(asked.stops, key, tenant) as stop
+                and pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, id) is not null
+            returning pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, id) as stop
         )
         select array(select stop from marked) into aborted;
         perform pg_notify('pgsched', 'stop') where cardinality(aborted) > 0;
@@ -119,6 +121,25 @@ begin
         perform pg_notify('pgsched', 'plan');  -- for what was asked after them, and has waited
     end loop;
     return written;
+end $$;
+
+create or replace function pgsched._arguments_of_cancelled(p_run bigint) returns jsonb
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+    return (
+        select coalesce(
+            (select coalesce(earlier.args, q.args)
+             from pgsched._lane_runs(first_name, r.schedule_key, r.tenant_id, r.scheduled_at) earlier
+             left join pgsched._requests q on q.id = earlier.request_id
+             where coalesce(earlier.args, q.args) is not null order by earlier.id desc limit 1),
+            (select args from (
+                select args, tenant_id from pgsched._schedules
+                where job = first_name and tenant_id = r.tenant_id and key = r.schedule_key and removed is null
+                union all
+                select args, tenant_id from pgsched._schedules
+                where job = first_name and tenant_id is null and key = r.schedule_key and removed is null) schedules
+             order by tenant_id nulls last limit 1))
+        from pgsched.runs r, pgsched._first_name(r.job) first_name where r.id = p_run);
 end $$;
 
 create or replace function pgsched._ask_workers(p_job text, p_question jsonb) returns bigint
@@ -650,6 +671,10 @@ begin
             and to_char(p_at at time zone 'UTC' + interval '1 day', pattern);
     end;
 end $$;
+
+create or replace function pgsched._work_id(key text, tenant text, scheduled_at timestamptz, request bigint)
+returns bigint language sql stable
+return hashtextextended(jsonb_build_array(key, tenant, extract(epoch from scheduled_at), request)::text, 0);
 
 create or replace function pgsched._current_name(p_name text) returns text
 language plpgsql stable strict parallel safe as $$
@@ -1371,8 +1396,8 @@ begin
             else (select max(rewound_from) from pgsched._schedules
                   where job = p_job and tenant_id is null and key = p.key) end);
     select r.force, r.created_at into force, asked_at from pgsched._requests r where id = taken.request_id;
-    select jsonb_object_agg(pgsched._filter(key, tenant_id), id order by id) into stops
-    from pgsched._requests
+    select jsonb_object_agg(covered, id order by id) into stops
+    from pgsched._requests, unnest(pgsched._stop_filters(key, tenant_id, work_ids)) covered
     where job = p_job and kind in ('cancel', 'unschedule') and done_at > coalesce(asked_at, taken.created_at)
         and id > coalesce(taken.request_id, 0);
 end $$;
@@ -1428,15 +1453,6 @@ begin
             select from pgsched._periods
             where job = p_job and tenant = p.tenant and period = p_period and key = p_key))));
 end $$;
-
-create or replace function pgsched._matching_v2(p_job text, stops jsonb, p_tenants text[])
-returns table (id bigint, stop bigint) language sql stable as $$
-    select id, pgsched._covering(stops, key, tenant) from (
-        select id, key, tenant from pgsched._occurrences where job = p_job and state = 'waiting'
-        union all
-        select id, key, tenant from pgsched._occurrences where job = p_job and state = 'pending') unstarted
-    where (p_tenants is null or tenant = any (p_tenants)) and pgsched._covering(stops, key, tenant) is not null
-$$;
 
 create or replace function pgsched._mend_sequences() returns setof text
 language plpgsql security definer set search_path = pg_catalog, pg_temp set jit = off as $$
@@ -2029,6 +2045,28 @@ begin
     return schedules + tenants;
 end $$;
 
+create or replace view pgsched._pauses_in_force as
+select job, kind, key, tenant, own, automatic, hold, name,
+    hashtextextended(jsonb_build_array(kind, key, tenant, name, hold, state)::text, 0) as id
+from (
+    select j.name as job, 'job' as kind, null as key, null as tenant, false as own, false as automatic,
+        p.hold is true as hold, pause as name,
+        jsonb_build_array(extract(epoch from toggled_at), extract(epoch from until)) as state
+    from pgsched._jobs j cross join unnest(coalesce(paused_by, '{unnamed}')) pause
+    left join pgsched._pauses p on p.job = j.name and p.made_with = pause
+    where j.paused
+    union all
+    select job, 'schedule', coalesce(key, ''), coalesce(tenant_id, ''), not follows_job, pause_reason is not null,
+        false, id::text, to_jsonb(paused_by)
+    from pgsched._schedules where paused and removed is null and (timing is not null or not follows_job)
+    union all
+    select job, 'tenant', key, tenant, true, reason is not null, false, extract(epoch from paused_at)::text,
+        to_jsonb(paused_by)
+    from pgsched._paused_tenants where resumed_at is null
+    union all
+    select job, 'condition', key, tenant_id, true, false, hold, id::text, to_jsonb(extract(epoch from until))
+    from pgsched._pauses where key is not null or tenant_id is not null) pauses;
+
 create or replace function pgsched._peek(
     p_manifest text, p_now timestamptz,
     out plain boolean, out fan_out boolean, out requests boolean, out wait float8,
@@ -2227,6 +2265,31 @@ begin
     return new_id;
 end $$;
 
+create or replace function pgsched._reopen(job text, period text, key text, tenant_id text)
+returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+#variable_conflict use_variable
+declare
+    is_shared boolean := (select once_per_tenant from pgsched._jobs where name = job);
+    live bigint;
+    reopened bigint;
+begin
+    select o.id into live from pgsched._occurrences o
+    where o.job = job and (o.state = 'pending' or o.state = 'running' or o.state = 'waiting')
+        and (tenant_id is null or o.tenant = tenant_id)
+        and (key is null or o.key = key or (is_shared and o.tenant <> ''))
+        and pgsched._counts_for(period, o.period, o.scheduled_at, o.time_zone)
+    limit 1;
+    if found then
+        raise exception 'Job "%": % cannot be reopened while its occurrence % is waiting or running. Wait for that to end, or cancel it.',
+            job, period, live using errcode = 'PS003';
+    end if;
+    update pgsched._periods p set is_open = true, times_reopened = p.times_reopened + 1
+    from pgsched._matching_periods(job, period, key, tenant_id) m
+    where (p.job, p.tenant, p.period, p.key) = (m.job, m.tenant, m.period, m.key) and not p.is_open;
+    get diagnostics reopened = row_count;
+    return reopened;
+end $$;
+
 create or replace function pgsched._repair_clock(p_most integer) returns text language plpgsql as $$
 declare
     correction pgsched._clock_correction;
@@ -2272,6 +2335,33 @@ select job, key, tenant, scheduled_at, run_id from pgsched._unrun_one_offs u
 where reported_until > statement_timestamp()
     and (select removed is null and timing is not null from pgsched._schedules where id = u.schedule_id)
     and (select true from pgsched._dismissed where run_id = u.run_id) is null;
+
+create or replace function pgsched._request_listed(
+    p_kind text, p_job text, p_key text, p_tenant text, p_ids bigint[], p_by text, p_reason text, p_count bigint
+) returns bigint language plpgsql set plan_cache_mode = force_custom_plan set jit = off as $$
+declare
+    first_at timestamptz;
+    end_at timestamptz;
+    request bigint;
+begin
+    if p_kind = 'rerun' then
+        select min(scheduled_at), max(scheduled_at) + interval '1 microsecond' into first_at, end_at
+        from pgsched.runs where id = any (p_ids);
+        if first_at is null then
+            raise exception 'Those runs are past their retention, so nothing was run again.' using errcode = 'PS003';
+        end if;
+    end if;
+    request := pgsched._request(p_kind, p_job, p_key, p_tenant, null, first_at, end_at);
+    if p_kind = 'rerun' then
+        -- A worker of schema 1 would run every failure of the period.
+        update pgsched._requests set run_ids = p_ids, needs_version = 2 where id = request;
+    else
+        update pgsched._requests set work_ids = p_ids where id = request;
+    end if;
+    perform pgsched._audit(p_kind, p_job, p_key, p_tenant, p_by, p_reason,
+        jsonb_build_object('count', p_count, 'since', first_at, 'until', end_at), request);
+    return request;
+end $$;
 
 create or replace function pgsched._resume(
     p_job text, p_key text, p_tenant text, p_made_with text, p_since timestamptz
@@ -2336,6 +2426,55 @@ begin
     )
     select count(resumed_at) into tenants from changed;
     return pgsched._note_pause(p_job, p_key, p_tenant, 'resumed', schedules + tenants, p_since);
+end $$;
+
+create or replace function pgsched._resume_listed(p_job text, p_ids bigint[]) returns bigint language plpgsql
+set plan_cache_mode = force_custom_plan set jit = off as $$
+declare
+    job_pauses text[];
+    pause text;
+    schedules bigint[];
+    conditions bigint[];
+    tenants jsonb;
+    job_is_paused boolean;
+    resumed bigint := 0;
+begin
+    perform from pgsched._jobs where name = p_job for no key update;
+    select array_agg(name) filter (where kind = 'job'),
+        array_agg(name) filter (where kind = 'schedule')::bigint[],
+        array_agg(name) filter (where kind = 'condition')::bigint[],
+        jsonb_object_agg(pgsched._filter(key, tenant), true) filter (where kind = 'tenant')
+    into job_pauses, schedules, conditions, tenants
+    from pgsched._pauses_in_force where job = p_job and id = any (p_ids);
+
+    foreach pause in array coalesce(job_pauses, '{}') loop
+        update pgsched._jobs set paused_by = '{unnamed}' where name = p_job and paused and paused_by is null;
+        resumed := resumed + pgsched._resume(p_job, null, null, pause, null);
+    end loop;
+    select paused into job_is_paused from pgsched._jobs where name = p_job;
+
+    with lifted as (
+        delete from pgsched._pauses where id = any (conditions) returning hold
+    )
+    insert into pgsched._unparking (job) select p_job from lifted where hold limit 1;
+    if found then
+        perform pg_notify('pgsched', 'stop'), pg_notify('pgsched', 'work');
+    end if;
+
+    with changed as (
+        update pgsched._schedules
+        set paused = false, follows_job = not job_is_paused, paused_by = null, pause_reason = null
+        where id = any (schedules) and paused returning key, tenant_id, timing
+    ), noted as (
+        insert into pgsched._changes (job, key, tenant_id, kind)
+        select p_job, coalesce(key, ''), case when key is not null then coalesce(tenant_id, '') end, 'resumed' from changed
+    ), returned as (
+        update pgsched._paused_tenants set resumed_at = clock_timestamp()
+        where job = p_job and resumed_at is null and tenants ? pgsched._filter(key, tenant) returning tenant
+    )
+    select resumed + (select count(timing) from changed) + (select count(*) from returned) into resumed;
+    perform pg_notify('pgsched', 'plan');
+    return resumed;
 end $$;
 
 create or replace function pgsched._resumed_since(p_id bigint, p_settled timestamptz, p_since timestamptz)
@@ -2711,6 +2850,10 @@ begin
     from unnest(given) e
     where (select true from pgsched._occurrences where id = e.id and token = e.token) is null;
 end $$;
+
+create or replace function pgsched._stop_filters(key text, tenant text, work_ids bigint[]) returns text[]
+language sql stable
+return case when work_ids is null then array[pgsched._filter(key, tenant)] else work_ids::text[] || '{listed}' end;
 
 create or replace function pgsched._stop_reason(kind text) returns text language sql immutable
 return case kind when 'cancel' then 'Cancelled on request.' else 'Its schedule was removed.' end;
@@ -3332,11 +3475,9 @@ comment on column pgsched.periods.times_reopened is 'How often it has been reope
 create or replace function pgsched.reopen(
     job text, period text, key text default null, tenant_id text default null, everyone boolean default false,
     "by" text default null, reason text default null
-) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
-    is_shared boolean := (select once_per_tenant from pgsched._jobs where name = job);
-    live bigint;
     reopened bigint;
 begin
     perform pgsched._check(job, key, tenant_id, null);
@@ -3344,20 +3485,7 @@ begin
     if (tenant_id is not null) = coalesce(everyone, false) then
         raise exception 'reopen needs either a tenant_id or everyone => true.' using errcode = 'PS003';
     end if;
-    select o.id into live from pgsched._occurrences o
-    where o.job = job and (o.state = 'pending' or o.state = 'running' or o.state = 'waiting')
-        and (tenant_id is null or o.tenant = tenant_id)
-        and (key is null or o.key = key or (is_shared and o.tenant <> ''))
-        and pgsched._counts_for(period, o.period, o.scheduled_at, o.time_zone)
-    limit 1;
-    if found then
-        raise exception 'Job "%": % cannot be reopened while its occurrence % is waiting or running. Wait for that to end, or cancel it.',
-            job, period, live using errcode = 'PS003';
-    end if;
-    update pgsched._periods p set is_open = true, times_reopened = p.times_reopened + 1
-    from pgsched._matching_periods(job, period, key, tenant_id) m
-    where (p.job, p.tenant, p.period, p.key) = (m.job, m.tenant, m.period, m.key) and not p.is_open;
-    get diagnostics reopened = row_count;
+    reopened := pgsched._reopen(job, period, key, tenant_id);
     perform pgsched._audit('reopen', job, key, tenant_id, "by", reason,
         jsonb_build_object('period', period, 'count', reopened));
     return reopened;
@@ -3652,6 +3780,15 @@ $$;
 create or replace function pgsched._is_readable(value text) returns boolean language sql stable
 return getdatabaseencoding() = 'UTF8' or pgsched._converts_to_utf8(value);
 
+create or replace function pgsched._covering_work(
+    stops jsonb, key text, tenant text, scheduled_at timestamptz, request bigint, occurrence bigint
+) returns bigint language sql stable
+return greatest(pgsched._covering(stops, key, tenant), case when stops ? 'listed' then coalesce(
+    stops -> occurrence::text,
+    stops -> pgsched._work_id(key, tenant, scheduled_at, request)::text,
+    stops -> pgsched._work_id(key, null, scheduled_at, request)::text,
+    stops -> pgsched._work_id(null, null, null, request)::text)::bigint end);
+
 create or replace view pgsched.alerts as
 select id, pgsched._current_name(job) collate "C" as job, kind,
     concat_ws(E'\n', summary, detail, 'Run: ' || command, url) as text,
@@ -3854,6 +3991,16 @@ return case
     when pgsched._is_readable(left(value, length - 2)) then left(value, length - 2)
     when pgsched._is_readable(left(value, length - 3)) then left(value, length - 3)
     else left(encode(convert_to(left(value, length), getdatabaseencoding()), 'escape'), length) end;
+
+create or replace function pgsched._matching_v2(p_job text, stops jsonb, p_tenants text[])
+returns table (id bigint, stop bigint) language sql stable as $$
+    select id, pgsched._covering_work(stops, key, tenant, scheduled_at, request_id, id) from (
+        select id, key, tenant, scheduled_at, request_id from pgsched._occurrences where job = p_job and state = 'waiting'
+        union all
+        select id, key, tenant, scheduled_at, request_id from pgsched._occurrences where job = p_job and state = 'pending') unstarted
+    where (p_tenants is null or tenant = any (p_tenants))
+        and pgsched._covering_work(stops, key, tenant, scheduled_at, request_id, id) is not null
+$$;
 
 create or replace function pgsched._recorded_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns table (outcome text, run_id bigint, decided boolean, will_retry boolean) language sql stable as $$

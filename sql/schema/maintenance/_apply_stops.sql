@@ -19,11 +19,10 @@ declare
     written bigint[] := '{}';
 begin
     for asked in
-        select job, kind, array_agg(id) as ids,
-            jsonb_object_agg(pgsched._filter(key, tenant_id), id order by id) as stops,
-            case when bool_and(tenant_id is not null) then array_agg(tenant_id) end as tenants
+        select job, kind, array_agg(distinct id) as ids, jsonb_object_agg(covered, id order by id) as stops,
+            case when bool_and(tenant_id is not null) then array_agg(distinct tenant_id) end as tenants
         from (select * from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')
-              for update skip locked) open
+              for update skip locked) open, unnest(pgsched._stop_filters(key, tenant_id, work_ids)) covered
         group by job, kind order by job, kind
     loop
         -- A fan-out or a page that is being written must be seen whole, and so must a request.
@@ -32,7 +31,8 @@ begin
         earlier := array(
             select id from pgsched._requests
             where done_at is null and kind in ('trigger', 'backfill', 'rerun') and job = asked.job
-                and retry_at is distinct from 'infinity' and id < pgsched._covering(asked.stops, key, tenant_id));
+                and retry_at is distinct from 'infinity'
+                and id < pgsched._covering_work(asked.stops, key, tenant_id, null, id, null));
         continue when cardinality(earlier) > (select count(*) from (
             select from pgsched._requests
             where id = any (earlier) and done_at is null and retry_at is distinct from 'infinity'
@@ -47,16 +47,18 @@ begin
             for no key update) o;
         written := written || array(select id from pgsched._drop(tids, 'cancelled', pgsched._stop_reason(asked.kind)));
         select coalesce(array_agg(id), '{}'), reached || array_agg(stop) into waits, reached from (
-            select id, pgsched._covering(asked.stops, key, tenant) as stop from pgsched._waits
-            where job = asked.job and run_id is null and pgsched._covering(asked.stops, key, tenant) is not null
+            select id, pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, null) as stop
+            from pgsched._waits
+            where job = asked.job and run_id is null
+                and pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, null) is not null
             limit step for update) covered;
         written := written || array(
             select pgsched._drop_waits(waits, 'cancelled', pgsched._stop_reason(asked.kind)) where waits <> '{}');
         with marked as (
             update pgsched._occurrences set cancelled = true
             where asked.kind = 'cancel' and state = 'running' and job = asked.job and not cancelled
-                and pgsched._covering(asked.stops, key, tenant) is not null
-            returning pgsched._covering(asked.stops, key, tenant) as stop
+                and pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, id) is not null
+            returning pgsched._covering_work(asked.stops, key, tenant, scheduled_at, request_id, id) as stop
         )
         select array(select stop from marked) into aborted;
         perform pg_notify('pgsched', 'stop') where cardinality(aborted) > 0;

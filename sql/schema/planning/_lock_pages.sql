@@ -71,8 +71,8 @@ begin
             else (select max(rewound_from) from pgsched._schedules
                   where job = p_job and tenant_id is null and key = p.key) end);
     select r.force, r.created_at into force, asked_at from pgsched._requests r where id = taken.request_id;
-    select jsonb_object_agg(pgsched._filter(key, tenant_id), id order by id) into stops
-    from pgsched._requests
+    select jsonb_object_agg(covered, id order by id) into stops
+    from pgsched._requests, unnest(pgsched._stop_filters(key, tenant_id, work_ids)) covered
     where job = p_job and kind in ('cancel', 'unschedule') and done_at > coalesce(asked_at, taken.created_at)
         and id > coalesce(taken.request_id, 0);
 end $$;
