@@ -1,6 +1,5 @@
 """The commands that ask for runs, or tidy up: trigger, backfill, rerun, reopen, dismiss, forget."""
 
-import json
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +11,8 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from pgsched._cli import confirming, options
+from pgsched._cli import arguments, confirming, options
+from pgsched._cli.endings import summary_of
 from pgsched._cli.lanes import chosen_key, lane_options, zone_of
 from pgsched._cli.listing import connect
 from pgsched._cli.output import cell, counted, print_json
@@ -30,7 +30,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Say what would run, and
 _wait = click.option(
     "--wait/--no-wait",
     default=None,
-    help="Wait for the runs, and exit 1 if one fails. Default: wait on a terminal.",
+    help="Wait for the runs, and exit 1 if one is not done. Default: wait on a terminal.",
 )
 
 
@@ -42,7 +42,7 @@ def _period(client: SyncClient, job: str, typed: str) -> str:
 @_job
 @options.key
 @options.tenant
-@click.option("--args", metavar="JSON", help="The run's arguments.")
+@arguments.args
 @click.option("--at", "--scheduled-at", metavar="TIME", help="A past instant to run it for.")
 @click.option("--period", metavar="PERIOD", help="The once_per period to run it for: 2026-09.")
 @confirming.yes
@@ -53,7 +53,7 @@ def _period(client: SyncClient, job: str, typed: str) -> str:
 @options.attributed
 def trigger(
     job: str,
-    args: str | None,
+    args: Any,
     at: str | None,
     period: str | None,
     yes: bool,
@@ -66,12 +66,6 @@ def trigger(
     **lane: Any,
 ) -> None:
     """Ask the workers for a run now."""
-    try:
-        value = json.loads(args or "null")
-    except ValueError as error:
-        raise click.BadParameter(
-            f"""{error}. For example: '{{"month": 3}}'""", param_hint="--args"
-        ) from None
     client = connect(url)
     zone = zone_of(client, job, zone)
     instant = options.instant(at, zone) if at else None
@@ -81,7 +75,7 @@ def trigger(
     asking = cautions.before_manual_run(job, scheduled_at=instant, period=period, **lane)
     confirming.confirm_run(client._run(asking), agreed=yes)
     request = client.trigger(
-        job, args=value, scheduled_at=instant, period=period, by=by, reason=reason, **lane
+        job, args=args, scheduled_at=instant, period=period, by=by, reason=reason, **lane
     )
     when = f" for {cell(instant, zone)} {zone}" if instant else ""
     when += f" for the period {period}" if period else ""
@@ -278,13 +272,9 @@ def _await(
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         bar = progress.add_task("Waiting (Ctrl-C leaves it running)", total=None)
         requests = [_follow(client, id, partial(progress.update, bar)) for id in ids]
-    succeeded, failed = sum(r.succeeded for r in requests), sum(r.failed for r in requests)
-    other = sum(r.planned or 0 for r in requests) - succeeded - failed
-    error = next((r.error for r in requests if r.error), None)
-    summary = f"{succeeded:,} succeeded, {failed:,} failed"
-    summary += f", {other:,} skipped or cancelled." if other > 0 else "."
-    click.echo(cell(error) or summary, err=quiet)
-    if failed or error:
+    summary, is_done = summary_of(client, requests)
+    click.echo(cell(summary), err=quiet)
+    if not is_done:
         sys.exit(1)
 
 
