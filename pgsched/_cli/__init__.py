@@ -20,6 +20,7 @@ _MODULES = {
     "monitoring": ("health",),
     "alerting": ("alerts",),
     "operating": ("trigger", "backfill", "rerun", "reopen", "dismiss", "forget"),
+    "storing": ("schedule", "unschedule"),
     "pausing": ("pause", "resume", "cancel"),
     "calendar": ("next",),
     "checking": ("check",),
