@@ -43,7 +43,8 @@ cron = f"{due.second} {due.minute} {due.hour} * * *"
 if MODE == "fan-out":
     handlers = {"async": for_tenant, "def": in_thread, "waiting": waiting}
     handler = handlers[ORDER.get("handler", "async")]
-    scheduler.register(Job("bench.fan-out", handler, cron=cron, tenancy="per-tenant"))
+    options = ORDER.get("options", {})
+    scheduler.register(Job("bench.fan-out", handler, cron=cron, tenancy="per-tenant", **options))
 elif MODE == "declared":
     for number in range(COUNT):
         scheduler.register(Job(f"bench.job-{number}", for_job, cron=cron))

@@ -87,7 +87,7 @@ def fan_out(
 ) -> Figures:
     """One instant of a declared job, for ``count`` tenants."""
     for _ in range(workers):
-        spawn(trial, *flags, f"--processes={processes}", mode="fan-out", **order)
+        spawn(trial, *flags, f"--processes={processes}", **{"mode": "fan-out", **order})
     if not trial.value("select exists (select from pgsched.tenants)"):
         trial.db.execute(f"insert into pgsched.tenants select generate_series(0, {count - 1})")
         trial.db.execute("vacuum analyze pgsched.tenants")

@@ -52,6 +52,8 @@ _HEADINGS = {
     "runs": "Runs",
     "runs_per_s": "Runs/s",
     "with_planning_per_s": "Runs/s with planning",
+    "first_tenth_per_s": "In the first tenth",
+    "last_tenth_per_s": "In the last tenth",
     "first_lag_ms": "First start, ms",
     "last_job_lag_ms": "Last job's first start, ms",
     "all_done_ms": "All done in, ms",

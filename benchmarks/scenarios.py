@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import large, midnight, others, ours, rules, sharing, surroundings, upgrade
+from benchmarks import billing, large, midnight, others, ours, rules, sharing, surroundings, upgrade
 from benchmarks.ours import TUNED, on_release
 from benchmarks.trial import Bench, Figures
 
@@ -13,6 +13,8 @@ WORKERS = (1, 2, 4, 8, 16)
 PROCESSES = (4, 16)
 RATE = 1000
 _DRAIN, _BURST, _ALSO = 100_000, 10_000, 50_000
+_BILLS, _BILLS_IN_SESSIONS = 20_000, 8000
+_LIMITED = {"concurrency": 50}
 FAN_OUTS = {"thousand": 1000, "hundred-thousand": 100_000, "million": 1_000_000}
 MANY_JOBS = ("fifty-jobs", "ten-jobs")
 NEIGHBOURS = {
@@ -47,6 +49,19 @@ def _paired(contenders: Mapping[str, Contender]) -> dict[str, Contender]:
 
 
 SCENARIOS = {
+    "billing": Scenario(
+        "Exactly-once billing, 20 at once",
+        ("runs", "runs_per_s", *_COSTS),
+        {
+            "asyncpg": lambda b: billing.with_pgsched(b, _BILLS, "asyncpg"),
+            "bare-asyncpg": lambda b: billing.with_peer(b, _BILLS, "bare", "asyncpg"),
+            "asyncpg-job-limit": lambda b: billing.with_pgsched(b, _BILLS, "asyncpg", "job"),
+            "released-asyncpg": on_release(lambda b: billing.with_pgsched(b, _BILLS, "asyncpg")),
+            "session": lambda b: billing.with_pgsched(b, _BILLS_IN_SESSIONS, "session"),
+            "bare-session": lambda b: billing.with_peer(b, _BILLS_IN_SESSIONS, "bare", "session"),
+            "dbos": lambda b: billing.with_peer(b, 1500, "dbos", "session"),
+        },
+    ),
     "drain": Scenario(
         "Draining a fan-out with one worker",
         ("runs", "runs_per_s", "with_planning_per_s", *_COSTS),
@@ -223,6 +238,19 @@ SCENARIOS = {
             "year": lambda b: ours.outage(b, 365 * 86_400),
         },
     ),
+    "snapshot": Scenario(
+        "A drain on default settings while a report holds a snapshot",
+        ("runs", "runs_per_s", "first_tenth_per_s", "last_tenth_per_s", *_COSTS),
+        {
+            "usual": lambda b: ours.drain(b, 200_000),
+            "held": lambda b: surroundings.with_open_transaction(b, 1_000_000),
+            "usual-limit-50": lambda b: ours.drain(b, _DRAIN, options=_LIMITED),
+            "held-limit-50": lambda b: surroundings.with_open_transaction(
+                b, 1_000_000, options=_LIMITED
+            ),
+        },
+        once=("held", "held-limit-50"),
+    ),
     "surroundings": Scenario(
         "A drain in other surroundings",
         ("runs", "runs_per_s", "with_planning_per_s", *_COSTS),
@@ -232,7 +260,6 @@ SCENARIOS = {
             "telemetry": lambda b: surroundings.with_telemetry(b, _ALSO),
             "pgbouncer": lambda b: surroundings.with_pgbouncer(b, _ALSO),
             "delay-2ms": lambda b: surroundings.with_delay(b, _ALSO, 0.002),
-            "open-transaction": lambda b: surroundings.with_open_transaction(b, _ALSO),
         },
     ),
 }

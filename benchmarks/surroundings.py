@@ -12,6 +12,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from socketserver import BaseRequestHandler, ThreadingTCPServer
+from typing import Any
 from urllib.parse import urlsplit
 
 import psycopg
@@ -81,12 +82,12 @@ def with_delay(bench: Bench, count: int, round_trip: float) -> Figures:
         return ours.fan_out(trial, bench.sized(count), *ours.TUNED, url=_through(trial, port))
 
 
-def with_open_transaction(bench: Bench, count: int) -> Figures:
+def with_open_transaction(bench: Bench, count: int, **order: Any) -> Figures:
     """Its snapshot keeps every dead row in place."""
     with bench.trial(ours.migrated(bench)) as trial, psycopg.connect(trial.url) as other:
         other.execute("set transaction isolation level repeatable read")
         other.execute("select pg_current_xact_id()")
-        return ours.fan_out(trial, bench.sized(count), *ours.TUNED)
+        return ours.fan_out(trial, bench.sized(count), **order)
 
 
 def _carry(source: socket.socket, sink: socket.socket, delay: float) -> None:

@@ -199,10 +199,13 @@ class Trial:
         numbers, times = self.read()
         check(count, numbers, self.value(recorded))
         lags = sorted(began - due for began in times)
+        tenth = max(count // 10, 1)
         return {
             "runs": count,
             "runs_per_s": count / (end - due - lags[0]),
             "with_planning_per_s": count / (end - due),
+            "first_tenth_per_s": tenth / max(lags[tenth] - lags[0], 1e-6),
+            "last_tenth_per_s": tenth / max(lags[-1] - lags[-1 - tenth], 1e-6),
             "first_lag_ms": lags[0] * 1000,
             "median_lag_ms": statistics.median(lags) * 1000,
             "p99_lag_ms": lags[math.ceil(count * 0.99) - 1] * 1000,
