@@ -12,7 +12,7 @@ from pgsched._db.encoding import escaped, fits
 from pgsched._db.failures import StatementError
 from pgsched._db.pool import Pool
 from pgsched._db.sequences import mend_sequences
-from pgsched._db.statements import call, sql
+from pgsched._db.statements import Query, call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.endings import Raised, fail_with
 from pgsched._execution.results import must_keep_result, refused_result
@@ -23,7 +23,7 @@ from pgsched._worker.flow import Flow, FlowState
 from pgsched._worker.loop import FOR_EVER, Loop
 
 BATCH = 2_000
-_FULL, _LINGER = 500, 0.01  # a stream of runs waits so many seconds to fill a batch of this size
+_FULL, _LINGER = 500, 0.025  # a stream of runs waits so many seconds to fill such a batch
 _SETTLE_BATCH = 500
 _RESEND_AFTER = 0.1
 _BAD_DATA = ("0A", "22", "23", "54")  # classes of SQLSTATE that sending the same again cannot cure
@@ -98,39 +98,37 @@ class Completer(Loop):
         return 0 if self._queue else _RESEND_AFTER if self._blocked else FOR_EVER
 
     async def _record_successes(self, batch: list[Attempt]) -> list[Attempt]:
-        """The short way, for first attempts that simply succeeded. Returns the others."""
+        """The short way, for runs that simply succeeded. Returns the others."""
         if self._announcer.wants_every_run:
             return batch
         plain: list[Attempt] = []
+        completed: list[Attempt] = []
         rest: list[Attempt] = []
         for a in batch:
-            simple = a.outcome == "succeeded" and a.number == 1 and not a.touched
-            (plain if simple and a.period is None and a.waiter is None else rest).append(a)
-        if not plain:
-            return rest
+            if a.waiter is not None:
+                rest.append(a)
+            elif a.outcome == "succeeded" and a.number == 1 and not a.touched and a.period is None:
+                plain.append(a)
+            else:
+                (completed if _left_nothing_after_completing(a) else rest).append(a)
+        if plain:
+            rest += await self._send_successes(plain, _succeeding(plain))
+        if completed:
+            rest += await self._send_successes(completed, _closing(completed))
+        return rest
+
+    async def _send_successes(self, attempts: list[Attempt], query: Query) -> list[Attempt]:
+        """Returns those that it could not record."""
         try:
-            (answer,) = await self._pool.fetch(
-                call(
-                    "_succeed",
-                    ids=[attempt.id for attempt in plain],
-                    tokens=[attempt.token for attempt in plain],
-                    starts=[attempt.start for attempt in plain],
-                    seconds=[attempt.took for attempt in plain],
-                    correlation_ids=[attempt.correlation_id for attempt in plain],
-                    trace_ids=[attempt.trace_id for attempt in plain],
-                    results=[attempt.result for attempt in plain],
-                )
-            )
+            (answer,) = await self._pool.fetch(query)
         except StatementError as error:  # _settle finds the run that was refused
             await self._mend_if_duplicate(error)
-            return batch
+            return attempts
         if answer["promoted"]:
             self._wake_claimer()
-        if unwritten := set(answer["unwritten"]):
-            rest += [attempt for attempt in plain if attempt.id in unwritten]
-            plain = [attempt for attempt in plain if attempt.id not in unwritten]
-        self._announcer.succeeded(plain)
-        return rest
+        unwritten = set(answer["unwritten"])
+        self._announcer.succeeded([attempt for attempt in attempts if attempt.id not in unwritten])
+        return [attempt for attempt in attempts if attempt.id in unwritten] if unwritten else []
 
     async def _settle(self, attempts: Sequence[Attempt]) -> list[Attempt]:
         """Records any endings, and returns the attempts that must be sent again."""
@@ -204,6 +202,33 @@ class Completer(Loop):
             )
         is_its_own = (run.job, run.scheduled_at) == (attempt.job.name, attempt.scheduled_at)
         return run if is_its_own else _lost(attempt)
+
+
+def _left_nothing_after_completing(attempt: Attempt) -> bool:
+    """Its handler called complete() and returned nothing. If that committed, it succeeded."""
+    only_in_doubt = attempt.error_code == "COMPLETION_ROLLED_BACK"
+    return attempt.completed and only_in_doubt and attempt.result is None
+
+
+def _succeeding(attempts: Sequence[Attempt]) -> Query:
+    return call(
+        "_succeed",
+        ids=[attempt.id for attempt in attempts],
+        tokens=[attempt.token for attempt in attempts],
+        starts=[attempt.start for attempt in attempts],
+        seconds=[attempt.took for attempt in attempts],
+        correlation_ids=[attempt.correlation_id for attempt in attempts],
+        trace_ids=[attempt.trace_id for attempt in attempts],
+        results=[attempt.result for attempt in attempts],
+    )
+
+
+def _closing(attempts: Sequence[Attempt]) -> Query:
+    return call(
+        "_close_completed",
+        ids=[attempt.id for attempt in attempts],
+        tokens=[attempt.token for attempt in attempts],
+    )
 
 
 def _give_up_result(attempt: Attempt, why: str) -> None:

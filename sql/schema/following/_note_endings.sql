@@ -1,9 +1,8 @@
 -- Keeps true: each ending of a followed job's lane is noted with its run, whichever worker wrote that.
--- Locks: nothing.
+-- _follow_completions notes those of complete(on=). Locks: nothing.
 create or replace function pgsched._note_endings() returns trigger language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
-    -- A wait outlasts a deploy that takes "after" away.
     if exists (select from pgsched._jobs where upstream is not null)
         or (select min(upstream) from pgsched._waits) is not null
     then
@@ -13,9 +12,7 @@ begin
                 origin <> 'manual' and outcome in ('succeeded', 'skipped-done', 'skipped')
             from written where schedule_key is null and not will_retry
             group by 1, 2, 4 offset 0) ended
-        where coalesce(
-            (select true from pgsched._jobs where upstream = ended.job and not forgotten limit 1),
-            (select true from pgsched._waits where upstream = ended.job limit 1));
+        where pgsched._is_followed(ended.job);
     end if;
     return null;
 end $$;

@@ -10,10 +10,12 @@ declare
     started timestamptz := to_timestamp(p_start);
     finished timestamptz := greatest(clock_timestamp(), started);
     violated text;
+    setting text;
 begin
     if o.cancelled then
         raise exception 'This run has been cancelled. Roll back the transaction.' using errcode = 'PS001';
     end if;
+    setting := set_config('pgsched.completing', 'on', true);  -- the history's triggers pass it over
     insert into pgsched.runs (
         occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at, duration,
         attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction,
@@ -22,6 +24,7 @@ begin
         o.id, o.job, nullif(o.key, ''), nullif(o.tenant, ''), o.scheduled_at, started, finished,
         finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
         o.time_zone, o.request_id, true, p_period, o.for_other_period, p_result);
+    setting := set_config('pgsched.completing', 'off', true);
     if p_period is not null then
         insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
         select o.job, o.key, o.tenant, p_period, o.scheduled_at, finished

@@ -1,7 +1,7 @@
 -- Locks: the occurrence, FOR KEY SHARE, which stops a takeover until the transaction ends. Under
 -- REPEATABLE READ, a takeover since the snapshot changed the key, and gives 40001.
 create or replace function pgsched._hold(p_id bigint, p_token integer) returns pgsched._occurrences
-language plpgsql set enable_seqscan = off set jit = off as $$
+language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     held pgsched._occurrences;
 begin

@@ -79,11 +79,6 @@ begin
     ), resulted as (
         update pgsched.runs r set result = d.result::jsonb
         from decided d where r.ctid = d.committed and d.result is not null and r.result is null
-        returning r.*
-    ), remembered as (
-        update pgsched._remembered m set result = r.result from resulted r
-        where (m.job, m.key, m.tenant, m.run_id)
-            = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id)
     ), period_done as (
         insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
         select distinct on (job, key, tenant, period) job, key, tenant, period, scheduled_at, clock_timestamp()
@@ -113,9 +108,7 @@ begin
     into jobs, keys, tenants, committed_runs
     from decided where not again;
     -- The trigger on runs leaves this to us: a user's transaction never writes a lane.
-    perform pgsched._clear_problems(committed_runs) where committed_runs is not null;
-    perform pgsched._keep_newest_success(committed_runs) where committed_runs is not null and exists (
-        select from pgsched._jobs where name = any (jobs) and remembers_since is not null);
+    perform pgsched._follow_completions(committed_runs) where committed_runs is not null;
 
     if exists (select from pgsched._occurrences where state = 'waiting') then
         perform pgsched._promote(jobs, keys, tenants);

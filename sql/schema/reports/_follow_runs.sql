@@ -1,6 +1,6 @@
 -- Keeps true: what job_status reads follows the history, whichever statement wrote it. A batch of
 -- successes of jobs that have no problem only appends to _marks.
--- Locks: rows of the lanes written, except from a user's transaction. _settle follows those runs.
+-- Locks: rows of the lanes written. The rows of complete(on=) are left to _follow_completions.
 create or replace function pgsched._follow_runs() returns trigger language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
@@ -30,8 +30,7 @@ begin
         insert into pgsched._remembered (job, key, tenant, run_id, scheduled_at, result)
         select job, coalesce(schedule_key, ''), coalesce(tenant_id, ''), id, scheduled_at, result
         from written where outcome = 'succeeded' and job = any (remembering);
-        ids := array(
-            select id from written where outcome = 'succeeded' and job = any (remembering) and not in_transaction);
+        ids := array(select id from written where outcome = 'succeeded' and job = any (remembering));
         perform pgsched._keep_newest_success(ids) where cardinality(ids) > 0;
     end if;
 
@@ -53,8 +52,7 @@ begin
     if any_problem then
         ids := array(
             select id from written
-            where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed')
-                and not will_retry and not in_transaction);
+            where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed') and not will_retry);
         perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
     end if;
     return null;
