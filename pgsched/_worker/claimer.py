@@ -5,14 +5,14 @@ import json
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from pgsched._db.pool import Pool
 from pgsched._db.schema import SCHEMA_VERSION
-from pgsched._db.statements import Query, Rows, call, sql
+from pgsched._db.statements import Json, Query, Rows, call, sql
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.executor import Executor
 from pgsched._model import reasons
@@ -22,8 +22,11 @@ from pgsched._model.periods import period_of
 from pgsched._model.records import Outcome
 from pgsched._model.settings import Settings
 from pgsched._model.slots import reserved_slots
+from pgsched._values.errors import DatabaseError
+from pgsched._worker.ahead import ClaimedAhead
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.completer import Completer
+from pgsched._worker.cursors import Cursors
 from pgsched._worker.faults import FaultLog
 from pgsched._worker.flow import Flow, FlowState
 from pgsched._worker.loop import Loop, Wakeup
@@ -44,18 +47,18 @@ class Claim:
     arguments: dict[str, Any]
     slots: int  # that any job may have
     reserved: int  # that only a job with nothing running here may have
+    ahead: int  # runs beyond the slots, for the job that has a backlog
     answer: Mapping[str, Any] | None = None
-    started: int = 0
+    started: int = 0  # or queued to start
     now: datetime | None = None  # only a test gives the time
 
     @property
     def has_room(self) -> bool:
-        return self.slots + self.reserved > 0
+        return self.slots + self.reserved + self.ahead > 0
 
     def query(self, now: datetime | None) -> Query:
-        return call(
-            "_claim_v2", **self.arguments, p_slots=self.slots, p_reserved=self.reserved, p_now=now
-        )
+        room = {"p_slots": self.slots, "p_reserved": self.reserved, "p_ahead": self.ahead}
+        return call("_claim_v2", **self.arguments, **room, p_now=now)
 
 
 class Claimer(Loop):
@@ -81,11 +84,30 @@ class Claimer(Loop):
         self._completer, self._announcer = completer, announcer
         self._last_job = ""  # the next claim starts after it, so that jobs take turns
         self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
+        self._cursors = Cursors()
+        self.ahead = ClaimedAhead(settings.concurrency, self._hand_back)
+        self._refills_soon = False
 
     @property
     def is_free(self) -> bool:
         """Whether the planner may claim in its place without keeping it waiting."""
         return not (self._flow.waits_for_slots or self.claiming.locked())
+
+    def slot_freed(self, attempt: Attempt) -> None:
+        self.ahead.count_ended(attempt)
+        if not self.ahead:
+            if self._flow.waits_for_slots:
+                self.wake()
+        elif not self._refills_soon:  # once for all the runs that end in this turn of the loop
+            self._refills_soon = True
+            asyncio.get_running_loop().call_soon(self._refill)
+
+    async def stop(self, patience: float = 1.0) -> None:
+        await super().stop(patience)
+        self.ahead.give_up()
+        if self._reconcile_at == 0:  # other workers need not wait for this one's last runs
+            with suppress(DatabaseError, TimeoutError):
+                await asyncio.wait_for(self.reconcile(), patience)
 
     async def step(self, now: datetime | None = None) -> float:
         poll = self._settings.poll_interval
@@ -106,8 +128,10 @@ class Claimer(Loop):
             if claim.started < _LARGEST_CLAIM:
                 break
         wait: float = poll if answer["wait"] is None else min(poll, answer["wait"])
+        wait = min(wait, self._cursors.longest_sleep)
         if claim.started >= claim.slots:
-            streaming = claim.started >= _STREAMING_FROM and not answer["limited"]
+            is_large = claim.started >= _STREAMING_FROM or bool(self.ahead)
+            streaming = is_large and not answer["limited"]
             self._flow.enter(FlowState.STREAMING if streaming else FlowState.BACKLOG)
             # Runs that ended meanwhile have woken this loop; otherwise the next to end will.
             return 0 if claim.slots == _LARGEST_CLAIM else wait
@@ -129,8 +153,16 @@ class Claimer(Loop):
                 if claim.answer is None:
                     return
                 self._last_job = claim.answer["last_job"]
+                self._cursors.follow(claim.answer)
                 if membership.heartbeat.holds_lease and membership.id == worker_id:
-                    claim.started = await self._start(claim.answer["claimed"])
+                    claim.started = await self._start(
+                        claim.answer["claimed"], claim.answer["ahead"]
+                    )
+                    if claim.slots or claim.ahead:
+                        has_backlog = claim.started >= max(claim.slots, 1)
+                        self.ahead.follow(
+                            membership.jobs.get(self._last_job) if has_backlog else None
+                        )
                     if claim.answer["rated"]:
                         await self.confirm_starts(claim.now)
                 else:  # this process was frozen meanwhile, and they may be another's by now
@@ -155,29 +187,36 @@ class Claimer(Loop):
     async def reconcile(self) -> None:
         """Hand back what the database says that this worker holds, and that it does not know of."""
         async with self.claiming:
-            held = [attempt.id for attempt in (*self._executor.running, *self._completer.held())]
+            self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
+            known = (*self._executor.running, *self.ahead, *self._completer.held())
+            held = [attempt.id for attempt in known]
             release = sql("claiming/release_unknown_claims")(worker=self._membership.id, held=held)
-            async with self._pool.transaction() as connection:
-                (row,) = await connection.fetch(release)
-        self._reconcile_at = time.monotonic() + _RECONCILE_EVERY
+            try:
+                async with self._pool.transaction() as connection:
+                    (row,) = await connection.fetch(release)
+            except BaseException:
+                self.reconcile_soon()
+                raise
         if released := row["released"]:
             logger.info("Handed back %d occurrences that were claimed but not started.", released)
 
-    async def launch(self, attempts: list[Attempt]) -> None:
-        """Start those whose once_per period is still open."""
+    async def launch(self, attempts: list[Attempt], ahead: int = 0) -> None:
+        """Start those whose once_per period is still open. ``ahead`` of them have no slot yet."""
+        slots = max(0, len(attempts) - ahead)
         if periodic := [attempt for attempt in attempts if attempt.period or attempt.job.once_per]:
             for attempt in periodic:
                 if attempt.period is None:  # a local run, or one that an older worker planned
                     once_per = attempt.job.once_per or ""
                     attempt.period = period_of(once_per, attempt.scheduled_at, attempt.time_zone)
             known = await self._pool.fetch(
-                sql("claiming/find_done_periods")(
-                    jobs=[attempt.job.name for attempt in periodic],
-                    keys=[attempt.key for attempt in periodic],
-                    tenants=[attempt.tenant_id for attempt in periodic],
-                    periods=[attempt.period for attempt in periodic],
-                    shared=[attempt.shares_period for attempt in periodic],
-                    distinct_jobs=list({attempt.job.name for attempt in periodic}),
+                call(
+                    "_done_periods",
+                    p_jobs=[attempt.job.name for attempt in periodic],
+                    p_keys=[attempt.key for attempt in periodic],
+                    p_tenants=[attempt.tenant_id for attempt in periodic],
+                    p_periods=[attempt.period for attempt in periodic],
+                    p_shared=[attempt.shares_period for attempt in periodic],
+                    p_distinct_jobs=list({attempt.job.name for attempt in periodic}),
                 )
             )
             for row in known:
@@ -188,7 +227,30 @@ class Claimer(Loop):
             attempts = [attempt for attempt in attempts if not attempt.closed]
         if remembering := [attempt for attempt in attempts if attempt.job.remember]:
             await self._find_last_successes(remembering)
-        self._executor.start(attempts)
+        self._executor.start(attempts[:slots])
+        if ahead:
+            self.ahead.add(attempts[slots:])
+            self._start_queued()
+
+    def _refill(self) -> None:
+        self._refills_soon = False
+        self._start_queued()
+        if not self.ahead or self.ahead.wanted():
+            self.wake()
+
+    def _start_queued(self) -> None:
+        """Gives the free slots, but not the reserved ones, to what was claimed ahead."""
+        if not self.ahead:
+            return
+        job = next(iter(self.ahead)).job
+        if self._may_start and self._membership.jobs.get(job.name) is job:
+            self._executor.start(self.ahead.take(self._free_slots()[0]))
+        else:
+            self.ahead.give_up()
+
+    def _hand_back(self) -> None:
+        self.reconcile_soon()
+        self.wake()
 
     async def _find_last_successes(self, attempts: list[Attempt]) -> None:
         """Each holds its lane by now, so no other run can succeed in between."""
@@ -204,13 +266,25 @@ class Claimer(Loop):
             success = LastSuccess(row["scheduled_at"], json.loads(row["result"] or "null"))
             attempts[row["place"] - 1].last_success = success
 
-    def _next_claim(self) -> Claim:
-        membership, running = self._membership, self._executor.running
-        limit = membership.heartbeat.pooler_limit
-        concurrency = limit.allowed(self._settings.concurrency, len(running))
-        able = membership.jobs and membership.heartbeat.may_claim and not self._flow.stopped
-        free = max(0, concurrency - len(running)) if able and not self._completer.is_behind else 0
+    @property
+    def _may_start(self) -> bool:
+        return self._membership.heartbeat.may_claim and not self._flow.stopped
+
+    def _free_slots(self) -> tuple[int, int]:
+        """Those that any job may have, and the reserved ones."""
+        membership, running = self._membership, len(self._executor.running)
+        concurrency = membership.heartbeat.pooler_limit.allowed(self._settings.concurrency, running)
+        free = max(0, concurrency - running)
         reserved = min(free, reserved_slots(concurrency, len(membership.jobs)))
+        return free - reserved, reserved
+
+    def _next_claim(self) -> Claim:
+        self._start_queued()
+        membership, running = self._membership, self._executor.running
+        slots = reserved = ahead = 0
+        if membership.jobs and self._may_start and not self._completer.is_behind:
+            slots, reserved = (min(free, _LARGEST_CLAIM) for free in self._free_slots())
+            ahead = min(self.ahead.wanted(), _LARGEST_CLAIM - slots)
         arguments = {
             "p_worker": membership.id,
             "p_manifest": membership.manifest,
@@ -218,10 +292,12 @@ class Claimer(Loop):
             "p_running": list({attempt.job.name for attempt in running}) if reserved else [],
             "p_held_back": self._announcer.held_back,
             "p_after": self._last_job,
+            "p_ahead_job": self.ahead.job and self.ahead.job.name,
+            "p_cursors": Json(self._cursors.for_claim()),
         }
-        return Claim(arguments, min(free - reserved, _LARGEST_CLAIM), min(reserved, _LARGEST_CLAIM))
+        return Claim(arguments, slots, reserved, ahead)
 
-    async def _start(self, rows: Rows) -> int:
+    async def _start(self, rows: Rows, ahead: int) -> int:
         attempts: list[Attempt] = []
         expired: list[Attempt] = []
         jobs = self._membership.jobs
@@ -249,7 +325,7 @@ class Claimer(Loop):
             if row["upstream"] is not None:
                 attempt.upstream = Upstream.from_json(row["upstream"])
             (expired if row["expired"] else attempts).append(attempt)
-        await self.launch(attempts)
+        await self.launch(attempts, ahead)
         if expired:
             await self._pool.fetch(
                 call("_note_unserved", p_ids=[attempt.id for attempt in expired])

@@ -187,6 +187,10 @@ class LocalRuns(Loop):
             return made[0]
         return sum_of(job.name, instant, origin, made)
 
+    @property
+    def any_waits(self) -> bool:
+        return self._queue.any_waits
+
     def attempt_ended(self, attempt: Attempt) -> None:
         self._queue.ended(attempt)
 

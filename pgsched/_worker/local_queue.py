@@ -55,6 +55,10 @@ class LocalQueue:
         self._waiting = 0
         self._took_last_slot = False
 
+    @property
+    def any_waits(self) -> bool:
+        return self._waiting > 0
+
     def enter(self, run: LocalRun, now: datetime) -> LocalRun | None:
         """Put it in its lane. If it must be skipped instead, give the run that is in its way."""
         if not run.policy.takes_lane(run.origin):

@@ -262,8 +262,9 @@ class Worker:
     def _ended(self, attempt: Attempt) -> None:
         self.completer.add(attempt)
         self._local.attempt_ended(attempt)
-        if self._flow.waits_for_slots:
-            self.claimer.wake()
+        if self._local.any_waits:
+            self.claimer.ahead.rest()  # or what is claimed ahead would take every slot
+        self.claimer.slot_freed(attempt)
 
     async def _join(self) -> None:
         if self._settings.migrate:

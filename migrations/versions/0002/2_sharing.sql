@@ -20,7 +20,7 @@ alter table pgsched._occurrences
     add column takes_turns boolean not null default false,
     add column parked_from timestamptz;  -- its own run_at, while it is parked
 drop index pgsched._occurrences_pending;
-create index _occurrences_pending on pgsched._occurrences (job, turn, run_at) where state = 'pending';
+create index _occurrences_pending on pgsched._occurrences (job, turn, run_at, id) where state = 'pending';
 create index _occurrences_turns on pgsched._occurrences (job, tenant, turn, run_at) where takes_turns;
 create index _occurrences_parked on pgsched._occurrences (job, id) where parked_from is not null;
 

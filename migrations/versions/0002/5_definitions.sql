@@ -308,7 +308,8 @@ declare
     answer record;
     handed_back bigint[] := '{}';
 begin
-    select * into answer from pgsched._claim_v2(p_worker, p_manifest, 1, p_slots, 0, '{}', '{}', p_after, p_now);
+    select * into answer from pgsched._claim_v2(
+        p_worker, p_manifest, 1, p_slots, 0, '{}', '{}', p_after, p_now, null, 0, '{}');
     -- Such a worker would skip a reopened period as done, so that waits for a newer one.
     if exists (select from pgsched._periods where is_open) then
         handed_back := array(
@@ -332,11 +333,20 @@ end $$;
 create or replace function pgsched._claim_tier(
     p_worker text, p_manifest text, p_code_version integer, p_slots integer, p_reserved integer,
     p_running text[], p_passed_over text[], p_stopping text[], p_priority integer, p_now timestamptz,
+    p_ahead_job text, p_ahead integer, inout cursors jsonb, out ahead integer, out search_time interval,
     inout last_job text, out claimed pgsched._claimed_v2[], out wake timestamptz, out limited boolean,
     out rated boolean
 ) language plpgsql as $$
 declare
+    past_all_names constant text := '~';
+    -- Runs that are claimed ahead start before those of a tenant who comes later.
+    most_ahead_of_turns constant integer := 50;
+    began timestamptz := clock_timestamp();
     p_after text := last_job;
+    passed text := p_after;
+    halt text;
+    cursor pgsched._cursor;
+    started timestamptz := p_now;
     any_holds boolean := exists (select from pgsched._pauses where hold);
     any_turns boolean := exists (select from pgsched._occurrences where takes_turns);
     due record;
@@ -351,38 +361,44 @@ declare
     tids tid[];
 begin
     claimed := '{}';
+    ahead := 0;
     limited := false;
     rated := false;
 
-    -- Steps through the index from one job's first pending row to the next job's, in two laps.
-    <<laps>> for lap in 1..2 loop
+    -- The names are gone through once, from p_after round to p_after, with a halt at each cursor.
+    <<walk>> foreach halt in array case when cursors = '{}' then array[past_all_names, p_after] else array(
+        select name from (select jsonb_object_keys(cursors) union select past_all_names union select p_after) h (name)
+        order by name collate "C" <= p_after, name collate "C") end
+    loop
+        cursor := pgsched._cursor_of(cursors, halt);
         for due in
-            with recursive walk as (
-                (select job, run_at from pgsched._occurrences
-                 where state = 'pending' and job > case when lap = 1 then p_after else '' end
-                 order by job, turn, run_at limit 1)
-                union all
-                select following.* from walk, lateral (
-                    select job, run_at from pgsched._occurrences
-                    where state = 'pending' and job > walk.job order by job, turn, run_at limit 1) following
-                where lap = 1 or walk.job < p_after
-            )
-            select job, j.needs_version, j.rate_name, j.once_per_tenant,
+            select job, id, j.needs_version, j.rate_name, j.once_per_tenant, turn = 0 and run_at <= p_now as is_first_turn,
                 coalesce(j.concurrency, j.tenant_concurrency) is not null or j.rate_name is not null
                     or j.once_per_tenant as has_limits,
                 case when run_at <= p_now then run_at else least(run_at, (
                     select run_at from pgsched._occurrences
-                    where state = 'pending' and job = walk.job and turn > 0 order by turn, run_at limit 1)) end as run_at
-            from walk left join lateral (select * from pgsched._jobs where name = job offset 0) j on true
-            where (lap = 1 or job <= p_after) and job <> all (p_passed_over)
-                and (p_priority is null or coalesce(j.priority, 0) = p_priority)
-                and (select true from pgsched._manifests m where manifest = p_manifest and m.job = walk.job)
+                    where state = 'pending' and job = first.job and turn > 0 order by turn, run_at limit 1)) end as run_at
+            from pgsched._first_pending(passed, halt, cursor) first
+            left join lateral (select * from pgsched._jobs where name = job offset 0) j on true
+            where job <> all (p_passed_over) and (p_priority is null or coalesce(j.priority, 0) = p_priority)
+                and (select true from pgsched._manifests m where manifest = p_manifest and m.job = first.job)
         loop
+            if due.is_first_turn and cursors ? due.job then
+                cursors := jsonb_set(cursors, array[due.job],
+                    (cursors -> due.job) || jsonb_build_object('run_at', due.run_at, 'id', due.id));
+            end if;
             if due.run_at > p_now or due.job = any (p_stopping) or due.needs_version > p_code_version then
                 wake := least(wake, case when due.run_at > p_now then due.run_at else p_now + interval '100 ms' end);
                 continue;
             end if;
-            continue when chosen >= p_slots and due.job = any (p_running);
+            if due.job = p_ahead_job and not (due.has_limits or any_holds) then
+                ahead := p_ahead;
+            else
+                p_ahead := 0;
+                ahead := 0;
+            end if;
+            exit walk when chosen = p_slots + p_reserved and p_ahead = 0;
+            continue when chosen >= p_slots and (due.job = any (p_running) or chosen = p_slots + p_reserved);
             rooms[chosen + 1] := p_slots + p_reserved;
             picked[chosen + 1] := null;
             if due.rate_name = any (rates) then  -- the starts of the job before it are not counted yet
@@ -392,8 +408,13 @@ begin
                 last_chance := coalesce(last_chance, (
                     select id from pgsched._last_chance(p_worker, array[due.job], p_now)));
                 select r.* into allowed from pgsched._jobs j,
-                    pgsched._room_for(j, greatest(p_slots, 1), p_now, last_chance, p_code_version) r
+                    pgsched._room_for(j, greatest(p_slots, 1), p_now, last_chance, p_code_version,
+                        (pgsched._cursor_of(cursors, due.job)).started_at) r
                 where j.name = due.job;
+                if allowed.oldest_start is not null then
+                    started := greatest(started, clock_timestamp());  -- now that it holds the job's count
+                    cursors := jsonb_set(cursors, array[due.job, 'started_at'], to_jsonb(allowed.oldest_start));
+                end if;
                 wake := least(wake, allowed.wake);
                 limited := limited or allowed.limited is true;
                 continue when allowed.room = 0;
@@ -404,10 +425,19 @@ begin
             end if;
             chosen := chosen + 1;
             jobs[chosen] := due.job;
-            exit laps when chosen = p_slots + p_reserved;
+            exit walk when chosen = p_slots + p_reserved and p_ahead = 0;
         end loop;
+        passed := case when halt = past_all_names then '' else halt end;
     end loop;
-    if chosen = 0 then
+    search_time := clock_timestamp() - began;
+    if any_turns then
+        ahead := least(ahead, most_ahead_of_turns);
+    end if;
+    if chosen = 0 and ahead > 0 then
+        chosen := 1;
+        jobs := array[p_ahead_job];
+        rooms := '{0}';
+    elsif chosen = 0 then
         return;
     end if;
 
@@ -416,21 +446,22 @@ begin
     tids := array(
         select unnest(case
             when lanes is not null then (lanes::tid[])[:share]
-            when any_turns then pgsched._next_in_turn(job, share, p_now, last_chance, p_code_version)
+            when any_turns then pgsched._next_in_turn(job, share, p_now, last_chance, p_code_version, start)
             -- What that function would give. A call for each of thousands of jobs doubles a claim's cost.
             else array(
                 select ctid from pgsched._occurrences
                 where state = 'pending' and job = shares.job and turn = 0 and run_at <= p_now
+                    and (run_at, id) >= ((start).run_at, (start).id)
                     and (crashes < 3 or id = last_chance) and needs_version <= p_code_version
-                order by run_at limit share for update skip locked) end)
+                order by run_at, id limit share for update skip locked) end)
         from (
-            select job, lanes,
-                least(most, greatest(1, p_slots / chosen + (place <= p_slots % chosen)::integer)) as share
+            select job, lanes, pgsched._cursor_of(cursors, job) as start,
+                least(most, greatest(1, p_slots / chosen + (place <= p_slots % chosen)::integer)) + ahead as share
             from unnest(jobs, rooms[:chosen], picked[:chosen]) with ordinality c (job, most, lanes, place)) shares);
 
     with taken as (
         update pgsched._occurrences o
-        set state = 'running', worker = p_worker, started_at = p_now, token = token + 1, attempt = attempt + 1,
+        set state = 'running', worker = p_worker, started_at = started, token = token + 1, attempt = attempt + 1,
             turn = 0, takes_turns = false, parked_from = null,
             shares_period = case when attempt = 0 then job = any (by_tenant) and tenant <> '' else shares_period end,
             needs_version = case when job = any (by_tenant) then greatest(needs_version, 2) else needs_version end
@@ -444,6 +475,9 @@ begin
             attempt = 1 and expires_at < p_now, period, shares_period, upstream::text)::pgsched._claimed_v2 as occurrence
     )
     select array(select occurrence from taken) into claimed;
+    if ahead > 0 then
+        ahead := greatest(cardinality(claimed) - least(rooms[1], greatest(p_slots, 1)), 0);
+    end if;
 
     if cardinality(claimed) = 0 then  -- another worker has them locked, and may yet roll back
         wake := least(wake, p_now + interval '50 ms');
@@ -457,8 +491,9 @@ end $$;
 create or replace function pgsched._claim_v2(
     p_worker text, p_manifest text, p_code_version integer, p_slots integer, p_reserved integer,
     p_running text[], p_held_back text[], p_after text, p_now timestamptz,
+    p_ahead_job text, p_ahead integer, p_cursors jsonb,
     out claimed pgsched._claimed_v2[], out last_job text, out clock timestamptz, out wait float8,
-    out limited boolean, out rated boolean
+    out limited boolean, out rated boolean, out ahead integer, out cursors jsonb, out search_seconds float8
 ) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
@@ -475,18 +510,28 @@ begin
     last_job := p_after;
     limited := false;
     rated := false;
+    ahead := 0;
+    cursors := p_cursors;
+    search_seconds := 0;
     -- A worker that has been declared dead has no row, and so gets no priority to serve.
     select array(select distinct job from pgsched._requests
                  where done_at is null and kind in ('cancel', 'unschedule')),
         array(select j.priority from pgsched._jobs j where j.priority <> 0 union select 0 order by 1 desc)
     into stopping, priorities from pgsched._workers where id = p_worker;
+    if cardinality(priorities) > 1 then
+        p_ahead := 0;
+    end if;
 
     foreach priority in array coalesce(priorities, '{}') loop
         -- A job may not use its share, so a priority is served until it takes no more.
-        while p_slots + p_reserved > 0 loop
+        while p_slots + p_reserved + p_ahead > 0 loop
             pass := pgsched._claim_tier(
                 p_worker, p_manifest, p_code_version, p_slots, p_reserved, p_running, p_held_back, stopping,
-                case when cardinality(priorities) > 1 then priority end, moment, p_after);
+                case when cardinality(priorities) > 1 then priority end, moment,
+                p_ahead_job, p_ahead, cursors, p_after);
+            ahead := pass.ahead;
+            cursors := pass.cursors;
+            search_seconds := search_seconds + extract(epoch from pass.search_time);
             claimed := claimed || pass.claimed;
             wake := least(wake, pass.wake);
             limited := limited or pass.limited;
@@ -541,6 +586,44 @@ end $$;
 create or replace function pgsched._clock_tolerance() returns interval language sql immutable
 return interval '10 s';
 
+create or replace function pgsched._close_completed(
+    ids bigint[], tokens integer[], out unwritten bigint[], out promoted integer
+) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
+set enable_mergejoin = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    run_ids bigint[];
+    jobs text[];
+    keys text[];
+    tenants text[];
+begin
+    with completed as materialized (
+        select held.* from unnest(ids, tokens) e (id, token), lateral (
+            select o.ctid as tid, o.id, o.job, o.key, o.tenant, (
+                select r.id from pgsched.runs r
+                where r.occurrence_id = o.id and r.attempt = o.attempt and pgsched._is_completion_of(r, o)) as run_id
+            from pgsched._occurrences o where o.id = e.id and o.token = e.token
+            for update skip locked) held
+        where run_id is not null
+    ), removed as (
+        delete from pgsched._occurrences where ctid = any (array(select tid from completed))
+    ), forgotten as (
+        delete from pgsched._progress where ctid = any (array(
+            select p.ctid from completed c, lateral (
+                select ctid from pgsched._progress where occurrence_id = c.id for update skip locked) p))
+    )
+    select case when count(*) = cardinality(ids) then '{}'
+                else array(select unnest(ids) except select id from completed) end,
+        array_agg(run_id), array_agg(job), array_agg(key), array_agg(tenant)
+    into unwritten, run_ids, jobs, keys, tenants from completed;
+
+    if run_ids is not null then
+        perform pgsched._follow_completions(run_ids);
+    end if;
+    promoted := case when exists (select from pgsched._occurrences where state = 'waiting')
+        then pgsched._promote(jobs, keys, tenants) else 0 end;
+end $$;
+
 create or replace function pgsched._complete(
     p_id bigint, p_token integer, p_start float8, p_correlation_id text, p_trace_id text, p_period text
 ) returns void language plpgsql as $$
@@ -557,10 +640,12 @@ declare
     started timestamptz := to_timestamp(p_start);
     finished timestamptz := greatest(clock_timestamp(), started);
     violated text;
+    setting text;
 begin
     if o.cancelled then
         raise exception 'This run has been cancelled. Roll back the transaction.' using errcode = 'PS001';
     end if;
+    setting := set_config('pgsched.completing', 'on', true);  -- the history's triggers pass it over
     insert into pgsched.runs (
         occurrence_id, job, schedule_key, tenant_id, scheduled_at, started_at, finished_at, duration,
         attempt, origin, outcome, worker, correlation_id, trace_id, time_zone, request_id, in_transaction,
@@ -569,6 +654,7 @@ begin
         o.id, o.job, nullif(o.key, ''), nullif(o.tenant, ''), o.scheduled_at, started, finished,
         finished - started, o.attempt, o.origin, 'succeeded', o.worker, p_correlation_id, p_trace_id,
         o.time_zone, o.request_id, true, p_period, o.for_other_period, p_result);
+    setting := set_config('pgsched.completing', 'off', true);
     if p_period is not null then
         insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
         select o.job, o.key, o.tenant, p_period, o.scheduled_at, finished
@@ -684,6 +770,13 @@ begin
         where n.name = p_name), p_name);
 end $$;
 
+create or replace function pgsched._cursor_of(p_cursors jsonb, p_job text) returns pgsched._cursor
+language sql stable
+return row(
+    coalesce((p_cursors -> p_job ->> 'run_at')::timestamptz, '-infinity'),
+    coalesce((p_cursors -> p_job ->> 'id')::bigint, 0),
+    coalesce((p_cursors -> p_job ->> 'started_at')::timestamptz, '-infinity'))::pgsched._cursor;
+
 create or replace function pgsched._deciding_runs(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns pgsched.runs[] language plpgsql stable parallel safe cost 1 as $$
 begin
@@ -714,6 +807,33 @@ end $$;
 
 create or replace function pgsched._depends_on_tenants(timing jsonb) returns boolean language sql immutable
 return coalesce('tenant' in (timing ->> 'time_zone', timing ->> 'calendar'), false);
+
+create or replace function pgsched._done_periods(
+    p_jobs text[], p_keys text[], p_tenants text[], p_periods text[], p_shared boolean[], p_distinct_jobs text[]
+) returns table (place bigint, is_done boolean, times_reopened integer) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_column
+begin
+    return query
+    select place, bool_or(not is_open) as is_done,
+        coalesce(sum(times_reopened) filter (where l.shares_period or p.key = l.key), 0)::integer as times_reopened
+    from (
+        select job, coalesce(key, '') as key, coalesce(tenant, '') as tenant, period, shares_period, place,
+            shares_period or (tenant is not null and job = any (array(
+                select name from pgsched._jobs where name = any (p_distinct_jobs) and once_per_tenant))) as any_key
+        from unnest(p_jobs, p_keys, p_tenants, p_periods, p_shared)
+            with ordinality given (job, key, tenant, period, shares_period, place)
+        offset 0) l,
+    lateral (
+        select key, is_open, times_reopened from pgsched._periods
+        where not l.any_key and (job, tenant, period, key) = (l.job, l.tenant, l.period, l.key)
+        union all
+        select key, is_open, times_reopened from pgsched._periods
+        where l.any_key and (job, tenant, period) = (l.job, l.tenant, l.period)
+        offset 0) p
+    group by place;
+end $$;
 
 create or replace function pgsched._drop(tids tid[], p_outcome text, p_reason text)
 returns setof pgsched.runs language sql set enable_seqscan = off set jit = off as $$
@@ -822,9 +942,65 @@ begin
     return coalesce((select job from pgsched._names where name = p_name), p_name);
 end $$;
 
+create or replace function pgsched._first_pending(p_after text, p_last text, p_cursor pgsched._cursor)
+returns table (job text, turn integer, run_at timestamptz, id bigint) language sql stable as $$
+    with recursive walk as (
+        (select job, turn, run_at, id from pgsched._occurrences
+         where state = 'pending' and job > p_after and job < p_last order by job, turn, run_at, id limit 1)
+        union all
+        select following.* from walk, lateral (
+            select job, turn, run_at, id from pgsched._occurrences
+            where state = 'pending' and job > walk.job and job < p_last
+            order by job, turn, run_at, id limit 1) following
+    )
+    select * from walk
+    union all
+    (select job, turn, run_at, id from pgsched._occurrences
+     where state = 'pending' and job = p_last and (turn, run_at, id) >= (0, p_cursor.run_at, p_cursor.id)
+     order by turn, run_at, id limit 1)
+$$;
+
 create or replace function pgsched._first_visit(timing jsonb, next_due_at timestamptz, moment timestamptz)
 returns timestamptz language sql immutable
 return case when timing ? 'calendar' or next_due_at is null then moment else next_due_at end;
+
+create or replace function pgsched._follow_completions(run_ids bigint[]) returns void language plpgsql as $$
+declare
+    any_problem boolean;
+    any_remembered boolean;
+begin
+    with completed as materialized (
+        select r.* from unnest(run_ids) given (id), lateral (
+            select id, job, schedule_key, tenant_id, scheduled_at, finished_at, origin, result
+            from pgsched.runs where id = given.id offset 0) r
+    ), by_job as materialized (
+        select job, max(finished_at) as last_at, pgsched._is_followed(job) as is_followed,
+            (select remembers_since is not null from pgsched._jobs where name = job) as remembers
+        from completed group by job
+    ), marked as (
+        insert into pgsched._marks select job, last_at, 'succeeded', last_at, last_at from by_job
+    ), remembered as (
+        insert into pgsched._remembered (job, key, tenant, run_id, scheduled_at, result)
+        select job, coalesce(schedule_key, ''), coalesce(tenant_id, ''), id, scheduled_at, result
+        from completed where job = any (array(select job from by_job where remembers))
+    ), noted as (
+        insert into pgsched._upstream_endings
+        select job, scheduled_at, array_agg(coalesce(tenant_id, '')), origin <> 'manual'
+        from completed where schedule_key is null and job = any (array(select job from by_job where is_followed))
+        group by 1, 2, 4
+    )
+    select bool_or(remembers), bool_or(coalesce(
+        (select true from pgsched._failing f where f.job = j.job limit 1),
+        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1)))
+    into any_remembered, any_problem from by_job j;
+
+    if any_problem then
+        perform pgsched._clear_problems(run_ids);
+    end if;
+    if any_remembered then
+        perform pgsched._keep_newest_success(run_ids);
+    end if;
+end $$;
 
 create or replace function pgsched._follow_definitions() returns trigger language plpgsql as $$
 begin
@@ -867,8 +1043,7 @@ begin
         insert into pgsched._remembered (job, key, tenant, run_id, scheduled_at, result)
         select job, coalesce(schedule_key, ''), coalesce(tenant_id, ''), id, scheduled_at, result
         from written where outcome = 'succeeded' and job = any (remembering);
-        ids := array(
-            select id from written where outcome = 'succeeded' and job = any (remembering) and not in_transaction);
+        ids := array(select id from written where outcome = 'succeeded' and job = any (remembering));
         perform pgsched._keep_newest_success(ids) where cardinality(ids) > 0;
     end if;
 
@@ -890,8 +1065,7 @@ begin
     if any_problem then
         ids := array(
             select id from written
-            where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed')
-                and not will_retry and not in_transaction);
+            where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed') and not will_retry);
         perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
     end if;
     return null;
@@ -1065,6 +1239,19 @@ begin
     end loop;
 end $$;
 
+create or replace function pgsched._hold(p_id bigint, p_token integer) returns pgsched._occurrences
+language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    held pgsched._occurrences;
+begin
+    select * into held from pgsched._occurrences where id = p_id and token = p_token for key share;
+    if not found then
+        raise exception 'This run has ended or passed to another worker. Roll back the transaction.'
+            using errcode = 'PS001';
+    end if;
+    return held;
+end $$;
+
 create or replace function pgsched._holds(p_job text, p_key text, p_tenant text)
 returns table (id bigint, until timestamptz) language sql stable as $$
     select id, until from pgsched._pauses
@@ -1104,6 +1291,13 @@ returns boolean language sql immutable
 return run.in_transaction
     and (run.worker, run.job, coalesce(run.schedule_key, ''), coalesce(run.tenant_id, ''), run.scheduled_at)
         is not distinct from (o.worker, o.job, o.key, o.tenant, o.scheduled_at);
+
+create or replace function pgsched._is_followed(p_job text) returns boolean language plpgsql stable as $$
+begin
+    return coalesce(
+        (select true from pgsched._jobs where upstream = p_job and not forgotten limit 1),
+        (select true from pgsched._waits where upstream = p_job limit 1), false);
+end $$;
 
 create or replace function pgsched._is_pattern(job text) returns boolean language sql immutable
 return job ~ '[*?]';
@@ -1583,7 +1777,8 @@ begin
 end $$;
 
 create or replace function pgsched._next_in_turn(
-    p_job text, p_most integer, p_now timestamptz, p_last_chance bigint, p_code_version integer
+    p_job text, p_most integer, p_now timestamptz, p_last_chance bigint, p_code_version integer,
+    p_cursor pgsched._cursor
 ) returns tid[] language plpgsql as $$
 declare
     backlog_after constant interval := '10 s';
@@ -1597,8 +1792,9 @@ begin
     taken := array(
         select ctid from pgsched._occurrences
         where state = 'pending' and job = p_job and turn = 0 and run_at <= p_now
+            and (run_at, id) >= (p_cursor.run_at, p_cursor.id)
             and (crashes < 3 or id = p_last_chance) and needs_version <= p_code_version
-        order by run_at limit p_most for update skip locked);
+        order by run_at, id limit p_most for update skip locked);
     if cardinality(later) > 0 and cardinality(taken) = p_most and (
         select run_at < p_now - backlog_after from pgsched._occurrences where ctid = taken[p_most])
     then
@@ -1799,7 +1995,6 @@ end $$;
 create or replace function pgsched._note_endings() returns trigger language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
-    -- A wait outlasts a deploy that takes "after" away.
     if exists (select from pgsched._jobs where upstream is not null)
         or (select min(upstream) from pgsched._waits) is not null
     then
@@ -1809,9 +2004,7 @@ begin
                 origin <> 'manual' and outcome in ('succeeded', 'skipped-done', 'skipped')
             from written where schedule_key is null and not will_retry
             group by 1, 2, 4 offset 0) ended
-        where coalesce(
-            (select true from pgsched._jobs where upstream = ended.job and not forgotten limit 1),
-            (select true from pgsched._waits where upstream = ended.job limit 1));
+        where pgsched._is_followed(ended.job);
     end if;
     return null;
 end $$;
@@ -2605,6 +2798,7 @@ end $$;
 
 create or replace function pgsched._room_for(
     j pgsched._jobs, p_most integer, p_now timestamptz, p_last_chance bigint, p_code_version integer,
+    p_oldest_start timestamptz, out oldest_start timestamptz,
     out room integer, out tids tid[], out wake timestamptz, out limited boolean
 ) language plpgsql as $$
 declare
@@ -2624,16 +2818,21 @@ begin
     end if;
 
     if j.concurrency is not null or for_a_tenant is not null then
+        if p_oldest_start > clock_timestamp() then  -- the clock has been set back
+            p_oldest_start := '-infinity';
+        end if;
         limited := j.concurrency is not null and j.concurrency <= (
-            select count(*) from pgsched._occurrences where state = 'running' and job = j.name);
+            select count(*) from pgsched._occurrences
+            where state = 'running' and job = j.name and started_at >= p_oldest_start);
         if limited then
             return;
         elsif not pg_try_advisory_xact_lock(hashtext('pgsched.concurrency'), hashtext(j.name)) then
             wake := p_now + after_a_lock;
             return;
         elsif j.concurrency is not null then
-            select least(most, j.concurrency - count(*)) into most
-            from pgsched._occurrences where state = 'running' and job = j.name;
+            select least(most, j.concurrency - count(*)), least(min(started_at), clock_timestamp())
+            into most, oldest_start from pgsched._occurrences
+            where state = 'running' and job = j.name and started_at >= p_oldest_start;
             limited := most <= 0;
         end if;
     end if;
@@ -2681,6 +2880,15 @@ begin
             select per_tenant, bool_and(takes_instants) over (order by depth) as passes_instants_on
             from pgsched._chain(p_job)) chain
         where passes_instants_on and not per_tenant);
+end $$;
+
+create or replace function pgsched._save_progress(p_id bigint, p_token integer, p_value jsonb) returns void
+language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+begin
+    perform pgsched._hold(p_id, p_token);
+    delete from pgsched._progress where ctid = any (array(
+        select ctid from pgsched._progress where occurrence_id = p_id for update skip locked));
+    insert into pgsched._progress (occurrence_id, value) values (p_id, p_value);
 end $$;
 
 create or replace function pgsched._schedule_was_removed(run pgsched.runs) returns boolean
@@ -2802,11 +3010,6 @@ begin
     ), resulted as (
         update pgsched.runs r set result = d.result::jsonb
         from decided d where r.ctid = d.committed and d.result is not null and r.result is null
-        returning r.*
-    ), remembered as (
-        update pgsched._remembered m set result = r.result from resulted r
-        where (m.job, m.key, m.tenant, m.run_id)
-            = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id)
     ), period_done as (
         insert into pgsched._periods as p (job, key, tenant, period, scheduled_at, done_at)
         select distinct on (job, key, tenant, period) job, key, tenant, period, scheduled_at, clock_timestamp()
@@ -2836,9 +3039,7 @@ begin
     into jobs, keys, tenants, committed_runs
     from decided where not again;
     -- The trigger on runs leaves this to us: a user's transaction never writes a lane.
-    perform pgsched._clear_problems(committed_runs) where committed_runs is not null;
-    perform pgsched._keep_newest_success(committed_runs) where committed_runs is not null and exists (
-        select from pgsched._jobs where name = any (jobs) and remembers_since is not null);
+    perform pgsched._follow_completions(committed_runs) where committed_runs is not null;
 
     if exists (select from pgsched._occurrences where state = 'waiting') then
         perform pgsched._promote(jobs, keys, tenants);

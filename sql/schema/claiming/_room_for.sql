@@ -2,9 +2,11 @@
 -- must be judged one by one, "tids" has those that may start, locked. "wake" is when to ask again, and
 -- "limited" says that it waits for one of its runs to end.
 -- Locks: the job's count of runs, and its rate's count of starts; never waits.
--- Keeps true: each count is read in a statement that starts after its lock is held.
+-- Keeps true: each count is read in a statement that starts after its lock is held. No run of the job
+-- that is going or still to start has a started_at before "oldest_start", the next p_oldest_start.
 create or replace function pgsched._room_for(
     j pgsched._jobs, p_most integer, p_now timestamptz, p_last_chance bigint, p_code_version integer,
+    p_oldest_start timestamptz, out oldest_start timestamptz,
     out room integer, out tids tid[], out wake timestamptz, out limited boolean
 ) language plpgsql as $$
 declare
@@ -24,16 +26,21 @@ begin
     end if;
 
     if j.concurrency is not null or for_a_tenant is not null then
+        if p_oldest_start > clock_timestamp() then  -- the clock has been set back
+            p_oldest_start := '-infinity';
+        end if;
         limited := j.concurrency is not null and j.concurrency <= (
-            select count(*) from pgsched._occurrences where state = 'running' and job = j.name);
+            select count(*) from pgsched._occurrences
+            where state = 'running' and job = j.name and started_at >= p_oldest_start);
         if limited then
             return;
         elsif not pg_try_advisory_xact_lock(hashtext('pgsched.concurrency'), hashtext(j.name)) then
             wake := p_now + after_a_lock;
             return;
         elsif j.concurrency is not null then
-            select least(most, j.concurrency - count(*)) into most
-            from pgsched._occurrences where state = 'running' and job = j.name;
+            select least(most, j.concurrency - count(*)), least(min(started_at), clock_timestamp())
+            into most, oldest_start from pgsched._occurrences
+            where state = 'running' and job = j.name and started_at >= p_oldest_start;
             limited := most <= 0;
         end if;
     end if;

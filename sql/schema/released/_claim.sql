@@ -7,7 +7,8 @@ declare
     answer record;
     handed_back bigint[] := '{}';
 begin
-    select * into answer from pgsched._claim_v2(p_worker, p_manifest, 1, p_slots, 0, '{}', '{}', p_after, p_now);
+    select * into answer from pgsched._claim_v2(
+        p_worker, p_manifest, 1, p_slots, 0, '{}', '{}', p_after, p_now, null, 0, '{}');
     -- Such a worker would skip a reopened period as done, so that waits for a newer one.
     if exists (select from pgsched._periods where is_open) then
         handed_back := array(
