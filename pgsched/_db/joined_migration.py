@@ -20,7 +20,7 @@ from pgsched._db.schema import (
 )
 from pgsched._db.session import STANDARD_NAMES, check_session
 from pgsched._db.statements import FILES, Query, Script, Statement, just, sql
-from pgsched._values.errors import InvalidRequestError
+from pgsched._values.errors import DatabaseError, InvalidRequestError, PgschedError
 
 
 def migrate(*, on: Any, to: int | None = None, grant: str | None = None) -> None:
@@ -43,10 +43,14 @@ def migrate(*, on: Any, to: int | None = None, grant: str | None = None) -> None
         return
     try:
         run_on_sync(on, _checked(queries), reads=False)
-    except Exception as error:
+    except PgschedError:
+        raise
+    except Exception as error:  # a driver's error would quote all of the SQL
         state, message, _ = server_error(error) or ("", "", None)
         if state == "42501":
             raise may_not_migrate(message) from None
+        if state:
+            raise DatabaseError(f"Cannot migrate: {message}") from None
         raise
 
 

@@ -27,8 +27,8 @@ begin
                     version_num varchar(32) not null,
                     constraint _alembic_version_pkc primary key (version_num));
             end if;
-            for next in reached + 1 .. cardinality(revisions) loop
-                execute revisions[next];
+            for step in reached + 1 .. cardinality(revisions) loop
+                execute revisions[step];
             end loop;
             delete from pgsched._alembic_version;
             insert into pgsched._alembic_version values (to_char(cardinality(revisions), 'FM0000'));
@@ -36,7 +36,7 @@ begin
         exception when lock_not_available or deadlock_detected then
             -- Less patient than `pgsched migrate`: the caller may hold locks that others wait for.
             if clock_timestamp() > give_up then
-                raise exception 'Another transaction has kept pgsched''s tables in use for 30 s, so they were not migrated. Try again when it has ended.'
+                raise exception 'another transaction has kept pgsched''s tables in use for 30 s. Try again when it has ended.'
                     using errcode = 'lock_not_available';
             end if;
             perform pg_sleep(0.5);
