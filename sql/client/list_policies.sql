@@ -1,2 +1,2 @@
 -- Each job's policy. Locks: nothing.
-select name as job, definition ->> 'policy' as policy from pgsched._jobs where not forgotten
+select current_name as job, definition ->> 'policy' as policy from pgsched._jobs where not forgotten

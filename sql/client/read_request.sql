@@ -1,5 +1,6 @@
 -- How far a request has come, from one snapshot. Locks: nothing.
-select r.id, r.kind, r.job, r.created_at, case when not stop.going_on then r.planned end as planned, r.error,
+select r.id, r.kind, pgsched._current_name(r.job) as job, r.created_at,
+    case when not stop.going_on then r.planned end as planned, r.error,
     o.unfinished + u.unplanned + w.following as unfinished, h.succeeded, h.failed,
     case when o.running then 'running'
          when o.pending or u.unplanned > 0 or r.done_at is null or stop.going_on then 'pending'

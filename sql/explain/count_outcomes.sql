@@ -9,7 +9,7 @@ with lanes as (
         select outcome, occurrence_id, time_zone from pgsched.runs
         where id = o.run_id and (o.outcome in ('skipped', 'missed') or $zone::text is not null)
         offset 0) r on true
-    where o.job = $job::text and o.scheduled_at = any ($instants::timestamptz[])
+    where o.first_name = $job::text and o.scheduled_at = any ($instants::timestamptz[])
         and (o.schedule_key = $key::text or ($key::text = '' and o.schedule_key is null))
         and ($tenant_id::text is null or o.tenant_id = $tenant_id::text)
         and ($zone::text is null or r.time_zone = $zone::text)
@@ -48,8 +48,9 @@ select c.scheduled_at, c.verdict, c.lanes, c.unlisted,
     blocker.run_id as blocker_run_id, blocker.scheduled_at as blocker_at, r.period, r.for_other_period,
     r.period is not null and coalesce((
         select bool_and(is_open) from pgsched._matching_periods(
-            r.job, r.period, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''))), false) as is_reopened,
-    shown.waits_for, wait.upstream, wait.upstream_at, wait.upstream_tenant, wait.wall as upstream_wall
+            $job::text, r.period, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''))), false) as is_reopened,
+    shown.waits_for, pgsched._current_name(wait.upstream) as upstream,
+    wait.upstream_at, wait.upstream_tenant, wait.wall as upstream_wall
 from counted c
 left join lateral (select * from pgsched._occurrences where id = c.occurrence_id limit 1) live on true
 left join lateral (select run_at, waits_for from pgsched.occurrences where id = live.id limit 1) shown on true

@@ -8,12 +8,13 @@ with unfinished as materialized (
         and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz
 ), recorded as not materialized (
     select schedule_key, tenant_id, scheduled_at, outcome from pgsched.runs
-    where job = $job::text and schedule_key is not null
+    where job = any (pgsched._all_names($job::text)) and schedule_key is not null
         -- A fan-out's missed row has no tenant, and stands for them all.
         and ($tenant_id::text is null or tenant_id = $tenant_id::text or ($per_tenant::boolean and tenant_id is null))
         and scheduled_at >= $since::timestamptz and scheduled_at < $until::timestamptz
         -- Spares a job that has no keys from reading its history.
-        and (select min(schedule_key) from pgsched.runs where job = $job::text) is not null
+        and (select min((select min(schedule_key) from pgsched.runs where job = each_name))
+             from unnest(pgsched._all_names($job::text)) each_name) is not null
 ), first_instant as (
     select case when not $only_newest::boolean then $since::timestamptz else greatest(
         (select max(scheduled_at) from recorded), (select max(scheduled_at) from unfinished)) end as at

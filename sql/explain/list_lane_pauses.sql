@@ -13,7 +13,8 @@ with schedule as (
     select paused_by, reason, true from pgsched._paused_tenants
     where job = $job::text and key = $key::text and tenant = $tenant_id::text and resumed_at is null
 )
-select p.id, $job::text as job, name as made_with, p.hold is true as hold, p.paused_at, p.until, reason, of_tenant
+select p.id, pgsched._current_name($job::text) as job, pgsched._current_filter(name) as made_with,
+    p.hold is true as hold, p.paused_at, p.until, reason, of_tenant
 from causes cross join unnest(coalesce(names, '{unnamed}')) name
 left join pgsched._pauses p on p.job = $job::text and p.made_with = name
 order by p.hold is not true, name

@@ -3,13 +3,13 @@
 with recursive recorded (at, place) as (
     select $until::timestamptz, 0
     union all
-    select (
+    select (select max((
         select scheduled_at from pgsched.runs
-        where job = $job::text and scheduled_at >= $since::timestamptz and scheduled_at < r.at
+        where job = each_name and scheduled_at >= $since::timestamptz and scheduled_at < r.at
             and (schedule_key = $key::text or ($key::text = '' and schedule_key is null))
             and ($tenant_id::text is null or tenant_id = $tenant_id::text)
             and ($zone::text is null or time_zone = $zone::text)
-        order by scheduled_at desc limit 1), place + 1
+        order by scheduled_at desc limit 1)) from unnest(pgsched._all_names($job::text)) each_name), place + 1
     from recorded r where at is not null and place < $most::integer
 )
 select at from recorded where place > 0 and at is not null

@@ -11,5 +11,5 @@ from (
         select time_zone, outcome from pgsched.runs
         where id = o.run_id and (o.outcome <> 'succeeded' or $zones::text[] is not null) offset 0) r on true
     where o.tenant_id is not null) lanes
-where {{in_round}}
+where job = $upstream::text and {{in_round}}
 group by outcome

@@ -6,6 +6,7 @@ select exists (select from pgsched._changes
                    where s.job = $upstream::text and s.tenant_id is null and s.key is null and not s.paused
                        and j.name = $upstream::text and j.enabled)
     or exists (select from pgsched.runs
-               where job = $upstream::text and outcome <> 'succeeded' and scheduled_at >= $instant::timestamptz
+               where job = any (pgsched._all_names($upstream::text))
+                   and outcome <> 'succeeded' and scheduled_at >= $instant::timestamptz
                    and missed_from <= $instant::timestamptz and tenant_id is null and schedule_key is null
                    and time_zone = $zone::text) as found

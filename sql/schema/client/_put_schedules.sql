@@ -5,6 +5,7 @@ create or replace function pgsched._put_schedules(p_job text, items jsonb) retur
 declare
     changed bigint;
 begin
+    p_job := pgsched._first_name(p_job);
     perform pgsched._check_max_schedules(p_job, items);
     insert into pgsched._schedules as s (
         job, key, tenant_id, timing, args, paused, checkpoint, next_due_at, following_at, wake_at)

@@ -18,6 +18,9 @@ begin
     insert into pgsched._requests (kind, job, key, tenant_id, args, since, until, force)
     values (p_kind, p_job, p_key, p_tenant, p_args, p_since, p_until, coalesce(p_force, false))
     returning id into request;
+    if p_kind in ('backfill', 'rerun') and pgsched._ran_under_later_name(p_job, p_since, p_until) then
+        update pgsched._requests set needs_version = 2 where id = request;
+    end if;
     perform pg_notify('pgsched', case when p_kind in ('cancel', 'unschedule') then 'stop' else 'plan' end);
     return request;
 end $$;

@@ -4,8 +4,10 @@ create or replace function pgsched.backfill(
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
 declare
-    request bigint := pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
+    request bigint;
 begin
+    job := pgsched._first_name(job);
+    request := pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
     perform pgsched._audit('backfill', job, key, tenant_id, "by", reason,
         jsonb_build_object('start', start, 'end', "end", 'force', nullif(force, false)), request);
     -- A worker of schema 1 would pass over the schedules that it cannot read, and report success.

@@ -2,6 +2,7 @@ create or replace function pgsched.forget(job text, "by" text default null, reas
 returns void language plpgsql as $$
 #variable_conflict use_variable
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, null, null, null);
     if exists (select from pgsched._workers w join pgsched._manifests m using (manifest)
                where m.job = job and w.seen_at + w.lease > clock_timestamp()) then

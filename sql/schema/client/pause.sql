@@ -4,7 +4,7 @@ create or replace function pgsched.pause(
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
-    this_pause text := pgsched._pause_filter(job, key, tenant_id);
+    this_pause text := pgsched._pause_filter(pgsched._first_name(job), key, tenant_id);
     each_job text;
     paused bigint;
     total bigint := 0;

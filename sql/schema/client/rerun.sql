@@ -6,6 +6,7 @@ create or replace function pgsched.rerun(
 declare
     request bigint;
 begin
+    job := pgsched._first_name(job);
     until := coalesce(until, clock_timestamp());
     request := pgsched._request('rerun', job, null, tenant_id, null, since, until);
     perform pgsched._audit('rerun', job, null, tenant_id, "by", reason,
@@ -16,7 +17,7 @@ begin
     -- A worker of schema 1 would run these again for the period of their instant, which is not theirs.
     if exists (
         select from pgsched.runs r
-        where r.job = job and r.outcome = 'failed' and r.scheduled_at >= since and r.scheduled_at < until
+        where r.job = any (pgsched._all_names(job)) and r.outcome = 'failed' and r.scheduled_at >= since and r.scheduled_at < until
             and r.for_other_period and (tenant_id is null or r.tenant_id = tenant_id))
         or exists (select from pgsched._occurrences o where o.job = job and o.needs_version > 1 and o.for_other_period)
     then

@@ -8,6 +8,7 @@ create or replace function pgsched.schedule(
     offset_business_days integer default null, measured_from text default null
 ) returns boolean language plpgsql set timezone = 'UTC' as $$
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, key, tenant_id, args);
     if coalesce(key, '') = '' then
         raise exception 'A stored schedule needs a key.' using errcode = 'PS004', column = 'key';

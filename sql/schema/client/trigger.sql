@@ -5,8 +5,10 @@ create or replace function pgsched.trigger(
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
-    request bigint := pgsched._request('trigger', job, coalesce(key, ''), tenant_id, args, scheduled_at);
+    request bigint;
 begin
+    job := pgsched._first_name(job);
+    request := pgsched._request('trigger', job, coalesce(key, ''), tenant_id, args, scheduled_at);
     if period is not null then
         update pgsched._requests r set period = pgsched._read_period(job, period), needs_version = 2
         where r.id = request;

@@ -4,6 +4,7 @@ returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
     removed bigint;
 begin
+    job := pgsched._first_name(job);
     if key is null and tenant_id is null then
         raise exception 'unschedule needs a key or a tenant_id. To stop the whole job, use pause.'
             using errcode = 'PS003';

@@ -26,10 +26,11 @@ begin
         if not follower.takes_instants
             or exists (select from pgsched._schedules where job = follower.name and key is not null)
         then
-            oldest := coalesce((
+            select coalesce(max((
                 select scheduled_at from pgsched.runs
-                where job = p_job and scheduled_at <= oldest - spread and origin <> 'manual' and schedule_key is null
-                order by scheduled_at desc limit 1), oldest);
+                where job = each_name and scheduled_at <= oldest - spread and origin <> 'manual' and schedule_key is null
+                order by scheduled_at desc limit 1)), oldest)
+            into oldest from unnest(pgsched._all_names(p_job)) each_name;
         end if;
         needed := least(needed, oldest - spread, (
             select min(upstream_at) - spread from pgsched._waits

@@ -1,8 +1,9 @@
 create or replace view pgsched.waits as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, origin, request_id,
-    upstream as upstream_job, upstream_at as upstream_scheduled_at, nullif(upstream_tenant, '') as upstream_tenant_id,
-    upstream_at is not null and upstream_tenant is null as for_every_tenant, expires_at
-from pgsched._waits
+select named.current_name as job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
+    origin, request_id, pgsched._current_name(w.upstream) as upstream_job,
+    upstream_at as upstream_scheduled_at, nullif(upstream_tenant, '') as upstream_tenant_id,
+    upstream_at is not null and upstream_tenant is null as for_every_tenant, expires_at, w.job as first_name
+from pgsched._waits w left join pgsched._jobs named on named.name = w.job
 where run_id is null;
 
 comment on view pgsched.waits is 'Lanes of followers that are waiting for the job that they follow. They have no occurrence yet.';
@@ -17,3 +18,4 @@ comment on column pgsched.waits.upstream_scheduled_at is 'The instant of that jo
 comment on column pgsched.waits.upstream_tenant_id is 'The one tenant that it waits for, if any.';
 comment on column pgsched.waits.for_every_tenant is 'Whether it waits for all the tenants of that job.';
 comment on column pgsched.waits.expires_at is 'When it is given up as missed, under expires_after.';
+comment on column pgsched.waits.first_name is 'The job''s first name, which no rename changes.';

@@ -1,6 +1,6 @@
 -- All the names of a job, oldest first, given any of them. Its history is the runs under these.
 create or replace function pgsched._all_names(p_name text) returns text[]
-language plpgsql stable strict parallel safe as $$
+language plpgsql stable strict parallel safe cost 10 as $$
 declare
     first_name text := (select job from pgsched._names where name = p_name);
 begin

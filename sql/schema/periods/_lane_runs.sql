@@ -11,5 +11,5 @@ returns setof pgsched.runs language sql stable as $$
         union all
         select * from pgsched.runs where schedule_key = p_key and tenant_id = p_tenant
     ) shapes
-    where job = p_job and scheduled_at = p_at
+    where job = any (pgsched._all_names(p_job)) and scheduled_at = p_at
 $$;

@@ -6,7 +6,7 @@ returns boolean language plpgsql stable set jit = off as $$
 begin
     return exists (
         select from pgsched.runs
-        where job = p_job and scheduled_at = p_at and tenant_id is not null
+        where job = any (pgsched._all_names(p_job)) and scheduled_at = p_at and tenant_id is not null
             and schedule_key is not distinct from p_key)
     and exists (
         select from pgsched._requests

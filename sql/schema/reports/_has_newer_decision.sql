@@ -4,20 +4,25 @@
 create or replace function pgsched._has_newer_decision(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns boolean language plpgsql stable as $$
 declare
+    names text[] := pgsched._all_names(p_job);
     instant timestamptz := p_at;
 begin
     loop
         if p_key is null then
-            instant := (select min(scheduled_at) from pgsched.runs where job = p_job and scheduled_at > instant);
+            select min((
+                select min(scheduled_at) from pgsched.runs where job = each_name and scheduled_at > instant))
+            into instant from unnest(names) each_name;
         elsif p_tenant is null then
-            instant := (
+            select min((
                 select scheduled_at from pgsched.runs
-                where job = p_job and schedule_key = p_key and tenant_id is null and scheduled_at > instant
-                order by tenant_id, scheduled_at limit 1);
+                where job = each_name and schedule_key = p_key and tenant_id is null and scheduled_at > instant
+                order by tenant_id, scheduled_at limit 1))
+            into instant from unnest(names) each_name;
         else
-            instant := (
+            select min((
                 select min(scheduled_at) from pgsched.runs
-                where job = p_job and schedule_key = p_key and tenant_id = p_tenant and scheduled_at > instant);
+                where job = each_name and schedule_key = p_key and tenant_id = p_tenant and scheduled_at > instant))
+            into instant from unnest(names) each_name;
         end if;
         if instant is null or pgsched._instant_order(instant) < pgsched._instant_order(p_at) then
             return false;

@@ -15,8 +15,10 @@ where e.scheduled_at between (select '-infinity'::timestamptz) and (select 'infi
                 select e.scheduled_at, 'manual'
                 union all
                 select next.* from later, lateral (
-                    select scheduled_at, origin from pgsched.runs
-                    where job = e.job and scheduled_at > later.at order by scheduled_at limit 1) next)
+                    select first.* from unnest(pgsched._all_names(e.job)) each_name, lateral (
+                        select scheduled_at, origin from pgsched.runs
+                        where job = each_name and scheduled_at > later.at order by scheduled_at limit 1) first
+                    order by scheduled_at limit 1) next)
             select count(*) from (select from later where origin <> 'manual' limit 3) scheduled))
         from pgsched._jobs where name = e.job)
 group by e.job having count(*) >= 2;

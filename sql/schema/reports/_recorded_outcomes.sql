@@ -14,7 +14,8 @@ select job, schedule_key, tenant_id, scheduled_at,
         else 'skipped' end end as outcome,
     run_id,
     coalesce(succeeded, failed, skipped) is not null as decided,
-    run_id is not distinct from retried as will_retry
+    run_id is not distinct from retried as will_retry,
+    current_name
 from (
     select *, case
         when (worst).id is not null then (worst).id
@@ -22,7 +23,7 @@ from (
         else coalesce(succeeded, skipped, newest) end as run_id
     from (
         -- The id of the last run of each kind.
-        select job, schedule_key, tenant_id, scheduled_at, max(id) as newest,
+        select job, current_name, schedule_key, tenant_id, scheduled_at, max(id) as newest,
             max(id) filter (where outcome = 'succeeded') as succeeded,
             max(id) filter (where outcome = 'failed') as failed,
             max(id) filter (where outcome in ('skipped', 'skipped-done')) as skipped,
@@ -33,5 +34,5 @@ from (
             case when bool_or(for_other_period) and min(period) < max(period)
                     and length(min(period)) = length(max(period))
                 then (pgsched._deciding_runs(job, schedule_key, tenant_id, scheduled_at))[1] end as worst
-        from pgsched.runs
-        group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
+        from pgsched._runs_by_job
+        group by job, current_name, scheduled_at, tenant_id, schedule_key) last_runs) chosen;

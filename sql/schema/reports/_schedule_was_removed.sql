@@ -8,7 +8,8 @@ begin
     elsif run.origin = 'rerun' then
         -- Judge by the run that it repeats.
         select * into run from pgsched.runs r
-        where r.job = run.job and r.schedule_key = run.schedule_key and r.scheduled_at = run.scheduled_at
+        where r.job = any (pgsched._all_names(run.job)) and r.schedule_key = run.schedule_key
+            and r.scheduled_at = run.scheduled_at
             and (r.tenant_id = run.tenant_id or (r.tenant_id is null and run.tenant_id is null))
         order by r.id + 0 limit 1;
     end if;

@@ -17,7 +17,7 @@ select job, 'held', case count(*)
     when 1 then format('Nothing starts%s%s%s until %s.',
         ' for ' || case min(key) when '' then 'the declared schedule' else 'schedule "' || min(key) || '"' end,
         case when min(key) is null then ' for' else ' of' end || ' tenant "' || min(tenant_id) || '"',
-        ' under the hold on ' || min(made_with::jsonb ->> 0) || ',',
+        ' under the hold on ' || pgsched._current_name(min(made_with::jsonb ->> 0)) || ',',
         coalesce(to_char(min(until) at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"'), 'it is resumed'))
     else format('%s holds keep %s from starting. See them in pgsched.pauses.', count(*),
         case when bool_or(key is null and tenant_id is null) then 'all its runs' else 'some of its runs' end) end

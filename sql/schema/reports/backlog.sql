@@ -1,6 +1,6 @@
 -- A held job's occurrences are not read at all, and nor are those of a job that has no room.
 create or replace view pgsched.backlog as
-select j.name as job,
+select j.current_name as job,
     (select count(*) from pgsched._occurrences where state = 'running' and job between j.name and j.name) as running,
     case when whole.room <= 0 or whole.held then 0 else least(whole.room, (
         select coalesce(sum(least(due, (
@@ -16,7 +16,8 @@ select j.name as job,
                     select from pgsched._pauses p
                     where hold and p.job = o.job and coalesce(p.tenant_id, '') = any (array['', o.tenant])
                         and (p.key is null or p.key = o.key)))
-            group by 1) lanes)) end::bigint as ready
+            group by 1) lanes)) end::bigint as ready,
+    j.name as first_name
 from pgsched._jobs j, lateral (
     select (select min(room) from pgsched._limit_rooms where job = j.name and tenant is null) as room,
         (select min(starts) from pgsched._rate_rules where job = j.name and per_tenant) as tenant_rate,
@@ -29,3 +30,4 @@ comment on view pgsched.backlog is 'How much work of each job more workers could
 comment on column pgsched.backlog.job is 'The job''s name.';
 comment on column pgsched.backlog.running is 'Runs under way.';
 comment on column pgsched.backlog.ready is 'Occurrences that could start now: due, not held, and within the job''s limits.';
+comment on column pgsched.backlog.first_name is 'The job''s first name, which no rename changes.';

@@ -8,9 +8,10 @@ create or replace function pgsched.dismiss(
 declare
     lanes bigint;
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, key, tenant_id, null);
     with problems as (
-        select f.job, coalesce(f.schedule_key, '') as key, coalesce(f.tenant_id, '') as tenant, f.run_id
+        select f.first_name as job, coalesce(f.schedule_key, '') as key, coalesce(f.tenant_id, '') as tenant, f.run_id
         from pgsched.failing f
         union all
         select o.job, o.key, o.tenant, o.run_id from pgsched._reported_one_offs o

@@ -16,7 +16,7 @@ with live as materialized (
             bool_or(state = 'held') as held, bool_or(state = 'auto-paused') as auto_paused
         from (select * from pgsched._warnings limit (select null::bigint)) unlimited group by job) w
 )
-select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
+select j.current_name as job, j.definition ->> 'schedule' as schedule, j.enabled,
     (select count(*) from pgsched._occurrences
      where state = 'running' and job between j.name and j.name) as running,
     case when j.enabled then (
@@ -34,7 +34,8 @@ select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
         when facts.workers = 0 then 'no worker'
         when facts.warned -> 'auto_paused' = 'true' then 'auto-paused'
         else 'healthy' end as state,
-    facts.warned ->> 'warning' as warning
+    facts.warned ->> 'warning' as warning,
+    j.name as first_name
 from pgsched._jobs j
 left join lateral (
     select timing, paused, wake_at, next_due_at, following_at, owed_first, owed_second, error
@@ -78,7 +79,7 @@ cross join lateral (
                     and scheduled_at <= (select statement_timestamp() - limits.alert_after)
                     and expected_from <= (select statement_timestamp() - limits.alert_after)))
         ) as overdue,
-        (select count(*) from pgsched.failing where job between j.name and j.name) as failing,
+        (select count(*) from pgsched.failing where first_name between j.name and j.name) as failing,
         coalesce(s.error, (
             select format('Schedule "%s": %s', key, error) from pgsched._schedules
             where job = j.name and error is not null limit 1),
@@ -106,3 +107,4 @@ comment on column pgsched.job_status.in_words is 'The declared schedule as a sen
 comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the directory.';
 comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, held, paused, no worker, auto-paused and healthy.';
 comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';
+comment on column pgsched.job_status.first_name is 'The job''s first name, which no rename changes.';

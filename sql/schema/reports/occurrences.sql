@@ -1,5 +1,5 @@
 create or replace view pgsched.occurrences as
-select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
+select id, named.current_name as job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
     state, attempt, worker, started_at,
     (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
     origin, case when run_at = pgsched._parked_for_good() then parked_from else run_at end as run_at, args, request_id, period,
@@ -13,8 +13,9 @@ select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id
                  when deferred_attempt = attempt then 'deferral' end
         else (select waits_for from pgsched._limit_rooms l
               where l.job = o.job and room <= 0 and (l.tenant is null or l.tenant = o.tenant) order by waits_for limit 1)
-    end as waits_for
-from pgsched._occurrences o;
+    end as waits_for,
+    o.job as first_name
+from pgsched._occurrences o left join pgsched._jobs named on named.name = o.job;
 
 comment on view pgsched.occurrences is 'What is planned and not finished.';
 comment on column pgsched.occurrences.id is 'Becomes runs.occurrence_id.';
@@ -33,3 +34,4 @@ comment on column pgsched.occurrences.args is 'Its arguments.';
 comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
 comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
 comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, deferral, rate, concurrency or tenant_concurrency.';
+comment on column pgsched.occurrences.first_name is 'The job''s first name, which no rename changes.';

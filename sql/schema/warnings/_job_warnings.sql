@@ -19,8 +19,10 @@ select name, format(
     'Instants up to %s ran early, while the database''s clock was ahead. Those that ran are not '
     'repeated, and their once_per periods stay done.', pgsched._utc_text(early.scheduled_at)), false
 from pgsched._jobs j, lateral (
-    select scheduled_at from pgsched.runs
-    where job = j.name and scheduled_at > statement_timestamp() and started_at is not null
+    select scheduled_at from unnest(pgsched._all_names(j.name)) each_name, lateral (
+        select scheduled_at from pgsched.runs
+        where job = each_name and scheduled_at > statement_timestamp() and started_at is not null
+        order by scheduled_at desc limit 1) newest
     order by scheduled_at desc limit 1) early
 where exists (select from pgsched._clock_correction)
 union all

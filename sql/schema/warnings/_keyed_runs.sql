@@ -4,10 +4,12 @@ create or replace function pgsched._keyed_runs(
     p_job text, p_key text, p_tenant text, p_since timestamptz, p_until timestamptz
 ) returns setof pgsched.runs language sql stable as $$
     (select * from pgsched.runs
-     where job = p_job and schedule_key = p_key and tenant_id = p_tenant
+     where job = any (pgsched._all_names(p_job)) and schedule_key = p_key and tenant_id = p_tenant
          and scheduled_at between p_since and p_until offset 0)
     union all
-    (select * from pgsched.runs
-     where job = p_job and schedule_key = p_key and tenant_id is null and p_tenant is null
-         and scheduled_at between p_since and p_until order by tenant_id, scheduled_at offset 0)
+    select r.* from unnest(pgsched._all_names(p_job)) each_name, lateral (
+        select * from pgsched.runs
+        where job = each_name and schedule_key = p_key and tenant_id is null
+            and scheduled_at between p_since and p_until order by tenant_id, scheduled_at offset 0) r
+    where p_tenant is null
 $$;

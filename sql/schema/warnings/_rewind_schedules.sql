@@ -27,8 +27,8 @@ begin
             select * from pgsched._keyed_runs(l.job, l.key, l.tenant_id, since, 'infinity')
             union all
             select * from pgsched.runs
-            where l.key is null and job = l.job and outcome = 'missed' and scheduled_at >= since
-                and schedule_key is null) r
+            where l.key is null and job = any (pgsched._all_names(l.job)) and outcome = 'missed'
+                and scheduled_at >= since and schedule_key is null) r
         where r.outcome = 'missed' and r.occurrence_id is null and r.finished_at > clock_timestamp()
             and (l.active or r.missed_from > p_resume_from)
     ), deleted as (
