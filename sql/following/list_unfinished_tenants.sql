@@ -12,5 +12,5 @@ select tenant_id from (
         select job, key, tenant, scheduled_at, time_zone from pgsched._waits where run_id is null
         union all
         select job, key, null, scheduled_at, time_zone from pgsched._pages) work) lanes
-where {{in_round}} and not pgsched._tenant_is_paused($chain::text[], tenant_id, null)
+where job = $upstream::text and {{in_round}} and not pgsched._tenant_is_paused($chain::text[], tenant_id, null)
 limit $most::integer

@@ -37,7 +37,7 @@ begin
 end $$;
 
 create or replace function pgsched._all_names(p_name text) returns text[]
-language plpgsql stable strict parallel safe as $$
+language plpgsql stable strict parallel safe cost 10 as $$
 declare
     first_name text := (select job from pgsched._names where name = p_name);
 begin
@@ -872,6 +872,8 @@ create or replace function pgsched._early_outcome(p_job text, p_key text, p_tena
 returns text language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
+declare
+    names text[] := pgsched._all_names(p_job);
 begin
     return (
         select case bool_or(outcome = 'succeeded') when true then 'succeeded' when false then 'started' end
@@ -879,11 +881,11 @@ begin
             select * from pgsched._keyed_runs(p_job, nullif(p_key, ''), nullif(p_tenant, ''), p_at, p_at)
             union all
             select * from pgsched.runs
-            where p_key = '' and job = p_job and scheduled_at = p_at and tenant_id = p_tenant
+            where p_key = '' and job = any (names) and scheduled_at = p_at and tenant_id = p_tenant
                 and schedule_key is null
             union all
             select * from pgsched.runs
-            where p_key = '' and p_tenant = '' and job = p_job and scheduled_at = p_at and tenant_id is null
+            where p_key = '' and p_tenant = '' and job = any (names) and scheduled_at = p_at and tenant_id is null
                 and schedule_key is null) lane
         where started_at is not null);
 end $$;
@@ -1090,7 +1092,7 @@ returns boolean language plpgsql stable set jit = off as $$
 begin
     return exists (
         select from pgsched.runs
-        where job = p_job and scheduled_at = p_at and tenant_id is not null
+        where job = any (pgsched._all_names(p_job)) and scheduled_at = p_at and tenant_id is not null
             and schedule_key is not distinct from p_key)
     and exists (
         select from pgsched._requests
@@ -1214,20 +1216,25 @@ end $$;
 create or replace function pgsched._has_newer_decision(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns boolean language plpgsql stable as $$
 declare
+    names text[] := pgsched._all_names(p_job);
     instant timestamptz := p_at;
 begin
     loop
         if p_key is null then
-            instant := (select min(scheduled_at) from pgsched.runs where job = p_job and scheduled_at > instant);
+            select min((
+                select min(scheduled_at) from pgsched.runs where job = each_name and scheduled_at > instant))
+            into instant from unnest(names) each_name;
         elsif p_tenant is null then
-            instant := (
+            select min((
                 select scheduled_at from pgsched.runs
-                where job = p_job and schedule_key = p_key and tenant_id is null and scheduled_at > instant
-                order by tenant_id, scheduled_at limit 1);
+                where job = each_name and schedule_key = p_key and tenant_id is null and scheduled_at > instant
+                order by tenant_id, scheduled_at limit 1))
+            into instant from unnest(names) each_name;
         else
-            instant := (
+            select min((
                 select min(scheduled_at) from pgsched.runs
-                where job = p_job and schedule_key = p_key and tenant_id = p_tenant and scheduled_at > instant);
+                where job = each_name and schedule_key = p_key and tenant_id = p_tenant and scheduled_at > instant))
+            into instant from unnest(names) each_name;
         end if;
         if instant is null or pgsched._instant_order(instant) < pgsched._instant_order(p_at) then
             return false;
@@ -1360,13 +1367,15 @@ return to_char(moment at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"');
 create or replace function pgsched._jobs_named(p_job text, p_key text, p_tenant text) returns text[]
 language plpgsql as $$
 declare
-    jobs text[] := array[p_job];
+    jobs text[] := array[pgsched._first_name(p_job)];
 begin
     if pgsched._is_pattern(p_job) then
         jobs := array(
             select name from pgsched._jobs
             where not forgotten and translate(p_job, '%_' || chr(92), '') = p_job
-                and name like translate(lower(trim(p_job)), '*?', '%_')
+                and exists (
+                    select from unnest(pgsched._all_names(name)) each_name
+                    where each_name like translate(lower(trim(p_job)), '*?', '%_'))
             order by name);
         if cardinality(jobs) = 0 then
             raise exception 'The pattern "%" matches no job. See their names with: pgsched jobs', p_job
@@ -1395,18 +1404,6 @@ begin
             for update skip locked) older));
 end $$;
 
-create or replace function pgsched._keyed_runs(
-    p_job text, p_key text, p_tenant text, p_since timestamptz, p_until timestamptz
-) returns setof pgsched.runs language sql stable as $$
-    (select * from pgsched.runs
-     where job = p_job and schedule_key = p_key and tenant_id = p_tenant
-         and scheduled_at between p_since and p_until offset 0)
-    union all
-    (select * from pgsched.runs
-     where job = p_job and schedule_key = p_key and tenant_id is null and p_tenant is null
-         and scheduled_at between p_since and p_until order by tenant_id, scheduled_at offset 0)
-$$;
-
 create or replace function pgsched._lane_occurrences(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns table (tid tid) language sql stable as $$
     select ctid from pgsched._occurrences
@@ -1423,21 +1420,6 @@ returns table (tid tid) language sql stable as $$
     select ctid from pgsched._occurrences
     where job = p_job and key = p_key and tenant = p_tenant and scheduled_at = p_at
         and state = 'waiting' and (origin = 'backfill') is true
-$$;
-
-create or replace function pgsched._lane_runs(p_job text, p_key text, p_tenant text, p_at timestamptz)
-returns setof pgsched.runs language sql stable as $$
-    select * from (
-        select * from pgsched.runs
-        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
-        union all
-        select * from pgsched.runs where p_key is null and schedule_key is null and tenant_id = p_tenant
-        union all
-        select * from pgsched.runs where p_tenant is null and schedule_key = p_key and tenant_id is null
-        union all
-        select * from pgsched.runs where schedule_key = p_key and tenant_id = p_tenant
-    ) shapes
-    where job = p_job and scheduled_at = p_at
 $$;
 
 create or replace function pgsched._last_chance(p_worker text, p_jobs text[], p_now timestamptz)
@@ -1492,26 +1474,6 @@ begin
         or (deferred_attempt > 1 and scheduled_at <= a_day_ago and coalesce(
             (select finished_at <= a_day_ago from pgsched.runs where occurrence_id = o.id and attempt = 1), true)));
 end $$;
-
-create or replace view pgsched._left_out as
-select e.job, count(*) as instants
-from pgsched._expired_instants e
--- The range is always true. It keeps the estimated cost low: see job_status.
-where e.scheduled_at between (select '-infinity'::timestamptz) and (select 'infinity'::timestamptz)
-    and (select true from pgsched._dismissed where run_id = e.run_id) is null
-    and (select enabled and not paused and (
-        (definition #>> '{policy,time_zone}' = 'tenant' and e.scheduled_at > statement_timestamp() - interval '3 days')
-        or 3 > (
-            -- Steps through the later instants, and stops at the third that was no trigger's.
-            with recursive later (at, origin) as (
-                select e.scheduled_at, 'manual'
-                union all
-                select next.* from later, lateral (
-                    select scheduled_at, origin from pgsched.runs
-                    where job = e.job and scheduled_at > later.at order by scheduled_at limit 1) next)
-            select count(*) from (select from later where origin <> 'manual' limit 3) scheduled))
-        from pgsched._jobs where name = e.job)
-group by e.job having count(*) >= 2;
 
 create or replace view pgsched._rate_rules as
 select j.name as job, j.rate_name as name, (sharer.definition #>> '{policy,rate_starts}')::integer as starts,
@@ -1737,6 +1699,19 @@ begin
     return left_over or exists (select from pgsched._unrun_one_offs where scheduled_at > clock_timestamp());
 end $$;
 
+create or replace function pgsched._name_runs(run_ids bigint[]) returns void language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
+set enable_mergejoin = off set jit = off set plan_cache_mode = force_generic_plan as $$
+begin
+    update pgsched.runs r set job = named.name
+    from unnest(run_ids) given (id), lateral (
+        select ctid as tid, job, case
+            when worker is null then (select current_name from pgsched._jobs where name = w.job)
+            else (select name from pgsched._worker_names n where (n.worker, n.job) = (w.worker, w.job)) end as name
+        from pgsched.runs w where id = given.id offset 0) named
+    where r.ctid = named.tid and named.name <> named.job;
+end $$;
+
 create or replace function pgsched._needed_by_followers(p_job text, p_cutoff timestamptz) returns timestamptz
 language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
@@ -1764,10 +1739,11 @@ begin
         if not follower.takes_instants
             or exists (select from pgsched._schedules where job = follower.name and key is not null)
         then
-            oldest := coalesce((
+            select coalesce(max((
                 select scheduled_at from pgsched.runs
-                where job = p_job and scheduled_at <= oldest - spread and origin <> 'manual' and schedule_key is null
-                order by scheduled_at desc limit 1), oldest);
+                where job = each_name and scheduled_at <= oldest - spread and origin <> 'manual' and schedule_key is null
+                order by scheduled_at desc limit 1)), oldest)
+            into oldest from unnest(pgsched._all_names(p_job)) each_name;
         end if;
         needed := least(needed, oldest - spread, (
             select min(upstream_at) - spread from pgsched._waits
@@ -2364,6 +2340,7 @@ create or replace function pgsched._put_schedules(p_job text, items jsonb) retur
 declare
     changed bigint;
 begin
+    p_job := pgsched._first_name(p_job);
     perform pgsched._check_max_schedules(p_job, items);
     insert into pgsched._schedules as s (
         job, key, tenant_id, timing, args, paused, checkpoint, next_due_at, following_at, wake_at)
@@ -2399,6 +2376,17 @@ begin
         group by job, id / pgsched._review_page();
     end if;
     return null;
+end $$;
+
+create or replace function pgsched._ran_under_later_name(p_job text, p_since timestamptz, p_until timestamptz)
+returns boolean language plpgsql stable as $$
+begin
+    return exists (
+        select from pgsched._names n
+        where n.job = p_job and n.name <> p_job and (
+            select true from pgsched.runs
+            where job = n.name and scheduled_at >= p_since and scheduled_at < p_until limit 1))
+        or exists (select from pgsched._worker_names n join pgsched._workers w on w.id = n.worker where n.job = p_job);
 end $$;
 
 create or replace function pgsched._rate_changed() returns trigger language plpgsql as $$
@@ -2444,6 +2432,15 @@ begin
     end if;
     return period;
 end $$;
+
+create or replace view pgsched._runs_by_job as
+select job, job as current_name, id, schedule_key, tenant_id, scheduled_at, outcome, will_retry, period,
+    for_other_period
+from pgsched.runs where job not in (select name from pgsched._names)
+union all
+select n.job, j.current_name, r.id, schedule_key, tenant_id, scheduled_at, outcome, will_retry, period,
+    for_other_period
+from pgsched._names n join pgsched._jobs j on j.name = n.job join pgsched.runs r on r.job = n.name;
 
 create or replace function pgsched._renumber(p_id bigint, p_token integer) returns bigint language plpgsql as $$
 declare
@@ -2528,6 +2525,33 @@ select job, key, tenant, scheduled_at, run_id from pgsched._unrun_one_offs u
 where reported_until > statement_timestamp()
     and (select removed is null and timing is not null from pgsched._schedules where id = u.schedule_id)
     and (select true from pgsched._dismissed where run_id = u.run_id) is null;
+
+create or replace function pgsched._request(
+    p_kind text, p_job text, p_key text, p_tenant text, p_args jsonb default null,
+    p_since timestamptz default null, p_until timestamptz default null, p_force boolean default false
+) returns bigint language plpgsql as $$
+declare
+    request bigint;
+begin
+    perform pgsched._check(p_job, p_key, p_tenant, p_args);
+    if p_kind in ('backfill', 'rerun') and (p_since < p_until) is not true then
+        raise exception 'The period from % to % is empty. Its start must come before its end.',
+            p_since, p_until using errcode = 'PS003';
+    elsif p_since not between '1970-01-01Z' and '9000-01-01Z' or p_until > '9000-01-01Z' then
+        raise exception 'Instants must lie between the years 1970 and 9000.' using errcode = 'PS003';
+    elsif p_kind = 'trigger' and p_since > clock_timestamp() + interval '1 minute' then
+        raise exception 'A trigger runs now, and its scheduled_at is in the future. To run it then, store a schedule with at=.'
+            using errcode = 'PS003';
+    end if;
+    insert into pgsched._requests (kind, job, key, tenant_id, args, since, until, force)
+    values (p_kind, p_job, p_key, p_tenant, p_args, p_since, p_until, coalesce(p_force, false))
+    returning id into request;
+    if p_kind in ('backfill', 'rerun') and pgsched._ran_under_later_name(p_job, p_since, p_until) then
+        update pgsched._requests set needs_version = 2 where id = request;
+    end if;
+    perform pg_notify('pgsched', case when p_kind in ('cancel', 'unschedule') then 'stop' else 'plan' end);
+    return request;
+end $$;
 
 create or replace function pgsched._request_listed(
     p_kind text, p_job text, p_key text, p_tenant text, p_ids bigint[], p_by text, p_reason text, p_count bigint
@@ -2764,8 +2788,8 @@ begin
             select * from pgsched._keyed_runs(l.job, l.key, l.tenant_id, since, 'infinity')
             union all
             select * from pgsched.runs
-            where l.key is null and job = l.job and outcome = 'missed' and scheduled_at >= since
-                and schedule_key is null) r
+            where l.key is null and job = any (pgsched._all_names(l.job)) and outcome = 'missed'
+                and scheduled_at >= since and schedule_key is null) r
         where r.outcome = 'missed' and r.occurrence_id is null and r.finished_at > clock_timestamp()
             and (l.active or r.missed_from > p_resume_from)
     ), deleted as (
@@ -2899,7 +2923,8 @@ begin
     elsif run.origin = 'rerun' then
         -- Judge by the run that it repeats.
         select * into run from pgsched.runs r
-        where r.job = run.job and r.schedule_key = run.schedule_key and r.scheduled_at = run.scheduled_at
+        where r.job = any (pgsched._all_names(run.job)) and r.schedule_key = run.schedule_key
+            and r.scheduled_at = run.scheduled_at
             and (r.tenant_id = run.tenant_id or (r.tenant_id is null and run.tenant_id is null))
         order by r.id + 0 limit 1;
     end if;
@@ -3063,21 +3088,26 @@ create or replace function pgsched._success_between(
     p_job text, p_key text, p_tenant text, p_after timestamptz, p_before timestamptz
 ) returns pgsched.runs language plpgsql stable set enable_seqscan = off set jit = off as $$
 declare
+    names text[] := pgsched._all_names(p_job);
     instant timestamptz := p_before;
     success pgsched.runs;
 begin
     while instant > p_after loop
         if p_key is null then
-            instant := (select max(scheduled_at) from pgsched.runs where job = p_job and scheduled_at < instant);
+            select max((
+                select max(scheduled_at) from pgsched.runs where job = each_name and scheduled_at < instant))
+            into instant from unnest(names) each_name;
         elsif p_tenant is null then
-            instant := (
+            select max((
                 select scheduled_at from pgsched.runs
-                where job = p_job and schedule_key = p_key and tenant_id is null and scheduled_at < instant
-                order by tenant_id desc, scheduled_at desc limit 1);
+                where job = each_name and schedule_key = p_key and tenant_id is null and scheduled_at < instant
+                order by tenant_id desc, scheduled_at desc limit 1))
+            into instant from unnest(names) each_name;
         else
-            instant := (
+            select max((
                 select max(scheduled_at) from pgsched.runs
-                where job = p_job and schedule_key = p_key and tenant_id = p_tenant and scheduled_at < instant);
+                where job = each_name and schedule_key = p_key and tenant_id = p_tenant and scheduled_at < instant))
+            into instant from unnest(names) each_name;
         end if;
         select * into success from pgsched._lane_runs(p_job, p_key, p_tenant, instant)
         where outcome = 'succeeded' and instant > p_after order by id + 0 desc limit 1;  -- never by the index on id
@@ -3362,18 +3392,6 @@ begin
     return is_full;
 end $$;
 
-create or replace view pgsched.pauses as
-select job, key as schedule_key, tenant_id, made_with::jsonb ->> 0 as pattern, hold, paused_at, until
-from pgsched._pauses;
-comment on view pgsched.pauses is 'The pauses that are holds, or that end by themselves.';
-comment on column pgsched.pauses.job is 'The job''s name.';
-comment on column pgsched.pauses.schedule_key is 'The key that it is for. Null means all, and empty the declared schedule.';
-comment on column pgsched.pauses.tenant_id is 'The tenant that it is for. Null means all.';
-comment on column pgsched.pauses.pattern is 'The name or pattern that pause was given.';
-comment on column pgsched.pauses.hold is 'Whether nothing may start, not even a retry or a trigger.';
-comment on column pgsched.pauses.paused_at is 'When it began.';
-comment on column pgsched.pauses.until is 'When it ends by itself, if it does.';
-
 create or replace function pgsched._watch_clock(out now timestamptz, out needs_repair boolean)
 language plpgsql set jit = off set lock_timeout = '2s' as $$
 declare
@@ -3443,8 +3461,10 @@ create or replace function pgsched.backfill(
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
 #variable_conflict use_variable
 declare
-    request bigint := pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
+    request bigint;
 begin
+    job := pgsched._first_name(job);
+    request := pgsched._request('backfill', job, key, tenant_id, null, start, "end", force);
     perform pgsched._audit('backfill', job, key, tenant_id, "by", reason,
         jsonb_build_object('start', start, 'end', "end", 'force', nullif(force, false)), request);
     -- A worker of schema 1 would pass over the schedules that it cannot read, and report success.
@@ -3518,9 +3538,10 @@ create or replace function pgsched.dismiss(
 declare
     lanes bigint;
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, key, tenant_id, null);
     with problems as (
-        select f.job, coalesce(f.schedule_key, '') as key, coalesce(f.tenant_id, '') as tenant, f.run_id
+        select f.first_name as job, coalesce(f.schedule_key, '') as key, coalesce(f.tenant_id, '') as tenant, f.run_id
         from pgsched.failing f
         union all
         select o.job, o.key, o.tenant, o.run_id from pgsched._reported_one_offs o
@@ -3546,6 +3567,7 @@ create or replace function pgsched.forget(job text, "by" text default null, reas
 returns void language plpgsql as $$
 #variable_conflict use_variable
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, null, null, null);
     if exists (select from pgsched._workers w join pgsched._manifests m using (manifest)
                where m.job = job and w.seen_at + w.lease > clock_timestamp()) then
@@ -3601,7 +3623,7 @@ create or replace function pgsched.pause(
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
-    this_pause text := pgsched._pause_filter(job, key, tenant_id);
+    this_pause text := pgsched._pause_filter(pgsched._first_name(job), key, tenant_id);
     each_job text;
     paused bigint;
     total bigint := 0;
@@ -3650,8 +3672,9 @@ end $$;
 drop function pgsched._replaced;
 
 create or replace view pgsched.paused_tenants as
-select job, nullif(key, '') as schedule_key, tenant as tenant_id, paused_at, resumed_at, reason
-from pgsched._paused_tenants;
+select named.current_name as job, nullif(key, '') as schedule_key, tenant as tenant_id, paused_at, resumed_at, reason,
+    p.job as first_name
+from pgsched._paused_tenants p left join pgsched._jobs named on named.name = p.job;
 comment on view pgsched.paused_tenants is 'Tenants left out of a fan-out by pause.';
 comment on column pgsched.paused_tenants.job is 'The job''s name.';
 comment on column pgsched.paused_tenants.schedule_key is 'The stored schedule''s key, if any.';
@@ -3659,11 +3682,13 @@ comment on column pgsched.paused_tenants.tenant_id is 'The tenant.';
 comment on column pgsched.paused_tenants.paused_at is 'When it was paused.';
 comment on column pgsched.paused_tenants.resumed_at is 'When it was resumed. Null while it is paused.';
 comment on column pgsched.paused_tenants.reason is 'Why it was paused, if pause_after_failures did it.';
+comment on column pgsched.paused_tenants.first_name is 'The job''s first name, which no rename changes.';
 
 create or replace view pgsched.periods as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, period, scheduled_at, done_at,
-    times_reopened
-from pgsched._periods where not is_open;
+select named.current_name as job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, period,
+    scheduled_at, done_at, times_reopened, p.job as first_name
+from pgsched._periods p left join pgsched._jobs named on named.name = p.job
+where not is_open;
 comment on view pgsched.periods is 'The once_per periods that are done. Retention never deletes them.';
 comment on column pgsched.periods.job is 'The job''s name.';
 comment on column pgsched.periods.schedule_key is 'The key under which it succeeded, if any.';
@@ -3672,6 +3697,7 @@ comment on column pgsched.periods.period is 'Such as 2026, 2026-09, 2026-W38 or 
 comment on column pgsched.periods.scheduled_at is 'The instant of the run that succeeded. Null if that was before schema 2.';
 comment on column pgsched.periods.done_at is 'When it succeeded. Null if that was before schema 2.';
 comment on column pgsched.periods.times_reopened is 'How often it has been reopened in this lane.';
+comment on column pgsched.periods.first_name is 'The job''s first name, which no rename changes.';
 
 create or replace function pgsched.reopen(
     job text, period text, key text default null, tenant_id text default null, everyone boolean default false,
@@ -3703,6 +3729,7 @@ create or replace function pgsched.rerun(
 declare
     request bigint;
 begin
+    job := pgsched._first_name(job);
     until := coalesce(until, clock_timestamp());
     request := pgsched._request('rerun', job, null, tenant_id, null, since, until);
     perform pgsched._audit('rerun', job, null, tenant_id, "by", reason,
@@ -3713,7 +3740,7 @@ begin
     -- A worker of schema 1 would run these again for the period of their instant, which is not theirs.
     if exists (
         select from pgsched.runs r
-        where r.job = job and r.outcome = 'failed' and r.scheduled_at >= since and r.scheduled_at < until
+        where r.job = any (pgsched._all_names(job)) and r.outcome = 'failed' and r.scheduled_at >= since and r.scheduled_at < until
             and r.for_other_period and (tenant_id is null or r.tenant_id = tenant_id))
         or exists (select from pgsched._occurrences o where o.job = job and o.needs_version > 1 and o.for_other_period)
     then
@@ -3806,6 +3833,7 @@ create or replace function pgsched.schedule(
     offset_business_days integer default null, measured_from text default null
 ) returns boolean language plpgsql set timezone = 'UTC' as $$
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, key, tenant_id, args);
     if coalesce(key, '') = '' then
         raise exception 'A stored schedule needs a key.' using errcode = 'PS004', column = 'key';
@@ -3845,24 +3873,25 @@ end $$;
 drop function pgsched._replaced;
 
 create or replace view pgsched.schedules as
-select job, key, timing ->> 'cron' as cron,
+select named.current_name as job, key, timing ->> 'cron' as cron,
     -- Compared as JSON, so that a value that no interval can hold cannot break the view.
     case when timing -> 'every' between '0' and '1e12'
          then (timing -> 'every')::float8 * interval '1 second' end as every,
-    coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, paused, checkpoint,
+    coalesce(timing ->> 'time_zone', 'UTC') as time_zone, tenant_id, args, s.paused, checkpoint,
     case when (select enabled from pgsched._jobs where name = job) then next_due_at end as next_due_at,
     error, (timing ->> 'at')::timestamptz as at, timing,
-    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when paused then pause_reason end as pause_reason,
+    timing ->> 'rrule' as rrule, timing ->> 'calendar' as calendar, case when s.paused then pause_reason end as pause_reason,
     exists (select from pgsched._pauses p
             where hold and p.job = s.job and coalesce(p.tenant_id, '') = any (array['', s.tenant_id])
                 and (p.key is null or p.key = coalesce(s.key, ''))) as held,
-    case when paused then (
+    case when s.paused then (
         select max(until)
         from unnest(case when not follows_job then coalesce(s.paused_by, '{unnamed}') end || (
             select coalesce(j.paused_by, '{unnamed}') from pgsched._jobs j where name = s.job and j.paused)) pause
         left join pgsched._pauses p on p.job = s.job and p.made_with = pause
-        having bool_and(until is not null)) end as paused_until
-from pgsched._schedules s
+        having bool_and(until is not null)) end as paused_until,
+    s.job as first_name
+from pgsched._schedules s left join pgsched._jobs named on named.name = s.job
 where timing is not null;
 comment on view pgsched.schedules is 'Declared and stored schedules.';
 comment on column pgsched.schedules.job is 'The job''s name.';
@@ -3883,6 +3912,7 @@ comment on column pgsched.schedules.calendar is 'The name of its business calend
 comment on column pgsched.schedules.pause_reason is 'Why it was paused, if pause_after_failures did it.';
 comment on column pgsched.schedules.held is 'Whether a hold keeps all its runs from starting.';
 comment on column pgsched.schedules.paused_until is 'When it resumes by itself, if each of its pauses has an end.';
+comment on column pgsched.schedules.first_name is 'The job''s first name, which no rename changes.';
 
 -- trigger has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.trigger rename to _replaced;
@@ -3893,8 +3923,10 @@ create or replace function pgsched.trigger(
 ) returns bigint language plpgsql as $$
 #variable_conflict use_variable
 declare
-    request bigint := pgsched._request('trigger', job, coalesce(key, ''), tenant_id, args, scheduled_at);
+    request bigint;
 begin
+    job := pgsched._first_name(job);
+    request := pgsched._request('trigger', job, coalesce(key, ''), tenant_id, args, scheduled_at);
     if period is not null then
         update pgsched._requests r set period = pgsched._read_period(job, period), needs_version = 2
         where r.id = request;
@@ -3926,24 +3958,89 @@ begin
 end $$;
 drop function pgsched._replaced;
 
-create or replace view pgsched.waits as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at, origin, request_id,
-    upstream as upstream_job, upstream_at as upstream_scheduled_at, nullif(upstream_tenant, '') as upstream_tenant_id,
-    upstream_at is not null and upstream_tenant is null as for_every_tenant, expires_at
-from pgsched._waits
-where run_id is null;
-comment on view pgsched.waits is 'Lanes of followers that are waiting for the job that they follow. They have no occurrence yet.';
-comment on column pgsched.waits.job is 'The follower''s name.';
-comment on column pgsched.waits.schedule_key is 'The stored schedule''s key, if any.';
-comment on column pgsched.waits.tenant_id is 'The tenant, if any.';
-comment on column pgsched.waits.scheduled_at is 'The follower''s instant.';
-comment on column pgsched.waits.origin is 'As in runs.';
-comment on column pgsched.waits.request_id is 'The backfill or re-run that asked for it.';
-comment on column pgsched.waits.upstream_job is 'The job that it waits for.';
-comment on column pgsched.waits.upstream_scheduled_at is 'The instant of that job; of a round, the last. Null until a worker has worked it out.';
-comment on column pgsched.waits.upstream_tenant_id is 'The one tenant that it waits for, if any.';
-comment on column pgsched.waits.for_every_tenant is 'Whether it waits for all the tenants of that job.';
-comment on column pgsched.waits.expires_at is 'When it is given up as missed, under expires_after.';
+create or replace function pgsched.unschedule(job text, key text default null, tenant_id text default null)
+returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
+#variable_conflict use_variable
+declare
+    removed bigint;
+begin
+    job := pgsched._first_name(job);
+    if key is null and tenant_id is null then
+        raise exception 'unschedule needs a key or a tenant_id. To stop the whole job, use pause.'
+            using errcode = 'PS003';
+    elsif key = '' then
+        raise exception 'The declared schedule lives in the code. Remove it there, or use pause.'
+            using errcode = 'PS003';
+    end if;
+    perform pgsched._check(job, key, tenant_id, null);
+    -- The planner accounts for what was due and not yet planned, and housekeeping deletes the rows.
+    with gone as (
+        update pgsched._schedules s set removed = s.id, timing = null, paused = true, follows_job = false
+        where s.job = job and s.key is not null and s.removed is null and (key is null or s.key = key)
+            and (tenant_id is null or s.tenant_id = tenant_id)
+        returning s.key, s.tenant_id
+    )
+    -- By tenant, the keys are named: that tenant's part in other fan-outs is not being removed.
+    select count(*) into removed from (
+        select case when tenant_id is not null then pgsched._request('unschedule', job, g.key, tenant_id) end
+        from gone g offset 0) asked;
+    if tenant_id is null and removed > 0 then
+        perform pgsched._request('unschedule', job, key, null);
+        delete from pgsched._paused_tenants p where p.job = job and p.key = key;
+    end if;
+    return removed;
+end $$;
+
+create or replace function pgsched._keyed_runs(
+    p_job text, p_key text, p_tenant text, p_since timestamptz, p_until timestamptz
+) returns setof pgsched.runs language sql stable as $$
+    (select * from pgsched.runs
+     where job = any (pgsched._all_names(p_job)) and schedule_key = p_key and tenant_id = p_tenant
+         and scheduled_at between p_since and p_until offset 0)
+    union all
+    select r.* from unnest(pgsched._all_names(p_job)) each_name, lateral (
+        select * from pgsched.runs
+        where job = each_name and schedule_key = p_key and tenant_id is null
+            and scheduled_at between p_since and p_until order by tenant_id, scheduled_at offset 0) r
+    where p_tenant is null
+$$;
+
+create or replace function pgsched._lane_runs(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns setof pgsched.runs language sql stable as $$
+    select * from (
+        select * from pgsched.runs
+        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
+        union all
+        select * from pgsched.runs where p_key is null and schedule_key is null and tenant_id = p_tenant
+        union all
+        select * from pgsched.runs where p_tenant is null and schedule_key = p_key and tenant_id is null
+        union all
+        select * from pgsched.runs where schedule_key = p_key and tenant_id = p_tenant
+    ) shapes
+    where job = any (pgsched._all_names(p_job)) and scheduled_at = p_at
+$$;
+
+create or replace view pgsched._left_out as
+select e.job, count(*) as instants
+from pgsched._expired_instants e
+-- The range is always true. It keeps the estimated cost low: see job_status.
+where e.scheduled_at between (select '-infinity'::timestamptz) and (select 'infinity'::timestamptz)
+    and (select true from pgsched._dismissed where run_id = e.run_id) is null
+    and (select enabled and not paused and (
+        (definition #>> '{policy,time_zone}' = 'tenant' and e.scheduled_at > statement_timestamp() - interval '3 days')
+        or 3 > (
+            -- Steps through the later instants, and stops at the third that was no trigger's.
+            with recursive later (at, origin) as (
+                select e.scheduled_at, 'manual'
+                union all
+                select next.* from later, lateral (
+                    select first.* from unnest(pgsched._all_names(e.job)) each_name, lateral (
+                        select scheduled_at, origin from pgsched.runs
+                        where job = each_name and scheduled_at > later.at order by scheduled_at limit 1) first
+                    order by scheduled_at limit 1) next)
+            select count(*) from (select from later where origin <> 'manual' limit 3) scheduled))
+        from pgsched._jobs where name = e.job)
+group by e.job having count(*) >= 2;
 
 create or replace function pgsched._instant_order(instant timestamptz) returns numeric language sql stable
 return extract(epoch from instant)
@@ -3990,6 +4087,11 @@ return greatest(pgsched._covering(stops, key, tenant), case when stops ? 'listed
     stops -> pgsched._work_id(key, null, scheduled_at, request)::text,
     stops -> pgsched._work_id(null, null, null, request)::text)::bigint end);
 
+create or replace function pgsched._current_filter(made_with text) returns text language sql stable
+return case when made_with like '[%'
+    then jsonb_set(made_with::jsonb, '{0}', to_jsonb(pgsched._current_name(made_with::jsonb ->> 0)))::text
+    else made_with end;
+
 create or replace view pgsched.alerts as
 select id, pgsched._current_name(job) collate "C" as job, kind,
     concat_ws(E'\n', summary, detail, 'Run: ' || command, url) as text,
@@ -4013,35 +4115,40 @@ comment on column pgsched.alerts.delivery_error is 'Why the last try to send it 
 comment on column pgsched.alerts.checked_at is 'When a worker last judged it. If that is long ago, no worker has a receiver.';
 comment on column pgsched.alerts.first_name is 'The job''s first name, which a rename does not change.';
 
-create or replace view pgsched._recorded_outcomes as
-select job, schedule_key, tenant_id, scheduled_at,
-    case when (worst).id is not null then replace(split_part((worst).outcome, '-', 1), 'deferred', 'skipped') else case run_id
-        when succeeded then 'succeeded' when failed then 'failed'
-        when cancelled then 'cancelled' when missed then 'missed'
-        else 'skipped' end end as outcome,
-    run_id,
-    coalesce(succeeded, failed, skipped) is not null as decided,
-    run_id is not distinct from retried as will_retry
-from (
-    select *, case
-        when (worst).id is not null then (worst).id
-        when failed > coalesce(greatest(succeeded, skipped), 0) then failed
-        else coalesce(succeeded, skipped, newest) end as run_id
-    from (
-        -- The id of the last run of each kind.
-        select job, schedule_key, tenant_id, scheduled_at, max(id) as newest,
-            max(id) filter (where outcome = 'succeeded') as succeeded,
-            max(id) filter (where outcome = 'failed') as failed,
-            max(id) filter (where outcome in ('skipped', 'skipped-done')) as skipped,
-            max(id) filter (where outcome = 'cancelled') as cancelled,
-            max(id) filter (where outcome = 'missed') as missed,
-            max(id) filter (where will_retry) as retried,
-            -- Periods that differ only because once_per or the zone has changed are not several.
-            case when bool_or(for_other_period) and min(period) < max(period)
-                    and length(min(period)) = length(max(period))
-                then (pgsched._deciding_runs(job, schedule_key, tenant_id, scheduled_at))[1] end as worst
-        from pgsched.runs
-        group by job, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
+create or replace view pgsched.pauses as
+select named.current_name as job, key as schedule_key, tenant_id,
+    pgsched._current_name(made_with::jsonb ->> 0) as pattern, hold, paused_at, until, p.job as first_name
+from pgsched._pauses p left join pgsched._jobs named on named.name = p.job;
+comment on view pgsched.pauses is 'The pauses that are holds, or that end by themselves.';
+comment on column pgsched.pauses.job is 'The job''s name.';
+comment on column pgsched.pauses.schedule_key is 'The key that it is for. Null means all, and empty the declared schedule.';
+comment on column pgsched.pauses.tenant_id is 'The tenant that it is for. Null means all.';
+comment on column pgsched.pauses.pattern is 'The name or pattern that pause was given.';
+comment on column pgsched.pauses.hold is 'Whether nothing may start, not even a retry or a trigger.';
+comment on column pgsched.pauses.paused_at is 'When it began.';
+comment on column pgsched.pauses.until is 'When it ends by itself, if it does.';
+comment on column pgsched.pauses.first_name is 'The job''s first name, which no rename changes.';
+
+create or replace view pgsched.waits as
+select named.current_name as job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
+    origin, request_id, pgsched._current_name(w.upstream) as upstream_job,
+    upstream_at as upstream_scheduled_at, nullif(upstream_tenant, '') as upstream_tenant_id,
+    upstream_at is not null and upstream_tenant is null as for_every_tenant, expires_at, w.job as first_name
+from pgsched._waits w left join pgsched._jobs named on named.name = w.job
+where run_id is null;
+comment on view pgsched.waits is 'Lanes of followers that are waiting for the job that they follow. They have no occurrence yet.';
+comment on column pgsched.waits.job is 'The follower''s name.';
+comment on column pgsched.waits.schedule_key is 'The stored schedule''s key, if any.';
+comment on column pgsched.waits.tenant_id is 'The tenant, if any.';
+comment on column pgsched.waits.scheduled_at is 'The follower''s instant.';
+comment on column pgsched.waits.origin is 'As in runs.';
+comment on column pgsched.waits.request_id is 'The backfill or re-run that asked for it.';
+comment on column pgsched.waits.upstream_job is 'The job that it waits for.';
+comment on column pgsched.waits.upstream_scheduled_at is 'The instant of that job; of a round, the last. Null until a worker has worked it out.';
+comment on column pgsched.waits.upstream_tenant_id is 'The one tenant that it waits for, if any.';
+comment on column pgsched.waits.for_every_tenant is 'Whether it waits for all the tenants of that job.';
+comment on column pgsched.waits.expires_at is 'When it is given up as missed, under expires_after.';
+comment on column pgsched.waits.first_name is 'The job''s first name, which no rename changes.';
 
 create or replace view pgsched._job_warnings as
 select name as job,
@@ -4063,8 +4170,10 @@ select name, format(
     'Instants up to %s ran early, while the database''s clock was ahead. Those that ran are not '
     'repeated, and their once_per periods stay done.', pgsched._utc_text(early.scheduled_at)), false
 from pgsched._jobs j, lateral (
-    select scheduled_at from pgsched.runs
-    where job = j.name and scheduled_at > statement_timestamp() and started_at is not null
+    select scheduled_at from unnest(pgsched._all_names(j.name)) each_name, lateral (
+        select scheduled_at from pgsched.runs
+        where job = each_name and scheduled_at > statement_timestamp() and started_at is not null
+        order by scheduled_at desc limit 1) newest
     order by scheduled_at desc limit 1) early
 where exists (select from pgsched._clock_correction)
 union all
@@ -4140,9 +4249,10 @@ returns table (id bigint, earliest timestamptz, latest timestamptz) language sql
 $$;
 
 create or replace view pgsched.failing as
-select job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
-    coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at
-from pgsched._failing f
+select named.current_name as job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, run_id,
+    coalesce(scheduled_at, (select scheduled_at from pgsched.runs where id = f.run_id)) as scheduled_at,
+    f.job as first_name
+from pgsched._failing f left join pgsched._jobs named on named.name = f.job
 where departed_at is null
     and (not exists (select from pgsched._dismissed)
         or (select true from pgsched._dismissed where run_id = f.run_id) is null)
@@ -4154,9 +4264,41 @@ comment on column pgsched.failing.schedule_key is 'The stored schedule''s key, i
 comment on column pgsched.failing.tenant_id is 'The tenant, if any.';
 comment on column pgsched.failing.run_id is 'The run that failed. Retention keeps it while the lane is failing.';
 comment on column pgsched.failing.scheduled_at is 'The instant that failed.';
+comment on column pgsched.failing.first_name is 'The job''s first name, which no rename changes.';
 
 create or replace function pgsched._timing_needs(timing jsonb) returns integer language sql immutable
 return pgsched._options_need(timing, '{cron,every,offset,at,time_zone,starts_at,ends_at,exclude,dst_gap}');
+
+create or replace view pgsched._recorded_outcomes as
+select job, schedule_key, tenant_id, scheduled_at,
+    case when (worst).id is not null then replace(split_part((worst).outcome, '-', 1), 'deferred', 'skipped') else case run_id
+        when succeeded then 'succeeded' when failed then 'failed'
+        when cancelled then 'cancelled' when missed then 'missed'
+        else 'skipped' end end as outcome,
+    run_id,
+    coalesce(succeeded, failed, skipped) is not null as decided,
+    run_id is not distinct from retried as will_retry,
+    current_name
+from (
+    select *, case
+        when (worst).id is not null then (worst).id
+        when failed > coalesce(greatest(succeeded, skipped), 0) then failed
+        else coalesce(succeeded, skipped, newest) end as run_id
+    from (
+        -- The id of the last run of each kind.
+        select job, current_name, schedule_key, tenant_id, scheduled_at, max(id) as newest,
+            max(id) filter (where outcome = 'succeeded') as succeeded,
+            max(id) filter (where outcome = 'failed') as failed,
+            max(id) filter (where outcome in ('skipped', 'skipped-done')) as skipped,
+            max(id) filter (where outcome = 'cancelled') as cancelled,
+            max(id) filter (where outcome = 'missed') as missed,
+            max(id) filter (where will_retry) as retried,
+            -- Periods that differ only because once_per or the zone has changed are not several.
+            case when bool_or(for_other_period) and min(period) < max(period)
+                    and length(min(period)) = length(max(period))
+                then (pgsched._deciding_runs(job, schedule_key, tenant_id, scheduled_at))[1] end as worst
+        from pgsched._runs_by_job
+        group by job, current_name, scheduled_at, tenant_id, schedule_key) last_runs) chosen;
 
 create or replace function pgsched._retention_time() returns timestamptz language sql stable as $$
     -- A leap that no worker has recorded yet is left out too.
@@ -4203,24 +4345,6 @@ returns table (id bigint, stop bigint) language sql stable as $$
         and pgsched._covering_work(stops, key, tenant, scheduled_at, request_id, id) is not null
 $$;
 
-create or replace function pgsched._recorded_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
-returns table (outcome text, run_id bigint, decided boolean, will_retry boolean) language sql stable as $$
-    select outcome, run_id, decided, will_retry from (
-        select * from pgsched._recorded_outcomes
-        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
-        union all
-        select * from pgsched._recorded_outcomes
-        where p_key is null and schedule_key is null and tenant_id = p_tenant and p_tenant is not null
-        union all
-        select * from pgsched._recorded_outcomes
-        where p_tenant is null and schedule_key = p_key and tenant_id is null and p_key is not null
-        union all
-        select * from pgsched._recorded_outcomes
-        where schedule_key = p_key and tenant_id = p_tenant and p_key is not null and p_tenant is not null
-    ) shapes
-    where job = p_job and scheduled_at = p_at
-$$;
-
 create or replace view pgsched._warnings as
 select job, 'missed' as state, case count(*)
     when 1 then format('The one-off%s%s at %s UTC did not run.',
@@ -4238,7 +4362,7 @@ select job, 'held', case count(*)
     when 1 then format('Nothing starts%s%s%s until %s.',
         ' for ' || case min(key) when '' then 'the declared schedule' else 'schedule "' || min(key) || '"' end,
         case when min(key) is null then ' for' else ' of' end || ' tenant "' || min(tenant_id) || '"',
-        ' under the hold on ' || min(made_with::jsonb ->> 0) || ',',
+        ' under the hold on ' || pgsched._current_name(min(made_with::jsonb ->> 0)) || ',',
         coalesce(to_char(min(until) at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"'), 'it is resumed'))
     else format('%s holds keep %s from starting. See them in pgsched.pauses.', count(*),
         case when bool_or(key is null and tenant_id is null) then 'all its runs' else 'some of its runs' end) end
@@ -4260,7 +4384,7 @@ union all
 select job, case when fails_health then 'error' end, warning from pgsched._job_warnings;
 
 create or replace view pgsched.backlog as
-select j.name as job,
+select j.current_name as job,
     (select count(*) from pgsched._occurrences where state = 'running' and job between j.name and j.name) as running,
     case when whole.room <= 0 or whole.held then 0 else least(whole.room, (
         select coalesce(sum(least(due, (
@@ -4276,7 +4400,8 @@ select j.name as job,
                     select from pgsched._pauses p
                     where hold and p.job = o.job and coalesce(p.tenant_id, '') = any (array['', o.tenant])
                         and (p.key is null or p.key = o.key)))
-            group by 1) lanes)) end::bigint as ready
+            group by 1) lanes)) end::bigint as ready,
+    j.name as first_name
 from pgsched._jobs j, lateral (
     select (select min(room) from pgsched._limit_rooms where job = j.name and tenant is null) as room,
         (select min(starts) from pgsched._rate_rules where job = j.name and per_tenant) as tenant_rate,
@@ -4288,9 +4413,10 @@ comment on view pgsched.backlog is 'How much work of each job more workers could
 comment on column pgsched.backlog.job is 'The job''s name.';
 comment on column pgsched.backlog.running is 'Runs under way.';
 comment on column pgsched.backlog.ready is 'Occurrences that could start now: due, not held, and within the job''s limits.';
+comment on column pgsched.backlog.first_name is 'The job''s first name, which no rename changes.';
 
 create or replace view pgsched.occurrences as
-select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
+select id, named.current_name as job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, scheduled_at,
     state, attempt, worker, started_at,
     (select value from pgsched._progress p where occurrence_id = o.id order by p.id desc limit 1) as progress,
     origin, case when run_at = pgsched._parked_for_good() then parked_from else run_at end as run_at, args, request_id, period,
@@ -4304,8 +4430,9 @@ select id, job, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id
                  when deferred_attempt = attempt then 'deferral' end
         else (select waits_for from pgsched._limit_rooms l
               where l.job = o.job and room <= 0 and (l.tenant is null or l.tenant = o.tenant) order by waits_for limit 1)
-    end as waits_for
-from pgsched._occurrences o;
+    end as waits_for,
+    o.job as first_name
+from pgsched._occurrences o left join pgsched._jobs named on named.name = o.job;
 comment on view pgsched.occurrences is 'What is planned and not finished.';
 comment on column pgsched.occurrences.id is 'Becomes runs.occurrence_id.';
 comment on column pgsched.occurrences.job is 'The job''s name.';
@@ -4323,6 +4450,25 @@ comment on column pgsched.occurrences.args is 'Its arguments.';
 comment on column pgsched.occurrences.request_id is 'The trigger, backfill or re-run that asked for it.';
 comment on column pgsched.occurrences.period is 'Its once_per period. Null without one, or if the worker that starts it works that out.';
 comment on column pgsched.occurrences.waits_for is 'What keeps a pending one from starting: hold, deferral, rate, concurrency or tenant_concurrency.';
+comment on column pgsched.occurrences.first_name is 'The job''s first name, which no rename changes.';
+
+create or replace function pgsched._recorded_outcome(p_job text, p_key text, p_tenant text, p_at timestamptz)
+returns table (outcome text, run_id bigint, decided boolean, will_retry boolean) language sql stable as $$
+    select outcome, run_id, decided, will_retry from (
+        select * from pgsched._recorded_outcomes
+        where p_key is null and p_tenant is null and schedule_key is null and tenant_id is null
+        union all
+        select * from pgsched._recorded_outcomes
+        where p_key is null and schedule_key is null and tenant_id = p_tenant and p_tenant is not null
+        union all
+        select * from pgsched._recorded_outcomes
+        where p_tenant is null and schedule_key = p_key and tenant_id is null and p_key is not null
+        union all
+        select * from pgsched._recorded_outcomes
+        where schedule_key = p_key and tenant_id = p_tenant and p_key is not null and p_tenant is not null
+    ) shapes
+    where job = p_job and scheduled_at = p_at
+$$;
 
 create or replace function pgsched._late_lanes(p_job text, p_alert_after interval)
 returns table (key text, tenant text) language sql stable as $$
@@ -4337,16 +4483,18 @@ returns table (key text, tenant text) language sql stable as $$
 $$;
 
 create or replace view pgsched.outcomes as
-select job, schedule_key, tenant_id, scheduled_at,
+select current_name as job, schedule_key, tenant_id, scheduled_at,
     case when bool_or(run_id is null) then 'unfinished' else min(outcome) end as outcome,
-    case when not bool_or(run_id is null) then min(run_id) end as run_id
+    case when not bool_or(run_id is null) then min(run_id) end as run_id,
+    job as first_name
 from (
-    select job, schedule_key, tenant_id, scheduled_at, outcome, run_id from pgsched._recorded_outcomes
+    select job, current_name, schedule_key, tenant_id, scheduled_at, outcome, run_id from pgsched._recorded_outcomes
     where case when tenant_id is null and outcome = 'missed'
                then not pgsched._gap_was_filled(job, schedule_key, scheduled_at) else true end
     union all
-    select job, schedule_key, tenant_id, scheduled_at, null, null from pgsched._unfinished) lanes
-group by job, scheduled_at, tenant_id, schedule_key;
+    select job, named.current_name, schedule_key, tenant_id, scheduled_at, null, null
+    from pgsched._unfinished u left join pgsched._jobs named on named.name = u.job) lanes
+group by job, current_name, scheduled_at, tenant_id, schedule_key;
 comment on view pgsched.outcomes is 'How each lane did at each instant. Filter by job and scheduled_at.';
 comment on column pgsched.outcomes.job is 'The job''s name.';
 comment on column pgsched.outcomes.schedule_key is 'The stored schedule''s key, if any.';
@@ -4354,30 +4502,7 @@ comment on column pgsched.outcomes.tenant_id is 'The tenant, if any.';
 comment on column pgsched.outcomes.scheduled_at is 'The instant.';
 comment on column pgsched.outcomes.outcome is 'unfinished, succeeded, failed, skipped, cancelled or missed.';
 comment on column pgsched.outcomes.run_id is 'The row of runs that gives the outcome. Null while it is unfinished.';
-
-create or replace view pgsched._reported_gaps as
-select j.name as job, coalesce(r.schedule_key, '') as key,
-    case when gap.of_one_lane or r.schedule_key is not null then coalesce(r.tenant_id, '') else '' end as tenant,
-    coalesce(r.missed_from, r.scheduled_at) as first_at, r.scheduled_at as last_at, run_id
-from (
-    select run_id, true as of_one_lane from pgsched._recent_gaps where reported_until > statement_timestamp()
-    union all
-    select run_id, false from pgsched._expired_instants) gap,
-lateral (select *, pgsched._all_names(job) as names from pgsched.runs where id = gap.run_id offset 0) r,
-lateral (select name from pgsched._jobs where name = r.names[1] and enabled and not paused offset 0) j
-where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._reported_for())
-    and (select true from pgsched._dismissed where run_id = gap.run_id) is null
-    and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
-    and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
-    and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
-    and case when r.schedule_key is null or r.tenant_id is null then (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key is not distinct from r.schedule_key limit 1)
-    else (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
+comment on column pgsched.outcomes.first_name is 'The job''s first name, which no rename changes.';
 
 create or replace view pgsched.job_status as
 with live as materialized (
@@ -4390,7 +4515,7 @@ with live as materialized (
             bool_or(state = 'held') as held, bool_or(state = 'auto-paused') as auto_paused
         from (select * from pgsched._warnings limit (select null::bigint)) unlimited group by job) w
 )
-select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
+select j.current_name as job, j.definition ->> 'schedule' as schedule, j.enabled,
     (select count(*) from pgsched._occurrences
      where state = 'running' and job between j.name and j.name) as running,
     case when j.enabled then (
@@ -4408,7 +4533,8 @@ select j.name as job, j.definition ->> 'schedule' as schedule, j.enabled,
         when facts.workers = 0 then 'no worker'
         when facts.warned -> 'auto_paused' = 'true' then 'auto-paused'
         else 'healthy' end as state,
-    facts.warned ->> 'warning' as warning
+    facts.warned ->> 'warning' as warning,
+    j.name as first_name
 from pgsched._jobs j
 left join lateral (
     select timing, paused, wake_at, next_due_at, following_at, owed_first, owed_second, error
@@ -4452,7 +4578,7 @@ cross join lateral (
                     and scheduled_at <= (select statement_timestamp() - limits.alert_after)
                     and expected_from <= (select statement_timestamp() - limits.alert_after)))
         ) as overdue,
-        (select count(*) from pgsched.failing where job between j.name and j.name) as failing,
+        (select count(*) from pgsched.failing where first_name between j.name and j.name) as failing,
         coalesce(s.error, (
             select format('Schedule "%s": %s', key, error) from pgsched._schedules
             where job = j.name and error is not null limit 1),
@@ -4479,15 +4605,41 @@ comment on column pgsched.job_status.in_words is 'The declared schedule as a sen
 comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the directory.';
 comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, held, paused, no worker, auto-paused and healthy.';
 comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';
+comment on column pgsched.job_status.first_name is 'The job''s first name, which no rename changes.';
+
+create or replace view pgsched._reported_gaps as
+select j.name as job, coalesce(r.schedule_key, '') as key,
+    case when gap.of_one_lane or r.schedule_key is not null then coalesce(r.tenant_id, '') else '' end as tenant,
+    coalesce(r.missed_from, r.scheduled_at) as first_at, r.scheduled_at as last_at, run_id
+from (
+    select run_id, true as of_one_lane from pgsched._recent_gaps where reported_until > statement_timestamp()
+    union all
+    select run_id, false from pgsched._expired_instants) gap,
+lateral (select *, pgsched._all_names(job) as names from pgsched.runs where id = gap.run_id offset 0) r,
+lateral (select name from pgsched._jobs where name = r.names[1] and enabled and not paused offset 0) j
+where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._reported_for())
+    and (select true from pgsched._dismissed where run_id = gap.run_id) is null
+    and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
+    and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
+    and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
+    and case when r.schedule_key is null or r.tenant_id is null then (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key is not distinct from r.schedule_key limit 1)
+    else (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
 
 create or replace view pgsched.instants as
 select job, scheduled_at,
     count(*) filter (where outcome = 'succeeded') as succeeded,
     count(*) filter (where outcome = 'failed') as failed,
     count(*) filter (where outcome in ('skipped', 'missed', 'cancelled')) as skipped,
-    count(*) filter (where outcome = 'unfinished') as unfinished
+    count(*) filter (where outcome = 'unfinished') as unfinished,
+    first_name
 from pgsched.outcomes
-group by job, scheduled_at;
+group by job, first_name, scheduled_at;
 comment on view pgsched.instants is 'Each instant''s lanes, counted by their outcome. Filter by job and scheduled_at.';
 comment on column pgsched.instants.job is 'The job''s name.';
 comment on column pgsched.instants.scheduled_at is 'The instant.';
@@ -4495,3 +4647,4 @@ comment on column pgsched.instants.succeeded is 'Lanes that succeeded.';
 comment on column pgsched.instants.failed is 'Lanes that failed, and have not been repaired.';
 comment on column pgsched.instants.skipped is 'Lanes that were skipped, missed or cancelled.';
 comment on column pgsched.instants.unfinished is 'Lanes that are pending, waiting for their lane or for another job, running or still being planned.';
+comment on column pgsched.instants.first_name is 'The job''s first name, which no rename changes.';
