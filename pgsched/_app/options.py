@@ -1,7 +1,7 @@
 """The options that every kind of scheduler takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from pgsched._calendar.business_days import Calendar
 from pgsched._execution.calling import Around
@@ -34,3 +34,4 @@ class SchedulerOptions(TypedDict, total=False):
     on_error: _OnError | Sequence[_OnError] | None
     heartbeat_database_url: str | None
     calendars: Mapping[str, Calendar] | None
+    keep_logs: Literal["none", "failed", "all"]

@@ -9,7 +9,7 @@ import click
 
 from pgsched._cli import options
 from pgsched._cli.listing import connect
-from pgsched._cli.output import cell, print_json, print_runs, print_table
+from pgsched._cli.output import cell, counted, print_json, print_runs, print_table
 from pgsched._client.audit import read_audit
 from pgsched._client.client import SyncClient
 from pgsched._client.operations import find_job, is_pattern
@@ -69,12 +69,14 @@ def _print_run(report: RunReport, zone: str) -> None:
     _paragraph("Traceback", run.traceback)
     if report.logs:
         _heading(f"Logs ({zone})")
+        if dropped := report.logs[0].line - 1:
+            click.echo(f"  (Not kept: {counted(dropped, 'earlier line')}.)")
         for line in report.logs:
             opening = f"{cell(line.at, zone)} {cell(line.level):<7} {cell(line.logger)}: "
             first, *rest = _lines(line.message)
             click.echo("\n      ".join([f"  {opening}{first}", *rest]))
     elif run.started_at and run.outcome == "failed":
-        click.echo('\nNo logs were kept. To keep them, give the job keep_logs="failed".')
+        click.echo('\nIt has no kept logs. A job keeps them under keep_logs="failed".')
     if len(report.attempts) > 1:
         is_cut = len(report.attempts) == MOST_ATTEMPTS
         _heading(f"The last {MOST_ATTEMPTS} attempts" if is_cut else "Attempts")

@@ -5,6 +5,7 @@ from contextvars import Context
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from pgsched._execution.kept_logs import KeptLog
 from pgsched._execution.signal import AbortSignal
 from pgsched._execution.timers import Timer
 from pgsched._model.answers import LastSuccess
@@ -38,6 +39,7 @@ class Attempt:
     timer_due = float("inf")  # when that next step comes
     grace = float("inf")  # seconds between the steps of an abort
     signal: AbortSignal | None = None
+    log: KeptLog | None = None  # under keep_logs, until it is stored
     touched = False  # the handler has written, or tried to write, to pgsched
     tried_to_complete = False  # complete() was sent, so only the database knows the outcome
     completed = False  # complete() has returned, in a transaction that may yet roll back
@@ -91,5 +93,5 @@ class Attempt:
 
     def __getstate__(self) -> dict[str, Any]:
         """What a child process is given."""
-        local = ("waiter", "caller_context", "span", "task", "timer", "signal", "deadline")
+        local = ("waiter", "caller_context", "span", "task", "timer", "signal", "deadline", "log")
         return {name: value for name, value in vars(self).items() if name not in local}

@@ -12,6 +12,8 @@ from pgsched._execution.attempt import Attempt
 from pgsched._execution.calling import Around, call, finish
 from pgsched._execution.endings import MAX_ERROR, Raised, judge
 from pgsched._execution.execution import CURRENT, Host, JobExecution
+from pgsched._execution.kept_logs import KeptLog
+from pgsched._execution.log_capture import capture_log_records
 from pgsched._execution.log_fields import stamp_log_records
 from pgsched._execution.signal import TIMEOUT
 from pgsched._execution.threads import Threads
@@ -48,6 +50,7 @@ class Executor:
         abort_grace: float,
         around: Sequence[Around],
         on_end: Callable[[Attempt], None],
+        keep_logs: str = "none",
     ) -> None:
         self.host = host
         self.running: set[Attempt] = set()
@@ -57,6 +60,7 @@ class Executor:
         self._abort_grace = abort_grace
         self._around = around
         self._on_end = on_end
+        self._keep_logs = keep_logs  # for jobs that do not say
         self._loop = asyncio.get_running_loop()
         self._start_context: contextvars.Context | None = None
         self._tracing = False
@@ -120,6 +124,10 @@ class Executor:
         attempt.correlation_id = f"{self._prefix}{next(self._serial):012x}"
         execution = JobExecution(attempt, self.host)
         CURRENT.set(execution)
+        if (keep_logs := job.keep_logs or self._keep_logs) != "none":
+            capture_log_records()
+            name = execution.logger.name
+            attempt.log = KeptLog(name, self.now, only_if_failed=keep_logs == "failed")
         if job.timeout is not None and attempt.timer is None:
             seconds = job.timeout.total_seconds()
             attempt.deadline = began + seconds
@@ -176,6 +184,8 @@ class Executor:
         plain = value is None and error is None and attempt.signal is None and not attempt.touched
         if not plain or now > attempt.deadline:
             judge(attempt, value, error, self.host.draining)
+        if attempt.log is not None:
+            attempt.log = attempt.log.close(attempt.outcome)
         if attempt.span is not None:
             telemetry.end_span(attempt)
         self.running.discard(attempt)

@@ -49,13 +49,13 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
     fence = execution._host.fence
     password = fence.dsn.password if isinstance(fence, DatabaseFence) else None
     lent = lent_password.lend(password) if password else None
-    arguments = theirs, payload, _levels(), lent
+    arguments = theirs, payload, _levels(execution), lent
     child = spawn.Process(target=_child, args=arguments, name=execution.job)
     with theirs, lent or nullcontext():
         child.start()
     sending = asyncio.create_task(_send_state(ours, execution))
     try:
-        reply = await threads.run(_receive_answer, ours, child)
+        reply = await threads.run(_receive_answer, ours, child, execution.logger)
     finally:
         sending.cancel()
         assert child.pid is not None
@@ -71,10 +71,13 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
     return result and Encoded(result)
 
 
-def _levels() -> dict[str, int]:
+def _levels(execution: JobExecution) -> dict[str, int]:
     """The child drops and keeps the records that this process would."""
     known = list(logging.root.manager.loggerDict.values())
     levels = {each.name: each.level for each in known if isinstance(each, logging.Logger)}
+    if execution._attempt.log is not None:
+        own = execution.logger
+        levels[own.name] = min(own.getEffectiveLevel(), logging.INFO)
     return {name: level for name, level in levels.items() if level} | {"": logging.root.level}
 
 
@@ -89,7 +92,7 @@ async def _send_state(pipe: Connection, execution: JobExecution) -> None:
                 sent = state  # type: ignore[assignment]
 
 
-def _receive_answer(pipe: Connection, child: Any) -> Any:
+def _receive_answer(pipe: Connection, child: Any, own: logging.Logger) -> Any:
     """Pass the child's log records to this process's handlers, until it answers or dies."""
     answer = None
     with suppress(EOFError, OSError):
@@ -99,7 +102,7 @@ def _receive_answer(pipe: Connection, child: Any) -> Any:
             message = pipe.recv()
             if isinstance(message, dict):
                 record = logging.makeLogRecord(message)
-                logging.getLogger(record.name).handle(record)
+                (own if record.name == own.name else logging.getLogger(record.name)).handle(record)
             else:
                 answer = message
     # Waiting on the process itself: join() also waits for whatever it has forked.

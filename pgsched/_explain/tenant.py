@@ -10,7 +10,7 @@ from pgsched._calendar.timing import Timing
 from pgsched._calendar.words import expression
 from pgsched._client.audit import read_audit
 from pgsched._client.readings import page_of_runs
-from pgsched._db.statements import Script, sql
+from pgsched._db.statements import Script, call, sql
 from pgsched._explain.pauses import PauseInForce, find_lane_pauses, find_pauses
 from pgsched._model.audit import AuditEntry
 from pgsched._model.records import JobRun
@@ -19,7 +19,7 @@ from pgsched._values.text import read_id
 
 MOST_ROWS = 100
 RECENT = 10
-_SEARCH_STEPS = 500  # for each job: see find_recent_runs.sql
+_SEARCH_STEPS = 500  # for each job: see _recent_runs_of_tenant.sql
 
 Row = dict[str, Any]
 
@@ -56,8 +56,8 @@ def about_tenant(tenant_id: str, recent: int = RECENT) -> Script[TenantReport]:
         schedule.update({name: json.loads(schedule[name] or "null") for name in ("timing", "args")})
 
     periods = yield sql("tenant/list_periods")(tenant_id=tenant_id, most=recent)
-    found = yield sql("tenant/find_recent_runs")(
-        tenant_id=tenant_id, most=recent, steps=_SEARCH_STEPS
+    found = yield call(
+        "_recent_runs_of_tenant", p_tenant=tenant_id, p_most=recent, p_steps=_SEARCH_STEPS
     )
     ids = [id for row in found for id in row["ids"]]
     runs = yield from page_of_runs(ids, limit=len(ids))

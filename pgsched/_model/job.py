@@ -80,6 +80,7 @@ class JobOptions(TypedDict, total=False):
     max_schedules: int | None
     after: After | str | None
     args_type: type[Any] | None
+    keep_logs: Literal["none", "failed", "all"] | None
 
 
 JOB_OPTIONS = tuple(JobOptions.__annotations__)
@@ -177,6 +178,9 @@ class Job:
         self.priority: int = optional("priority", _read_priority) or 0
         self.rate: Rate | None = optional("rate", read_rate)
         self.after: After | None = optional("after", read_after)
+        # None leaves it to the scheduler, and "none" does not.
+        keep_logs = self.options.get("keep_logs")
+        self.keep_logs = None if keep_logs is None else read_keep_logs(keep_logs)
         self._args_type = optional("args_type", read_args_type)
         self._args_schema: str | None = self._args_type and self._args_type.schema
 
@@ -278,6 +282,10 @@ def kebab(name: str) -> str:
     """``HTTPCacheCleanup`` or ``http_cache cleanup`` as ``http-cache-cleanup``."""
     split = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", name)
     return re.sub(r"[^a-z0-9]+", "-", split.lower()).strip("-")
+
+
+def read_keep_logs(value: object) -> str:
+    return read_choice(value, "keep_logs", ("none", "failed", "all"))
 
 
 def _read_priority(value: object, field: str) -> int:

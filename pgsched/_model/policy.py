@@ -152,6 +152,8 @@ class Definition:
                 "at_startup": job.at_startup,
             },
         }
+        if (keep_logs := job.keep_logs or settings.keep_logs) != "none":
+            meaning["running"]["keep_logs"] = keep_logs
         if job._args_type is not None:
             meaning["running"]["args_type"] = job._args_type.name  # which the guard sees
             meaning["args_schema"] = json.loads(job._args_type.schema)

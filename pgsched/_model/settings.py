@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from typing import Any
 
-from pgsched._model.job import JOB_OPTIONS
+from pgsched._model.job import JOB_OPTIONS, read_keep_logs
 from pgsched._values.errors import DeclarationError, UnknownJobError, suggestion
 from pgsched._values.readers import is_none, read_count, read_flag, read_length, refuse_unknown
 
@@ -36,6 +36,7 @@ class Settings:
     run_jobs: bool = True
     migrate: bool = False
     heartbeat_database_url: str | None = field(default=None, repr=False)  # it may hold a password
+    keep_logs: str = "none"
 
     def updated(self, options: Mapping[str, object], subject: str = "Scheduler") -> "Settings":
         try:
@@ -63,6 +64,8 @@ def _read(value: object, name: str) -> Any:
         return read_count(value, name, most=100)
     if name in ("run_jobs", "migrate"):
         return read_flag(value, name)
+    if name == "keep_logs":
+        return read_keep_logs(value)
     if name == "heartbeat_database_url":
         return _read_url(value, name)
     if name == "retention" and is_none(value):

@@ -20,6 +20,7 @@ from pgsched._model.records import JobRun, from_row
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.faults import FaultLog
 from pgsched._worker.flow import Flow, FlowState
+from pgsched._worker.log_writer import LogWriter
 from pgsched._worker.loop import FOR_EVER, Loop
 
 BATCH = 2_000
@@ -53,6 +54,7 @@ class Completer(Loop):
         self.batches = 0  # how many it has recorded
         self._pool, self._flow, self._announcer = pool, flow, announcer
         self._wake_claimer = wake_claimer
+        self._logs = LogWriter(pool)
         self._queue: list[Attempt] = []  # an attempt stays here until it is written
         self._blocked: list[Attempt] = []  # by a transaction that its handler left open
         self._resend_at = 0.0
@@ -84,6 +86,7 @@ class Completer(Loop):
         if 0 < len(self._queue) < _FULL and self._flow.state is FlowState.STREAMING:
             await asyncio.sleep(_LINGER)  # more are on their way, and a statement has a fixed cost
         if batch := self._queue[:BATCH]:
+            await self._logs.store(batch)
             rest = await self._record_successes(batch)
             self._queue[: len(batch)] = rest
             for first in range(0, len(rest), _SETTLE_BATCH):

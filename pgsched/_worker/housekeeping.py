@@ -35,6 +35,8 @@ class Retention(Loop):
                 (row,) = await connection.fetch(delete, _DEADLINE)
                 await connection.fetch(sql("maintenance/tidy_side_tables")(now=now), _DEADLINE)
                 await connection.fetch(call("_tidy_problems"), _DEADLINE)
+                delete = sql("audit/delete_old_entries")(most=BATCH, now=now)
+                await connection.fetch(delete, _DEADLINE)
                 if row["deleted"] == BATCH:
                     return _BETWEEN_BATCHES
         return self._pause()

@@ -83,7 +83,12 @@ class Worker:
         event_loop = asyncio.get_running_loop()
         host = Host(self._fence, event_loop)
         self.executor = executor = Executor(
-            host, event_loop, settings.abort_grace, hooks.around_run, self._ended
+            host,
+            event_loop,
+            settings.abort_grace,
+            hooks.around_run,
+            self._ended,
+            settings.keep_logs,
         )
         self._announcer = announcer = Announcer(
             pool, hooks, faults, wakeups.claimer, executor.context_for

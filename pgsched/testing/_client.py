@@ -11,8 +11,10 @@ from pgsched._client.operations import is_pattern, matching_names, require_perio
 from pgsched._model.arguments import checked_args
 from pgsched._model.job import Job
 from pgsched._model.records import Submission
+from pgsched._values.attribution import attribution
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import read_id
+from pgsched.testing._audit import Audit
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._engine import MemoryEngine
 from pgsched.testing._pauses import Pauses
@@ -26,11 +28,12 @@ class MemoryClient:
         registry: Registry,
         clock: FixedClock,
         pauses: Pauses,
+        audit: Audit,
         engine: Callable[[], object],
         take_effect: Callable[[], Awaitable[None]],
     ) -> None:
         self._registry, self._clock, self._pauses = registry, clock, pauses
-        self._engine, self._take_effect = engine, take_effect
+        self._audit, self._engine, self._take_effect = audit, engine, take_effect
 
     async def pause(
         self,
@@ -39,40 +42,79 @@ class MemoryClient:
         tenant_id: str | None = None,
         hold: bool = False,
         until: datetime | None = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """Stop planning new instants. With ``hold``, start nothing. ``job`` may be a pattern."""
+        who = attribution(by, reason)
         names, tenant, now = self._names(job), _tenant(tenant_id), self._clock.now()
         if until is not None and require_aware(until, "until") <= now:
             raise InvalidRequestError(f"until must be in the future. It is {until}.")
-        before = self._count_paused(names)
+        paused = 0
         for name in names:
+            before = self._count_paused([name])
             self._pauses.add(name, tenant, job.strip().lower(), now, hold=bool(hold), until=until)
-        paused = self._count_paused(names) - before
+            count = self._count_paused([name]) - before
+            details = {"count": count, "hold": bool(hold), "until": until}
+            self._record("pause", name, tenant, who, **details, pattern=_pattern(job))
+            paused += count
         await self._take_effect()
         return paused
 
-    async def resume(self, job: str, *, tenant_id: str | None = None) -> int:
+    async def resume(
+        self,
+        job: str,
+        *,
+        tenant_id: str | None = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> int:
         """Plan instants again from now. A pattern lifts only the pause that was made with it."""
+        who = attribution(by, reason)
         names, tenant = self._names(job), _tenant(tenant_id)
-        before, pattern = self._count_paused(names), job.strip().lower()
+        resumed = 0
         for name in names:
-            self._pauses.lift(name, tenant, pattern if is_pattern(job) else None, self._clock.now())
-        resumed = before - self._count_paused(names)
+            before = self._count_paused([name])
+            self._pauses.lift(name, tenant, _pattern(job), self._clock.now())
+            count = before - self._count_paused([name])
+            self._record("resume", name, tenant, who, count=count, pattern=_pattern(job))
+            resumed += count
         await self._take_effect()
         return resumed
 
-    async def cancel(self, job: str, *, tenant_id: str | None = None) -> int:
+    async def cancel(
+        self,
+        job: str,
+        *,
+        tenant_id: str | None = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> int:
         """End the occurrences that are waiting, and abort those that are running."""
+        who = attribution(by, reason)
         names = self._names(job)
         id = self._running("cancel").requests.cancel(names, _tenant(tenant_id))
+        for name in names:
+            self._record("cancel", name, tenant_id, who, request_id=id, pattern=_pattern(job))
         await self._take_effect()
         return id
 
-    async def trigger(self, job: str, *, tenant_id: str | None = None, args: Any = None) -> int:
+    async def trigger(
+        self,
+        job: str,
+        *,
+        tenant_id: str | None = None,
+        args: Any = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> int:
         """Run a job now. Unlike ``run_now``, it waits for its lane and is retried."""
+        who = attribution(by, reason)
         engine, declared = await self._declared(job, "trigger")
         text = checked_args(args, declared._args_schema, f'Job "{job}"')
         id = await engine.requests.trigger(declared, _tenant(tenant_id), text)
+        if any(who.values()):
+            self._record("trigger", job, tenant_id, who, request_id=id)
         await self._take_effect()
         return id
 
@@ -84,11 +126,16 @@ class MemoryClient:
         *,
         tenant_id: str | None = None,
         force: bool = False,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> Submission:
         """Run the instants from ``start`` up to ``end``. ``force`` repeats the successes too."""
+        who = attribution(by, reason)
         engine, declared = await self._declared(job, "backfill")
         start, end = require_period(require_aware(start, "start"), require_aware(end, "end"))
         made = await engine.requests.backfill(declared, start, end, _tenant(tenant_id), force)
+        details = {"start": start, "end": end, "force": bool(force)}
+        self._record("backfill", job, tenant_id, who, request_id=made.id, **details)
         await self._take_effect()
         return made
 
@@ -99,15 +146,24 @@ class MemoryClient:
         until: datetime | None = None,
         *,
         tenant_id: str | None = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> Submission:
         """Run again each instant and lane of a period whose outcome is a failure."""
+        who = attribution(by, reason)
         engine, declared = await self._declared(job, "rerun")
         # The clock stands still, so "until now" must take in an instant at this very moment.
         end = self._clock.now() + TICK if until is None else require_aware(until, "until")
         since, end = require_period(require_aware(since, "since"), end)
         made = await engine.requests.rerun(declared, since, end, _tenant(tenant_id))
+        self._record("rerun", job, tenant_id, who, request_id=made.id, since=since, until=end)
         await self._take_effect()
         return made
+
+    def _record(
+        self, action: str, job: str, tenant_id: str | None, who: dict[str, str | None], **more: Any
+    ) -> None:
+        self._audit.add(self._clock.now(), action, job, _tenant(tenant_id), who, **more)
 
     def _names(self, job: str) -> list[str]:
         if is_pattern(job):
@@ -137,6 +193,10 @@ class MemoryClient:
         if job not in engine.jobs:
             raise InvalidRequestError(f'This scheduler is not running "{job}". Start its service.')
         return engine, engine.jobs[job]
+
+
+def _pattern(job: str) -> str | None:
+    return job.strip().lower() if is_pattern(job) else None
 
 
 def _tenant(tenant_id: str | None) -> str | None:

@@ -3,16 +3,18 @@
 from datetime import datetime
 
 from pgsched._model import reasons
+from pgsched._model.audit import AUTOMATIC
 from pgsched._model.job import Job
 from pgsched._model.lane_outcomes import decides
 from pgsched._model.records import JobRun
+from pgsched.testing._audit import Audit
 from pgsched.testing._occurrence import Lane
 from pgsched.testing._pauses import Pauses
 
 
 class FailuresInARow:
-    def __init__(self, pauses: Pauses) -> None:
-        self._pauses = pauses
+    def __init__(self, pauses: Pauses, audit: Audit) -> None:
+        self._pauses, self._audit = pauses, audit
         self._newest: dict[Lane, JobRun] = {}  # the deciding run of the newest decided instant
         self._count: dict[Lane, int] = {}
 
@@ -34,4 +36,6 @@ class FailuresInARow:
         if is_a_lane and self._count[lane] >= job.pause_after_failures:
             reason = reasons.paused_after_failures(self._count[lane], run.error or "")
             self._pauses.add(job.name, run.tenant_id, None, now, reason=reason)
+            who: dict[str, str | None] = {"by": AUTOMATIC, "reason": reason}
+            self._audit.add(now, "pause", run.job, run.tenant_id, who, automatic=True)
             self._count[lane] = 0

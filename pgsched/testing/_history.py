@@ -4,13 +4,15 @@ import asyncio
 import contextvars
 import json
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.hooks import Hooks
 from pgsched._execution.journal import Journal
+from pgsched._execution.kept_logs import KeptLog
 from pgsched._model import reasons
+from pgsched._model.audit import LogLine
 from pgsched._model.records import JobRun
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._memory import SharedState
@@ -119,6 +121,8 @@ class History:
         runs = self._runs()
         run = JobRun(id=len(runs) + 1, finished_at=self._clock.now(), **fields)
         runs.append(run)
+        if ended is not None and ended.log is not None and ended.log.is_wanted(run.outcome):
+            self._shared.logs.append((run, _rows_of(ended.log, run)))
         if occurrence is not None:
             self._shared.record(run, occurrence, self._clock.now())
             if not run.will_retry:
@@ -145,3 +149,17 @@ class History:
         finally:
             if occurrence is not None:
                 occurrence.give_answer(run)
+
+
+def _rows_of(log: KeptLog, run: JobRun) -> list[LogLine]:
+    return [
+        LogLine(
+            run_id=run.id,
+            at=datetime.fromtimestamp(at, UTC),
+            level=level,
+            logger=logger,
+            message=message,
+            line=number,
+        )
+        for number, (at, level, logger, message) in enumerate(log.lines, log.dropped + 1)
+    ]

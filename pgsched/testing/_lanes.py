@@ -53,7 +53,12 @@ class Lanes:
         self.timers = ClockTimers(clock)
         host = Host(self._fence, self.timers, simulated=True)
         self.executor = Executor(
-            host, self.timers, settings.abort_grace, hooks.around_run, self._ended
+            host,
+            self.timers,
+            settings.abort_grace,
+            hooks.around_run,
+            self._ended,
+            settings.keep_logs,
         )
         self.executor.clock_offset = self.timers.origin.timestamp()
         self.history = History(runs, clock, hooks, self.executor.context_for, shared)

@@ -10,9 +10,11 @@ from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._app.scheduler import Scheduler
 from pgsched._execution.execution import current_execution
+from pgsched._model.audit import AuditEntry, LogLine
 from pgsched._model.periods import check_whom_to_reopen, read_period
 from pgsched._model.records import JobRun, JobStatus
 from pgsched._planning.directory import TenantTable
+from pgsched._values.attribution import attribution
 from pgsched._values.durations import Duration, parse_duration
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import read_id
@@ -63,6 +65,7 @@ class ManualJobScheduler(BaseScheduler):
             self._registry,
             self.clock,
             self.lock._state.pauses,
+            self.lock._state.audit,
             lambda: self._engine,
             self._take_effect,
         )
@@ -134,9 +137,17 @@ class ManualJobScheduler(BaseScheduler):
         await self.advance(0)
 
     async def reopen(
-        self, job: str, period: str, *, tenant_id: str | None = None, everyone: bool = False
+        self,
+        job: str,
+        period: str,
+        *,
+        tenant_id: str | None = None,
+        everyone: bool = False,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> int:
         """What ``Client.reopen`` does: let a ``once_per`` period that is done run again."""
+        who = attribution(by, reason)
         self._registry.require(job)
         period = read_period(job, self._registry.outline(job).once_per, period)
         check_whom_to_reopen(tenant_id, everyone)
@@ -147,7 +158,23 @@ class ManualJobScheduler(BaseScheduler):
                     f'Job "{job}": {period} cannot be reopened while its occurrence {live.id} is '
                     "waiting or running. Wait for that to end."
                 )
-        return self.lock._state.reopen(job, period, tenant_id)
+        shared = self.lock._state
+        count = shared.reopen(job, period, tenant_id)
+        shared.audit.add(
+            self.clock.now(), "reopen", job, tenant_id, who, period=period, count=count
+        )
+        return count
+
+    @property
+    def audit(self) -> list[AuditEntry]:
+        """What ``pgsched.audit`` would hold, oldest first, but for changes of definitions."""
+        return self.lock._state.audit.entries(self.clock.now())
+
+    @property
+    def run_logs(self) -> list[LogLine]:
+        """What ``pgsched.run_logs`` would hold of this scheduler's ``runs``."""
+        own = set(map(id, self.runs))
+        return [line for run, lines in self.lock._state.logs if id(run) in own for line in lines]
 
     async def describe(self) -> list[JobStatus]:
         """What ``pgsched.job_status`` would say of each job, from this scheduler's ``runs``."""

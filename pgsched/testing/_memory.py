@@ -8,9 +8,11 @@ from weakref import WeakKeyDictionary
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import NO_TOKEN
+from pgsched._model.audit import LogLine
 from pgsched._model.lane_outcomes import deciding_run
 from pgsched._model.records import JobRun
 from pgsched._values.errors import RunLost
+from pgsched.testing._audit import Audit
 from pgsched.testing._calendars import CalendarVersions
 from pgsched.testing._failures import FailuresInARow
 from pgsched.testing._occurrence import Lane, Occurrence
@@ -32,7 +34,9 @@ class SharedState:
         self.calendars = CalendarVersions()
         self.outcomes, self.pauses, self.rates = Outcomes(), Pauses(), Rates()
         self.waits = Waits(self.outcomes, self.pauses)
-        self._failures = FailuresInARow(self.pauses)
+        self.audit = Audit(self.pauses)
+        self.logs: list[tuple[JobRun, list[LogLine]]] = []
+        self._failures = FailuresInARow(self.pauses, self.audit)
         # For each job with measured_from="end", the newest occurrence of each tenant.
         self.newest: dict[str, dict[str | None, Occurrence]] = {}
         self.unfinished: list[Occurrence] = []  # that no scheduler holds now

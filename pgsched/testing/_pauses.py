@@ -105,6 +105,13 @@ class Pauses:
         ended = (pause for pause in self._of[job].get(None, ()) if not pause.is_on(now))
         return max((pause.until - TICK for pause in ended), default=None)
 
+    def ended_by_themselves(self, now: datetime) -> Iterator[tuple[str, str | None, datetime]]:
+        """The job, the tenant and the end of each pause that has reached its ``until``."""
+        for job, tenants in self._of.items():
+            for tenant, pauses in tenants.items():
+                ended = (each for each in pauses if not each.resumed and each.until <= now)
+                yield from ((job, tenant, each.until) for each in ended)
+
     def next_end(self, after: datetime) -> datetime | None:
         return min((end for end in self._ends if end > after), default=None)
 

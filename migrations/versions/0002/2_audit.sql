@@ -37,6 +37,7 @@ create table pgsched._run_logs (
     job text collate "C" not null,
     tenant_id text collate "C",
     stored_at timestamptz not null default clock_timestamp(),
+    dropped bigint not null default 0,  -- earlier lines that had no room
     lines jsonb not null,  -- [[seconds since 1970, level, logger, message]]
     primary key (occurrence_id, attempt)
 ) with (autovacuum_vacuum_scale_factor = 0.02);

@@ -1115,7 +1115,8 @@ create or replace function pgsched._guard_job() returns trigger language plpgsql
 begin
     new.needs_version := greatest(
         pgsched._timing_needs(new.definition -> 'timing'),
-        pgsched._options_need(new.definition -> 'running', '{timeout,retry,isolation,at_startup}'),
+        -- A worker of schema 1 ignores keep_logs, which does no harm.
+        pgsched._options_need(new.definition -> 'running', '{timeout,retry,isolation,at_startup,keep_logs}'),
         pgsched._options_need(new.definition -> 'policy', array[
             'enabled', 'per_tenant', 'time_zone', 'overlap', 'missed', 'on_crash', 'once_per',
             'single_instance', 'concurrency', 'jitter', 'late_after', 'expires_after', 'alert_after',
@@ -2433,6 +2434,45 @@ begin
     return period;
 end $$;
 
+create or replace function pgsched._recent_runs_of_tenant(p_tenant text, p_most integer, p_steps integer)
+returns table (job text, searched_from timestamptz, ids bigint[]) language sql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off as $$
+    with recursive jobs (job) as (
+        select min(job) from pgsched.runs
+        union all
+        select (select min(job) from pgsched.runs where job > jobs.job) from jobs where job is not null
+    ), walk (job, reached, steps, ids) as (
+        select job, 'infinity'::timestamptz, 0, '{}'::bigint[] from jobs where job is not null
+        union all
+        select w.job, next.instant, w.steps + 1, w.ids
+            || array(select id from pgsched.runs
+                     where job = w.job and scheduled_at > next.instant and scheduled_at < w.reached
+                         and tenant_id = p_tenant)
+            || array(select id from pgsched.runs
+                     where job = w.job and scheduled_at = next.instant and tenant_id = p_tenant)
+        from walk w, lateral (
+            select coalesce((
+                select scheduled_at from pgsched.runs where job = w.job and scheduled_at < w.reached
+                order by scheduled_at desc offset 199 limit 1), '-infinity') as instant offset 0) next
+        where w.reached > '-infinity' and w.steps < p_steps and cardinality(w.ids) < p_most
+    ), ended as (
+        select distinct on (job) * from walk order by job, steps desc
+    )
+    select job, case when reached > '-infinity' and cardinality(ids) < p_most then reached end as searched_from,
+        array(
+            select r.id from (
+                select unnest(ids) as id
+                union
+                select keyed.id from pgsched._schedules s, lateral (
+                    select id from pgsched.runs
+                    where job = s.job and schedule_key = s.key and tenant_id = s.tenant_id
+                    order by scheduled_at desc limit p_most) keyed
+                where s.job = ended.job and s.tenant_id = p_tenant) found,
+            lateral (select id, scheduled_at from pgsched.runs where id = found.id limit 1) r
+            order by r.scheduled_at desc, r.id desc limit p_most) as ids
+    from ended
+$$;
+
 create or replace view pgsched._runs_by_job as
 select job, job as current_name, id, schedule_key, tenant_id, scheduled_at, outcome, will_retry, period,
     for_other_period
@@ -3083,6 +3123,21 @@ return case when work_ids is null then array[pgsched._filter(key, tenant)] else 
 
 create or replace function pgsched._stop_reason(kind text) returns text language sql immutable
 return case kind when 'cancel' then 'Cancelled on request.' else 'Its schedule was removed.' end;
+
+create or replace function pgsched._store_logs(p_logs jsonb) returns void language plpgsql
+set enable_seqscan = off set jit = off set lock_timeout = '100ms' as $$
+begin
+    insert into pgsched._run_logs (occurrence_id, attempt, job, tenant_id, dropped, lines)
+    select l.occurrence_id, l.attempt, l.job, l.tenant_id, l.dropped, l.lines
+    from jsonb_to_recordset(p_logs) as l (
+        occurrence_id bigint, attempt integer, job text, tenant_id text, only_if_failed boolean,
+        dropped bigint, lines jsonb)
+    where coalesce(
+        (select r.tenant_id is not distinct from l.tenant_id and (r.outcome = 'failed' or not l.only_if_failed)
+         from pgsched.runs r where (r.occurrence_id, r.attempt) = (l.occurrence_id, l.attempt)),
+        (select true from pgsched._occurrences where id = l.occurrence_id limit 1))
+    on conflict do nothing;
+end $$;
 
 create or replace function pgsched._success_between(
     p_job text, p_key text, p_tenant text, p_after timestamptz, p_before timestamptz
@@ -3809,17 +3864,18 @@ drop function pgsched._replaced;
 
 create or replace view pgsched.run_logs as
 select r.id as run_id, to_timestamp((entry ->> 0)::float8) as at, entry ->> 1 as level, entry ->> 2 as logger,
-    entry ->> 3 as message, line::integer as line
+    entry ->> 3 as message, l.dropped + line as line
 from pgsched.runs r
 join pgsched._run_logs l on (l.occurrence_id, l.attempt) = (r.occurrence_id, r.attempt)
+    and l.tenant_id is not distinct from r.tenant_id
 cross join jsonb_array_elements(l.lines) with ordinality as kept (entry, line);
 comment on view pgsched.run_logs is 'The last lines that each run logged, for jobs with keep_logs.';
 comment on column pgsched.run_logs.run_id is 'The id in pgsched.runs.';
-comment on column pgsched.run_logs.at is 'When it was logged, by the worker''s clock.';
+comment on column pgsched.run_logs.at is 'When it was logged, by the database''s clock.';
 comment on column pgsched.run_logs.level is 'Such as INFO or ERROR.';
 comment on column pgsched.run_logs.logger is 'The name of the Python logger.';
 comment on column pgsched.run_logs.message is 'The text, with the traceback if one was logged.';
-comment on column pgsched.run_logs.line is 'Its place among the lines kept of the run, from 1.';
+comment on column pgsched.run_logs.line is 'Its place among all the lines that the run logged, from 1. Only the last are kept.';
 
 -- schedule has new arguments. It keeps its name, and exactly the grants that it had.
 alter function pgsched.schedule rename to _replaced;
