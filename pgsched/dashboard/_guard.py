@@ -4,8 +4,9 @@ import hmac
 import inspect
 import ipaddress
 import re
-import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -13,14 +14,17 @@ from starlette.middleware.base import RequestResponseEndpoint
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from pgsched._values.errors import ConfigurationError
+from pgsched._values.attribution import LONGEST_ACTOR
+from pgsched._values.errors import ConfigurationError, PgschedError
+from pgsched.dashboard._errors import explain
 from pgsched.dashboard._input import read_form
 from pgsched.dashboard._rendering import local_path, prefix, problem, render
+from pgsched.dashboard._sessions import Sessions, delete_cookie
 
 Authorize = Callable[[Request], bool | Awaitable[bool]]
+Visitor = Callable[[Request], str | Awaitable[str | None] | None]
 
-_COOKIE = "pgsched_dashboard"
-_SIGNED_IN_FOR = 12 * 3600
+_NAMELESS = "dashboard"  # in the audit, for a visitor whose name is not known
 _SHORTEST_TOKEN = 16
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+?)\.?)(?::[0-9]{1,5})?")
 _PAGE = re.compile(r"/(?![/\\])[!-~]*")
@@ -37,10 +41,11 @@ _HEADERS = {
 
 class Guard:
     def __init__(
-        self, token: str | None, authorize: Authorize | None, hosts: Iterable[str]
+        self, token: str | None, authorize: Authorize | None, hosts: Iterable[str], visitor: Visitor | None
     ) -> None:
         self._token = None if token is None else token.strip().encode()
-        self._authorize = authorize
+        self._sessions = None if self._token is None else Sessions(self._token)
+        self._authorize, self._visitor = authorize, visitor
         self._hosts = {_allowed(name) for name in ([hosts] if isinstance(hosts, str) else hosts)}
         if self._token is not None and len(self._token) < _SHORTEST_TOKEN:
             raise ConfigurationError(
@@ -55,39 +60,54 @@ class Guard:
 
     async def __call__(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         static = local_path(request).startswith("/static/")
+        is_open = static or local_path(request) in ("/sign-in", "/sign-out")
         try:
             self._check_host(request)
             _check_site(request)
-            if static or local_path(request) == "/sign-in" or await self._admits(request):
+            request.state.pgsched_admitted = not is_open and await self._admits(request)
+            if is_open or request.state.pgsched_admitted:
                 response = await call_next(request)
             else:
                 response = self._turn_away(request)
-        except HTTPException as refusal:  # also how a host application's check may say no
-            response = problem(request, refusal.status_code, refusal.detail, None, refusal.headers)
+        # HTTPException is also how a host application's check may say no.
+        except (HTTPException, PgschedError) as refusal:
+            response = await explain(request, refusal)
         response.headers.update(_HEADERS | {"Cache-Control": "no-cache" if static else "no-store"})
         return response
 
+    async def name_of_visitor(self, request: Request) -> str:
+        """For the audit. The visitor has been let in."""
+        name = await _call(self._visitor, request) if self._visitor else None
+        name = name or getattr(request.state, "pgsched_name", None)
+        return str(name or "").strip()[:LONGEST_ACTOR] or _NAMELESS
+
+    async def show_sign_in(self, request: Request) -> Response:
+        page = _next_page(request.query_params)
+        if self._sessions is None or await self._sessions.find(request):
+            return RedirectResponse(prefix(request) + page, 303)
+        return _ask_for_token(request, page, 200)
+
     async def sign_in(self, request: Request) -> Response:
-        if self._token is None:
+        if self._sessions is None:
             raise HTTPException(404, "This dashboard has no token to sign in with.")
         form = await read_form(request)
-        page = form["next"] if _PAGE.fullmatch(form.get("next", "")) else "/"
+        page, name = _next_page(form), form.get("name", "").strip()[:LONGEST_ACTOR]
         if not self._is_token(form.get("token", "")):
-            return _ask_for_token(request, page, wrong=True)
+            return _ask_for_token(request, page, 401, name=name, wrong=True)
         response = RedirectResponse(prefix(request) + page, 303)
-        response.set_cookie(
-            _COOKIE,
-            self._ticket(str(int(time.time()) + _SIGNED_IN_FOR)),
-            max_age=_SIGNED_IN_FOR,
-            path=prefix(request) or "/",
-            secure=request.headers.get("origin", "").startswith("https:"),
-            httponly=True,
-        )
+        self._sessions.begin(request, response, name)
         return response
 
     async def sign_out(self, request: Request) -> Response:
-        response = RedirectResponse(prefix(request) + "/", 303)
-        response.delete_cookie(_COOKIE, path=prefix(request) or "/")
+        response: Response = RedirectResponse(prefix(request) + "/", 303)
+        if self._sessions is None or request.method != "POST":
+            return response
+        try:
+            await self._sessions.end(request)
+        except PgschedError as error:
+            message = f"A copy of its cookie would work until it lapses, because of this: {error}"
+            response = problem(request, 500, message, "Only this browser is signed out")
+        delete_cookie(request, response)
         return response
 
     def _check_host(self, request: Request) -> None:
@@ -103,23 +123,20 @@ class Guard:
     async def _admits(self, request: Request) -> bool:
         if self._token is None and self._authorize is None:
             return _is_from_this_machine(request)
-        if self._token is not None:
-            scheme, _, given = request.headers.get("authorization", "").partition(" ")
-            request.state.pgsched_signed_in = self._is_ticket(request.cookies.get(_COOKIE, ""))
-            if request.state.pgsched_signed_in or (
-                scheme.lower() == "bearer" and self._is_token(given)
-            ):
+        if self._sessions is not None:
+            if session := await self._sessions.find(request):
+                request.state.pgsched_signed_in, request.state.pgsched_name = True, session.name
                 return True
-        if self._authorize is None:
-            return False
-        answer = await run_in_threadpool(self._authorize, request)
-        return bool(await answer if inspect.isawaitable(answer) else answer)
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            if scheme.lower() == "bearer" and self._is_token(given):
+                return True
+        return self._authorize is not None and bool(await _call(self._authorize, request))
 
     def _turn_away(self, request: Request) -> Response:
         if self._token is not None:
             query = request.scope["query_string"].decode("latin-1")
-            page = local_path(request) + (f"?{query}" if query else "")
-            return _ask_for_token(request, page if request.method == "GET" else "/")
+            page = quote(local_path(request)) + (f"?{query}" if query else "")
+            return _ask_for_token(request, page, 401)
         if self._authorize is not None:
             return problem(request, 403, "You are not allowed to see this dashboard.")
         return problem(
@@ -132,21 +149,28 @@ class Guard:
     def _is_token(self, given: str) -> bool:
         return self._token is not None and hmac.compare_digest(given.strip().encode(), self._token)
 
-    def _ticket(self, until: str) -> str:
-        """What the cookie holds: it lapses, and does not give the token away."""
-        assert self._token is not None
-        return f"{until}.{hmac.new(self._token, until.encode(), 'sha256').hexdigest()}"
 
-    def _is_ticket(self, given: str) -> bool:
-        until = given.partition(".")[0]
-        genuine = hmac.compare_digest(given.encode(), self._ticket(until).encode())
-        return genuine and int(until) > time.time()
-
-
-def _ask_for_token(request: Request, page: str, *, wrong: bool = False) -> Response:
-    response = render(request, "sign_in", 401, next=page, wrong=wrong)
+def _ask_for_token(
+    request: Request, page: str, status: int, *, name: str = "", wrong: bool = False
+) -> Response:
+    response = render(request, "sign_in", status, next=page, name=name, wrong=wrong)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
+
+
+def is_own_page(page: str) -> bool:
+    """Whether a browser that is sent to this path and query stays on this site."""
+    return bool(_PAGE.fullmatch(page))
+
+
+def _next_page(given: Mapping[str, str]) -> str:
+    return given["next"] if is_own_page(given.get("next", "")) else "/"
+
+
+async def _call(function: Callable[[Request], Any], request: Request) -> Any:
+    """A function of the host application, which may block, or be asynchronous."""
+    answer = await run_in_threadpool(function, request)
+    return await answer if inspect.isawaitable(answer) else answer
 
 
 def _check_site(request: Request) -> None:

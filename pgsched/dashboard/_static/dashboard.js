@@ -1,12 +1,16 @@
-// Every page works without this script. It adds the viewer's time zone, and refreshing.
+// Every page works without this script. It adds the viewer's time zone and refreshing, and keeps
+// the viewer's place on a page through an action.
 "use strict";
 
 const REFRESH_MS = 3000;
+const ANSWER_MS = 15000;
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 const relative = new Intl.RelativeTimeFormat("en");
 const main = document.querySelector("main");
 const live = document.querySelector("#live input");
 const stale = document.getElementById("stale");
+const PLACE = "pgsched place";
+let readAt = new Date();
 
 function inZone(text) {
   const instant = new Date(text);
@@ -59,43 +63,127 @@ function patch(old, fresh) {
   });
 }
 
-async function refresh() {
-  let cause = "The dashboard does not answer";
-  try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
-    if (response.status === 401) return location.reload();
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (response.ok || document.getElementById("problem")) {
-      const [fresh, focused] = [page.querySelector("main"), document.activeElement];
-      localise(fresh);
-      // Text that is selected is about to be copied.
-      if (getSelection().isCollapsed) patch(main, fresh);
-      if (document.activeElement !== focused) focused.focus({ preventScroll: true });
-      document.title = page.title;
-      stale.textContent = "";
-      return;
-    }
-    cause = page.querySelector("#problem h1")?.textContent ?? cause;
-  } catch {
-    // The banner says so, and the next turn tries again.
+// Says why the page is old, and since when. With no cause, it takes that back.
+function warn(cause, { mild = false, offer = "" } = {}) {
+  const since = readAt.toLocaleTimeString(undefined, { hourCycle: "h23" });
+  const warning = cause ? `${cause}. What you see is from ${since}. ` : "";
+  if (stale.textContent === warning + offer) return;
+  stale.classList.toggle("mild", mild);
+  stale.textContent = warning;
+  if (offer) {
+    const button = Object.assign(document.createElement("button"), { textContent: offer, onclick: reopen });
+    stale.append(button);
   }
-  const warning = `${cause}. What you see may be out of date.`;
-  if (stale.textContent !== warning) stale.textContent = warning;
+}
+
+function warnOfLogin() {
+  warn("You are no longer signed in", { offer: "Sign in again" });
+}
+
+// Unlike a reload, this never sends a form again.
+function reopen() {
+  location.replace(location.pathname + location.search);
+}
+
+// A redirect is never followed: it leads to someone else's login page.
+function fetchPage() {
+  return fetch(location.href, { redirect: "manual", signal: AbortSignal.timeout(30000) });
+}
+
+function isSelected() {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(main);
+}
+
+async function refresh() {
+  let response, page;
+  try {
+    response = await fetchPage();
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    return warn("The dashboard does not answer");
+  }
+  const fresh = page.querySelector('main[data-refresh="yes"]');
+  if (response.ok && fresh) return show(fresh, page.title);
+  // A page that is not ours is the login of the site that we are in.
+  if (response.ok || response.type === "opaqueredirect" || [401, 403].includes(response.status)) {
+    return warnOfLogin();
+  }
+  warn(page.querySelector("#problem h1")?.textContent ?? "The dashboard does not answer");
+}
+
+function show(fresh, title) {
+  // Text that is selected is about to be copied.
+  if (isSelected()) return warn("The page stands still while text is selected", { mild: true });
+  const focused = document.activeElement;
+  localise(fresh);
+  patch(main, fresh);
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true });
+  document.title = title;
+  readAt = new Date();
+  warn("");
+}
+
+// Waits for the next turn. A tab that comes back into view does not wait.
+function nextTurn() {
+  return new Promise((resolve) => {
+    setTimeout(resolve, REFRESH_MS);
+    document.onvisibilitychange = resolve;
+  });
 }
 
 async function keepFresh() {
   for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-    if (live.checked && !document.hidden) await refresh();
+    await nextTurn();
+    if (!live.checked) warn("Refresh is off", { mild: true });
+    else if (!document.hidden) await refresh();
   }
+}
+
+// The page that was wanted may be of any kind, so it is opened anew and not patched in.
+async function recover() {
+  for (;;) {
+    await nextTurn();
+    const response = await fetchPage().catch(() => null);
+    if (response && response.status < 500) return reopen();
+  }
+}
+
+function rememberPlace(event) {
+  if (!event.target.closest("a[data-action]")) return;
+  sessionStorage.setItem(PLACE, JSON.stringify({ path: location.pathname, top: scrollY }));
+}
+
+// The place is for the page that a confirmation leads back to, whether it was confirmed or not.
+function returnToPlace() {
+  const place = JSON.parse(sessionStorage.getItem(PLACE));
+  sessionStorage.removeItem(PLACE);
+  if (place?.path === location.pathname) scrollTo(0, place.top);
+}
+
+// What an action did is said once, and not again after a reload.
+function showAnswerOnce(answer) {
+  const address = new URL(location);
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+  setTimeout(() => answer.remove(), ANSWER_MS);
 }
 
 localise(main);
 if (live) {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   document.getElementById("zone").textContent = `Times in ${zone.replaceAll("_", " ")}`;
-  if (main.dataset.refresh === "yes") {
-    live.parentElement.hidden = false;
-    keepFresh();
-  }
 }
+if (main.dataset.refresh === "yes") {
+  live.parentElement.hidden = false;
+  keepFresh();
+  main.addEventListener("click", rememberPlace);
+  returnToPlace();
+} else if (main.dataset.refresh === "recover") {
+  recover();
+}
+if (document.getElementById("done")) showAnswerOnce(document.getElementById("done"));
+// Our forms may not lead to another site, so a redirect to a login there would pass unnoticed.
+document.addEventListener("securitypolicyviolation", (event) => {
+  if (event.effectiveDirective === "form-action") warnOfLogin();
+});

@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select key, nullif(tenant, '') as tenant_id from pgsched._occurrences where id = $id::bigint

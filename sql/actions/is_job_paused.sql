@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select paused from pgsched._jobs where name = (select pgsched._first_name($job::text))
