@@ -1,6 +1,7 @@
 """``pgsched dashboard``."""
 
 import ipaddress
+import re
 import socket
 from importlib.util import find_spec
 
@@ -9,6 +10,7 @@ import click
 from pgsched._cli import options
 from pgsched._db.dsn import Dsn
 from pgsched._values.errors import ConfigurationError
+from pgsched._values.quoting import quoted
 
 
 @click.command()
@@ -28,9 +30,21 @@ from pgsched._values.errors import ConfigurationError
     multiple=True,
     help="A name by which browsers reach it, besides localhost and IP addresses. Repeatable.",
 )
+@click.option(
+    "--root-path",
+    envvar="PGSCHED_DASHBOARD_ROOT_PATH",
+    metavar="PATH",
+    default="",
+    help="The prefix that a proxy strips from each address, such as /ops/jobs.",
+)
 @options.database_url
 def dashboard(
-    listen: str, read_only: bool, token: str | None, hosts: tuple[str, ...], url: str | None
+    listen: str,
+    read_only: bool,
+    token: str | None,
+    hosts: tuple[str, ...],
+    root_path: str,
+    url: str | None,
 ) -> None:
     """Serve the web dashboard. Any address but loopback needs a token."""
     host, port = options.address(listen)
@@ -38,6 +52,11 @@ def dashboard(
         raise click.UsageError(
             f"Other machines can reach {host}, so the dashboard needs a token. "
             "Set PGSCHED_DASHBOARD_TOKEN, or listen on 127.0.0.1."
+        )
+    root_path = _read_root_path(root_path)
+    if token is None and root_path:
+        raise click.UsageError(
+            "Behind a proxy, the dashboard needs a token. Set PGSCHED_DASHBOARD_TOKEN."
         )
     if not all(find_spec(name) for name in ("jinja2", "starlette", "uvicorn")):
         raise ConfigurationError(
@@ -54,9 +73,24 @@ def dashboard(
     shown = f"[{host}]" if ":" in host else host
     click.echo(f"The dashboard is at http://{shown}:{listener.getsockname()[1]}/")
     config = uvicorn.Config(
-        app, log_level="warning", server_header=False, ws="none", timeout_graceful_shutdown=3
+        app,
+        root_path=root_path,
+        log_level="warning",
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=3,
     )
     uvicorn.Server(config).run([listener])
+
+
+def _read_root_path(given: str) -> str:
+    path = given.strip().strip("/")
+    if path and not re.fullmatch(r"[\w~-][\w.~-]*(/[\w~-][\w.~-]*)*", path, re.ASCII):
+        raise click.UsageError(
+            "--root-path is only the path of the proxy's address, such as /ops/jobs. "
+            f"It may have letters, digits and -._~ between slashes. Got {quoted(given)}."
+        )
+    return path and f"/{path}"
 
 
 def _is_loopback(host: str) -> bool:

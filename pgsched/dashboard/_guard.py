@@ -41,7 +41,11 @@ _HEADERS = {
 
 class Guard:
     def __init__(
-        self, token: str | None, authorize: Authorize | None, hosts: Iterable[str], visitor: Visitor | None
+        self,
+        token: str | None,
+        authorize: Authorize | None,
+        hosts: Iterable[str],
+        visitor: Visitor | None,
     ) -> None:
         self._token = None if token is None else token.strip().encode()
         self._sessions = None if self._token is None else Sessions(self._token)

@@ -41,6 +41,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         here=local_path(request),
         read_only=request.app.state.read_only,
         signed_in=getattr(request.state, "pgsched_signed_in", False),
+        done=getattr(request.state, "pgsched_done", None),
         **values,
     )
     return HTMLResponse(page, status)
@@ -54,7 +55,7 @@ def problem(
     headers: Mapping[str, str] | None = None,
 ) -> Response:
     title = title or HTTPStatus(status).phrase.capitalize()
-    passing = status == 503 and request.method == "GET"
+    passing = status == 503
     response = render(request, "problem", status, title=title, message=message, passing=passing)
     response.headers.update(headers or {})
     return response

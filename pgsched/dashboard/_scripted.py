@@ -6,9 +6,8 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from pgsched._client import dismissal, operations, periods
-from pgsched._db.statements import Script, sql
-from pgsched._model.periods import read_period
+from pgsched._client import dismissal, operations
+from pgsched._db.statements import Script
 from pgsched._values.errors import InvalidRequestError
 from pgsched.dashboard import _pause_actions, _run_actions
 from pgsched.dashboard._confirmations import Confirmed, Target

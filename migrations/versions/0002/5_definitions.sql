@@ -2594,7 +2594,7 @@ begin
 end $$;
 
 create or replace function pgsched._request_listed(
-    p_kind text, p_job text, p_key text, p_tenant text, p_ids bigint[], p_by text, p_reason text, p_count bigint
+    p_kind text, p_job text, p_key text, p_tenant text, p_ids bigint[], p_by text, p_reason text
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan set jit = off as $$
 declare
     first_at timestamptz;
@@ -2602,7 +2602,10 @@ declare
     request bigint;
 begin
     if p_kind = 'rerun' then
-        select min(scheduled_at), max(scheduled_at) + interval '1 microsecond' into first_at, end_at
+        select min(scheduled_at), max(scheduled_at) + interval '1 microsecond',
+            case when count(schedule_key) = count(*) and min(schedule_key) = max(schedule_key) then min(schedule_key) end,
+            case when count(tenant_id) = count(*) and min(tenant_id) = max(tenant_id) then min(tenant_id) end
+        into first_at, end_at, p_key, p_tenant
         from pgsched.runs where id = any (p_ids);
         if first_at is null then
             raise exception 'Those runs are past their retention, so nothing was run again.' using errcode = 'PS003';
@@ -2616,7 +2619,7 @@ begin
         update pgsched._requests set work_ids = p_ids where id = request;
     end if;
     perform pgsched._audit(p_kind, p_job, p_key, p_tenant, p_by, p_reason,
-        jsonb_build_object('count', p_count, 'since', first_at, 'until', end_at), request);
+        jsonb_build_object('count', case when p_kind = 'rerun' then cardinality(p_ids) end, 'since', first_at, 'until', end_at), request);
     return request;
 end $$;
 
