@@ -1,7 +1,8 @@
 -- Each job's latest instants before a time, oldest first, with one word for what the history says.
 -- Steps from instant to instant through the index, and looks up the outcomes of at most $sample
 -- lanes of each, so the size of a fan-out does not matter. Where the sample cannot tell, the word
--- is "mixed". "recovered" means that every lane succeeded, but not at once. Locks: nothing.
+-- is "mixed". "recovered" means that every lane succeeded, but not at once. "gap" is the number of
+-- missed instants that end with this one. Locks: nothing.
 with recursive steps (job, scheduled_at, n) as (
     select job collate "C", coalesce($before::timestamptz, 'infinity'), 0 from unnest($jobs::text[]) job
     union all
@@ -10,19 +11,24 @@ with recursive steps (job, scheduled_at, n) as (
         select scheduled_at from pgsched.runs where job = s.job and scheduled_at < s.scheduled_at
         order by scheduled_at desc limit 1) earlier
     where s.n < $most::integer)
-select s.job, s.scheduled_at, case
-    when sample.runs = 0 then 'succeeded'
-    when sample.failed then 'failed'
-    when sample.runs = $sample::integer then 'mixed'
-    else coalesce(sample.other, 'recovered') end as word
+select s.job, s.scheduled_at, judged.*
 from steps s, lateral (
-    select count(*) as runs, bool_or(outcome = 'failed') as failed,
-        min(outcome) filter (where outcome <> 'succeeded') as other
-    from (
-        select lane.outcome from (
-            select schedule_key, tenant_id from pgsched.runs
-            where job = s.job and scheduled_at = s.scheduled_at and outcome <> 'succeeded'
-            limit $sample::integer) r,
-        pgsched._recorded_outcome(s.job, r.schedule_key, r.tenant_id, s.scheduled_at) lane) lanes) sample
+    with sample as materialized (
+        select schedule_key, tenant_id, case when occurrence_id is null then missed_count end as gap
+        from pgsched.runs
+        where job = s.job and scheduled_at = s.scheduled_at and outcome <> 'succeeded'
+        limit $sample::integer
+    ), lanes as materialized (
+        select lane.outcome from sample r,
+            lateral (select * from pgsched._recorded_outcome(s.job, r.schedule_key, r.tenant_id, s.scheduled_at)
+                     offset 0) lane
+        where case when r.tenant_id is null and lane.outcome = 'missed'
+                   then not pgsched._gap_was_filled(s.job, r.schedule_key, s.scheduled_at) else true end)
+    select max(gap) as gap, case
+        when count(*) = 0 then 'succeeded'
+        when exists (select from lanes where outcome = 'failed') then 'failed'
+        when count(*) = $sample::integer then 'mixed'
+        else coalesce((select min(outcome) from lanes where outcome <> 'succeeded'), 'recovered') end as word
+    from sample) judged
 where s.n > 0
 order by s.job, s.scheduled_at

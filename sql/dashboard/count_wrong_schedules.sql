@@ -1,0 +1,2 @@
+-- How many of a job's stored schedules cannot be planned. Locks: nothing.
+select count(*) as schedules from pgsched.schedules where job = $job::text and key is not null and error is not null

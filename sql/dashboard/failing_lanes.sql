@@ -1,0 +1,2 @@
+-- A job's failing lanes. Locks: nothing.
+select run_id, tenant_id, schedule_key, scheduled_at from pgsched.failing where job = $job::text
