@@ -1,6 +1,6 @@
 FROM python:3.13-slim
 
-COPY pyproject.toml README.md /src/
+COPY pyproject.toml README.md pgsched_pytest.py /src/
 COPY pgsched /src/pgsched
 COPY sql /src/sql
 COPY migrations /src/migrations

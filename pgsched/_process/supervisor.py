@@ -11,7 +11,18 @@ from collections.abc import Callable, Mapping
 from pgsched._process.protection import STOP_SIGNALS
 from pgsched._process.serving import PARENT
 
+COMMAND = [sys.executable, "-m", "pgsched"]  # manage.py puts its own here
+
 logger = logging.getLogger("pgsched")
+
+
+def start_worker(arguments: list[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """It stops by itself if this process dies."""
+    return subprocess.Popen(
+        [*COMMAND, "worker", *arguments],
+        env={**os.environ, **env, PARENT: str(os.getpid())},
+        start_new_session=True,  # so that Ctrl-C reaches it once, through here
+    )
 
 
 def supervise(count: int, arguments: Callable[[int], list[str]], env: Mapping[str, str]) -> int:
@@ -20,11 +31,7 @@ def supervise(count: int, arguments: Callable[[int], list[str]], env: Mapping[st
     stopping, status = False, 0
 
     def spawn(place: int) -> None:
-        children[place] = subprocess.Popen(
-            [sys.executable, "-m", "pgsched", "worker", *arguments(place)],
-            env={**os.environ, **env, PARENT: str(os.getpid())},
-            start_new_session=True,  # so that Ctrl-C reaches each of them once, through here
-        )
+        children[place] = start_worker(arguments(place), env)
         if stopping:  # the signal came while it was being started
             children[place].terminate()
 

@@ -1,23 +1,22 @@
-"""Jobs that use Django's ORM: the set-up, and the ``around_run`` that looks after connections."""
+"""The Django app, and what jobs need to use the ORM. It may be imported before Django is set up."""
 
 import os
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import quote, urlencode
 
-import django  # type: ignore[import-untyped]
+import django
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
-from django.apps import apps  # type: ignore[import-untyped]
-from django.conf import settings  # type: ignore[import-untyped]
-from django.db import connections, reset_queries  # type: ignore[import-untyped]
+from django.apps import apps
+from django.conf import settings
+from django.db import connections, reset_queries
 
 from pgsched._execution.execution import JobExecution
 from pgsched._values.errors import ConfigurationError
+from pgsched.django._database import database_url
 
 __all__ = ["database_url", "fresh_connections", "setup"]
 
 _VARIABLE = "DJANGO_SETTINGS_MODULE"
-_TLS_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
 
 
 def setup(settings_module: str | None = None) -> None:
@@ -30,19 +29,6 @@ def setup(settings_module: str | None = None) -> None:
         )
     if not apps.loading:  # which stays true once they have loaded
         django.setup()
-
-
-def database_url(alias: str = "default") -> str:
-    """The address, login and TLS options of one of Django's DATABASES, for ``Scheduler(url)``."""
-    if alias not in connections or connections[alias].vendor != "postgresql":
-        raise ConfigurationError(
-            f'DATABASES has no PostgreSQL database "{alias}". Name one, or give Scheduler a URL.'
-        )
-    given = connections.settings[alias]
-    query = {name.lower(): given[name] for name in ("HOST", "PORT", "USER", "PASSWORD")}
-    query |= {name: given["OPTIONS"].get(name) for name in _TLS_OPTIONS}
-    encoded = urlencode({name: value for name, value in query.items() if value}, quote_via=quote)
-    return f"postgresql:///{quote(given['NAME'], safe='')}?{encoded}"
 
 
 class _Run:
