@@ -1,6 +1,7 @@
 """The option ``--args``."""
 
 import json
+import sys
 from typing import Any
 
 import click
@@ -12,7 +13,7 @@ def _read(_context: click.Context, _parameter: click.Parameter, text: str | None
     if not text:
         return None
     if text.strip() == "-":
-        text = click.get_text_stream("stdin", "utf-8-sig").read()
+        text = sys.stdin.read().removeprefix("\ufeff")  # which Windows editors write
     try:
         return json.loads(text, object_pairs_hook=_without_doubles)
     except (ValueError, RecursionError) as error:

@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from pgsched._app.scheduler import Scheduler
-from pgsched._cli import confirming, options
+from pgsched._calendar.zones import TENANT
+from pgsched._cli import arguments, confirming, options
 from pgsched._cli.loading import load
 from pgsched._db import joined_migration, schema
 from pgsched._db.dsn import Dsn
@@ -192,28 +194,46 @@ def dev(app: str, log_format: str | None, log_level: str | None, url: str | None
 @click.argument("app")
 @click.argument("job")
 @options.tenant
+@arguments.args
+@click.option("--at", "--scheduled-at", metavar="TIME", help="A past instant to run it for.")
+@options.time_zone
 @confirming.yes
 @options.as_json
 @options.database_url
 def run(
-    app: str, job: str, tenant_id: str | None, yes: bool, as_json: bool, url: str | None
+    app: str,
+    job: str,
+    tenant_id: str | None,
+    args: Any,
+    at: str | None,
+    zone: str | None,
+    yes: bool,
+    as_json: bool,
+    url: str | None,
 ) -> None:
-    """Run one job now, in this process, and record it."""
+    """Run one job now, in this process, and record it. --at is in the job's zone."""
+    from pgsched._cli.endings import DONE
     from pgsched._cli.output import print_json, print_runs
     from pgsched._client.cautions import before_manual_run
 
     reap_orphans_if_first_process()
     scheduler = _load_and_log(app, url, None, None)
     scheduler._registry.require(job)
-    if scheduler._registry.outline(job).once_per:
+    outline = scheduler._registry.outline(job)
+    own_zone = "UTC" if outline.time_zone == TENANT else outline.time_zone
+    instant = options.instant(at, zone or own_zone) if at else None
+    if outline.once_per:
         # A job that no worker has declared has no scheduled run to lose.
         with scheduler._sync_client() as client, suppress(UnknownJobError):
-            confirming.confirm_run(client._run(before_manual_run(job, None, tenant_id)), agreed=yes)
+            cautions = client._run(before_manual_run(job, None, tenant_id, instant))
+            confirming.confirm_run(cautions, agreed=yes)
     with Exporting(prometheus=False) as exporting:
-        run_now = partial(scheduler.run_now, job, tenant_id=tenant_id)
+        run_now = partial(
+            scheduler.run_now, job, tenant_id=tenant_id, args=args, scheduled_at=instant
+        )
         done = asyncio.run(with_telemetry(scheduler, exporting, run_now))
     if as_json:
         print_json(done)
     elif len(done.tenant_runs) <= 50:
-        print_runs(done.tenant_runs or [done], "UTC")
-    leave(0 if done.outcome in ("succeeded", "skipped", "skipped-done") else 1)
+        print_runs(done.tenant_runs or [done], zone or "UTC")
+    leave(0 if all(each.outcome in DONE for each in (done, *done.tenant_runs)) else 1)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pgsched._calendar.units import TICK
 from pgsched._explain.lane_history import LaneHistory, VerdictGroup
 from pgsched._explain.pauses import PauseInForce
+from pgsched._model.arguments import INVALID_ARGS
 
 START_A_WORKER = "pgsched worker APP"
 _NEVER_RAN = ("missed", "cancelled", "skipped-overlap")
@@ -23,6 +24,9 @@ class Repairs:
         never_ran = [group for group in groups if group.verdict in _NEVER_RAN]
         if never_ran and self._can_backfill(at, never_ran[0].origin):
             return self._backfill(at)  # it takes in the failed too
+        misfits = [group for group in groups if group.error_code == INVALID_ARGS]
+        if misfits and self._can_backfill(at, misfits[0].origin):
+            return self._backfill(at)  # a re-run would have the same arguments, and not mended ones
         if any(group.verdict == "failed" for group in groups):
             since, until = self._period_of_only(at)
             return command("rerun", lane.job, since=since, until=until, tenant=lane.tenant_id)

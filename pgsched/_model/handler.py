@@ -21,6 +21,8 @@ _EXECUTION_TYPE = re.compile(
     r"""(?:[\w.]*(?:Optional|Union|Annotated)\[|ForwardRef\(|None\s*[|,]\s*|['"])*"""
     r"(?:\w+\.)*JobExecution\b"
 )
+# The X of JobExecution[X], unless JSON could give it.
+_ARGS_TYPE = re.compile(r"JobExecution\[(?:\w+\.)*+(?!(?:Any|Dict|Mapping)\b)([A-Z]\w*)\]")
 _WRAP_IT = "To call it with nothing, declare `lambda: handler()` in its place."
 
 
@@ -31,6 +33,7 @@ class HandlerShape(NamedTuple):
     keyword: str | None = None  # the execution is passed under this name, not by position
     wraps_async: bool = False  # there is an `async def` behind a plain decorator
     may_not_want_execution: bool = False  # it is given one, but its signature may mislead
+    expected_args: str | None = None  # the class that its annotation gives the arguments
 
     def call(self, handler: Handler, execution: object) -> Any:
         """Call the handler, with the execution if it takes one."""
@@ -75,7 +78,9 @@ def read_handler(handler: Handler) -> HandlerShape:
     if receiver is not None:
         by_position = receiver is parameters[0] and receiver.kind in _POSITIONAL
         is_guess = not _asks_for_execution(receiver)
+        expected = _ARGS_TYPE.search(inspect.formatannotation(receiver.annotation))
         shape = shape._replace(
+            expected_args=expected[1] if expected else None,
             takes_execution=True,
             keyword=None if by_position else receiver.name,
             warnings=_warnings(parameters, is_decorated) if is_guess else (),

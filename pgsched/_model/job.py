@@ -25,7 +25,7 @@ from pgsched._values.readers import (
     read_length,
     refuse_unknown,
 )
-from pgsched._values.warnings import DeclarationWarning, collecting_warnings
+from pgsched._values.warnings import DeclarationWarning, collecting_warnings, warn
 
 MAX_NAME_LENGTH = 128
 _MOST_COUNTED = 1_000_000
@@ -106,8 +106,8 @@ class Job:
             with collecting_warnings() as warnings:
                 self._read_timing()
                 self._read_options()
-            self._check_together()
-            self._check_args_type()
+                self._check_together()
+                self._check_args_type()
         except DeclarationError as error:
             raise error.about(f'Job "{name}"') from None
         warnings += [DeclarationWarning("HANDLER_SIGNATURE", text) for text in self._shape.warnings]
@@ -186,6 +186,12 @@ class Job:
 
     def _check_args_type(self) -> None:
         if self._args_type is None:
+            if expected := self._shape.expected_args:
+                warn(
+                    "HANDLER_SIGNATURE",
+                    f"the handler expects JobExecution[{expected}], but its arguments will be "
+                    f"plain JSON. Add args_type={expected}.",
+                )
             return
         if self.isolation and "<" in self._args_type.cls.__qualname__:
             raise DeclarationError(

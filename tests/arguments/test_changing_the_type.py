@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import re
+import shlex
 import sys
 from datetime import date
+from uuid import UUID
 
 import pytest
 from typed_app import Report
@@ -98,3 +101,16 @@ def test_a_type_checker_knows_the_arguments(spawn, write, request):
     assert process.wait(170) == 1
     assert '"Args" has no attribute "mnoth"' in process.output
     assert "Found 1 error" in process.output
+
+
+async def test_the_repair_that_why_gives_runs_with_the_mended_arguments(start, client, cli, db):
+    await start(Job("a.job", lambda e: e.args.day, args_type=Report))
+    at = db.value("select date_trunc('second', now())")
+    db.execute("select pgsched.schedule('a.job', 'k', args => '{}', at => %s)", at)
+    await eventually(lambda: db.column("select error_code from pgsched.runs") == ["INVALID_ARGS"])
+    await client.schedule("a.job", "k", at=at, args=Report(UUID(int=1), date(2026, 3, 2)))
+    said = await asyncio.to_thread(cli, "why", "a.job", "--key=k", f"--at={at.isoformat()}")
+    assert "args.account is missing" in said.stdout
+    repair = shlex.split(re.search(r"pgsched (backfill .*)", said.stdout)[1])
+    assert (await asyncio.to_thread(cli, *repair, "--wait")).returncode == 0
+    assert db.value("select result from pgsched.runs where outcome = 'succeeded'") == "2026-03-02"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 import msgspec
@@ -15,8 +15,8 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr
 from typed_app import Format, Line, LineModel, Report, ReportDict, ReportModel, describe_args
 
-from pgsched import DeclarationError, InvalidRequestError, Job, Retry, Scheduler
-from pgsched.testing import execution
+from pgsched import DeclarationError, InvalidRequestError, Job, JobExecution, Retry, Scheduler
+from pgsched.testing import ManualJobScheduler, execution
 from support import eventually
 
 ACCOUNT, DAY = UUID(int=7), date(2026, 3, 2)
@@ -254,3 +254,24 @@ def test_a_program_with_no_types_imports_none_of_the_libraries(spawn):
     )
     process = spawn(sys.executable, "-c", program)
     assert (process.wait(), process.output) == (0, "set()\n")
+
+
+@pytest.mark.parametrize(
+    ("annotation", "options", "is_warned"),
+    [
+        (JobExecution[Report], {}, True),
+        ("JobExecution[Report]", {}, True),
+        (JobExecution[Report], {"args_type": Report}, False),
+        (JobExecution[dict[str, int]], {}, False),
+        (JobExecution[Any], {}, False),
+        (JobExecution, {}, False),
+    ],
+)
+async def test_an_annotation_without_args_type_is_warned_of(annotation, options, is_warned, caplog):
+    def handler(run: annotation):
+        return run.job
+
+    scheduler = ManualJobScheduler()
+    scheduler.register(Job("a.job", handler, **options))
+    async with scheduler:
+        assert ("Add args_type=Report" in caplog.text) == is_warned
