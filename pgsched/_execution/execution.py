@@ -139,7 +139,8 @@ class JobExecution(Generic[_Args]):
 
     @property
     def logger(self) -> logging.Logger:
-        return logging.getLogger(f"pgsched.jobs.{self.job}")
+        log = self._attempt.log
+        return logging.getLogger(f"pgsched.jobs.{self.job}") if log is None else log.logger
 
     @property
     def signal(self) -> AbortSignal:

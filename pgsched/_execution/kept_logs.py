@@ -5,7 +5,7 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pgsched._values.text import storable
 
@@ -73,12 +73,22 @@ class _RunLogger(logging.Logger):
         self.parent = self._real = logging.getLogger(name)
         self._log = log
 
+    def __getattr__(self, name: str) -> Any:
+        """What a program's own class of logger adds."""
+        return getattr(logging.getLogger(self.name), name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return logging.getLogger, (self.name,)
+
     def isEnabledFor(self, level: int) -> bool:
         return level >= logging.INFO or super().isEnabledFor(level)
 
     def handle(self, record: logging.LogRecord) -> None:
-        if not self._real.filter(record):
+        passed: object = self._real.filter(record)
+        if not passed:
             return
+        if isinstance(passed, logging.LogRecord):  # from Python 3.12, a filter may replace it
+            record = passed
         if super().isEnabledFor(record.levelno) and not self._real.disabled:
             super().handle(record)
         else:
