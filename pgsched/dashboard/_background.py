@@ -35,7 +35,7 @@ def last_reading(
     request: Request, script: Callable[..., Script[_Value]], *arguments: Hashable, rest: float = 0
 ) -> Reading[_Value]:
     """What ``script(*arguments)`` last gave. It is run again at most every ``rest`` seconds."""
-    background: Background = request.app.state.large_instants
+    background: Background = request.app.state.background
     return background.last(request, (script, arguments), rest)
 
 

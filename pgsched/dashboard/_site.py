@@ -17,9 +17,9 @@ from pgsched._client.client import Client
 from pgsched._db.passwords import PasswordFunction
 from pgsched._values.errors import PgschedError
 from pgsched.dashboard import _actions, _pages
+from pgsched.dashboard._background import Background
 from pgsched.dashboard._errors import explain
 from pgsched.dashboard._guard import Authorize, Guard, Visitor
-from pgsched.dashboard._large_instants import LargeInstants
 from pgsched.dashboard._rendering import link
 
 
@@ -42,23 +42,19 @@ def create_app(
     """
     guard = Guard(token, authorize, allowed_hosts, visitor)
     client = Client(url, password=password)
-    large_instants = LargeInstants()
+    background = Background()
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
         async with client:
             yield
-            large_instants.stop()
+            background.stop()
 
     app = Starlette(
         routes=[
-            Route("/", _pages.overview),
-            Route("/jobs/{name}", _pages.job),
+            *_pages.ROUTES,
             Route("/jobs/{name}/{action}", _actions.confirm),
             Route("/jobs/{name}/{action}", _actions.perform, methods=["POST"]),
-            Route("/runs/{id}", _pages.run),
-            Route("/schedules", _pages.schedules),
-            Route("/workers", _pages.workers),
             Route("/sign-in", guard.show_sign_in),
             Route("/sign-in", guard.sign_in, methods=["POST"]),
             Route("/sign-out", guard.sign_out, methods=["GET", "POST"]),
@@ -74,7 +70,7 @@ def create_app(
     )
     app.router.redirect_slashes = False
     app.state.client, app.state.guard, app.state.read_only = client, guard, read_only
-    app.state.large_instants = large_instants
+    app.state.background = background
     return app
 
 
