@@ -115,7 +115,7 @@ def _follow(attempt: Attempt, answer: Answer) -> None:
     if answer.outcome == "deferred":
         ended = datetime.fromtimestamp((attempt.start or 0) + (attempt.took or 0), UTC)
         try:
-            attempt.retry_in = answer.wait(ended)
+            attempt.retry_in = answer.wait(ended, attempt.number)
         except InvalidAnswer as refusal:
             fail_with(attempt, Raised.of(attempt.job, refusal))
             return

@@ -17,7 +17,8 @@ from pgsched._values.quoting import quoted
 
 LONGEST_DEFERRAL = timedelta(days=366)
 # A deferred run goes behind the work that is due already. With no wait it would keep its place.
-_SHORTEST_WAIT = 0.001  # seconds
+# This least wait doubles with each attempt, so that Defer(0) cannot spin and fill the history.
+_FIRST_LEAST_WAIT, _MOST_DOUBLINGS, _LONGEST_LEAST_WAIT = 0.001, 10, 1.0  # seconds
 _CODE = re.compile(r"[A-Z0-9][A-Z0-9_.-]{0,99}")
 
 
@@ -71,10 +72,11 @@ class Answer:
             return Answer("deferred", str(deferrals[0]), tuple(d.until for d in deferrals))
         return Answer("skipped", str(answers[0]))
 
-    def wait(self, now: datetime) -> float:
+    def wait(self, now: datetime, attempt: int) -> float:
         """Seconds until a deferred run starts again. Past the limit it raises InvalidAnswer."""
         waits = (until - now if isinstance(until, datetime) else until for until in self.untils)
-        return max(_within_limit(max(waits)).total_seconds(), _SHORTEST_WAIT)
+        least: float = _FIRST_LEAST_WAIT * 2 ** min(attempt - 1, _MOST_DOUBLINGS)
+        return max(_within_limit(max(waits)).total_seconds(), min(least, _LONGEST_LEAST_WAIT))
 
 
 def deferral_expires(now: datetime, wait: float, last_moment: datetime | None) -> bool:

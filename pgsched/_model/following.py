@@ -1,7 +1,7 @@
 """The rules for a job that follows another. The other job is its *upstream*."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -53,6 +53,11 @@ def releases(outcome: str | None, *, in_round: bool) -> bool:
     ``in_round`` is for a follower that waits for every tenant.
     """
     return outcome in ("succeeded", "skipped-done") or (in_round and outcome == "skipped")
+
+
+def round_releases(outcomes: Iterable[str | None], blocking: Collection[str]) -> bool:
+    """Paused tenants block nothing, but a round in which nobody got through is no success."""
+    return not blocking and any(releases(outcome, in_round=True) for outcome in outcomes)
 
 
 def count_lanes(at: datetime | None, outcomes: Mapping[str | None, int]) -> Upstream:

@@ -24,6 +24,10 @@ def planned_too_late(missed: str, cause: str | None = None) -> str:
     return f'{cause} The policy is missed="{missed}".'
 
 
+def could_not_plan(error: str) -> str:
+    return f"A worker was there, but could not plan it. {error.rstrip('.')}."
+
+
 def paused_after_failures(failures: int, last_error: str) -> str:
     count = f"{failures} failure{'s' if failures > 1 else ''}"
     return f"Paused after {count} in a row. The last: {last_error[:300]}"

@@ -36,6 +36,18 @@ class Sighting(NamedTuple):
 
     present_since: datetime
     due_since: datetime
+    failure: str | None = None  # why planning last failed
+    failed_until: datetime | None = (
+        None  # it may have kept the instants up to this from being planned
+    )
+
+    def why_late(self, instant: datetime) -> str | None:
+        """None if no worker was there."""
+        if instant < self.present_since:
+            return None
+        if self.failure and self.failed_until and instant <= self.failed_until:
+            return reasons.could_not_plan(self.failure)
+        return reasons.WORKER_WAS_BUSY
 
 
 class Advance(NamedTuple):
@@ -202,8 +214,7 @@ class Plan:
         cause = schedule.row["error"]
         if cause is None and schedule.history and gap.first <= schedule.row["checkpoint"]:
             cause = reasons.MOVED_INTO_THE_PAST
-        if cause is None and gap.first >= self._sighting.present_since:
-            cause = reasons.WORKER_WAS_BUSY
+        cause = cause or self._sighting.why_late(gap.first)
         return reasons.planned_too_late(schedule.policy.missed, cause)
 
     def _advance(

@@ -164,6 +164,11 @@ class Followed:
             if not releases(row["outcome"], in_round=True)
             for tenant in row["tenants"]
         ]
+        if blocking and outcomes["skipped-upstream"]:
+            rows = yield from self._about_round("list_skipping_tenants", wait, tenants=blocking)
+            if skipping := {row["tenant_id"] for row in rows}:
+                blocking = [tenant for tenant in blocking if tenant not in skipping]
+                outcomes.update({"skipped": len(skipping), "skipped-upstream": -len(skipping)})
         if blocking:
             blocking = list((yield from self._directory.find(blocking)))
         if passed_over := (yield from self._passed_over(wait)):

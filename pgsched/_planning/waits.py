@@ -86,6 +86,8 @@ def _decide_lane(wait: Wait, upstream: str, decisions: "_Decisions") -> None:
         goes = releases(outcome, in_round=False)
         reason = None if goes else following.lane_did_not_succeed(upstream, at, outcome)
         decisions.ended(wait, count_lanes(at, {outcome: 1}), reason)
+        if wait["was_skipped"] and outcome in ("skipped", "skipped-upstream"):
+            decisions.pass_skip_on(wait)
     elif outcome == "succeeded":  # after complete(on=), the handler ends with no further run
         decisions.sleep(wait, _NEXT_POLL)
     elif wait["upstream_state"] == "running":  # its transaction may be older than the follower
@@ -101,7 +103,7 @@ def _decide_round(
         decisions.sleep_a_while(wait)
     else:
         at, (outcomes, blocking) = wait["upstream_at"], (yield from followed.result_of(wait))
-        goes = outcomes and not blocking
+        goes = following.round_releases(outcomes, blocking)
         reason = None if goes else following.tenants_did_not_succeed(followed.name, at, blocking)
         decisions.ended(wait, count_lanes(at, outcomes), reason)
 
@@ -116,6 +118,7 @@ class _Decisions:
         self._sleeping: defaultdict[timedelta | None, list[int]] = defaultdict(list)
         self._skipped: dict[int, str] = {}
         self._deleted: list[int] = []
+        self._passed_on: list[int] = []
         self._entries: list[Entry] = []
 
     def sleep(self, wait: Wait, length: timedelta | None) -> None:
@@ -125,6 +128,10 @@ class _Decisions:
     def sleep_a_while(self, wait: Wait) -> None:
         length = (self._now - wait["scheduled_at"]) * _SLEEP_FOR_AGE
         self.sleep(wait, min(max(length, _SHORTEST_SLEEP), _LONGEST_SLEEP))
+
+    def pass_skip_on(self, wait: Wait) -> None:
+        """A repair that raises Skip leaves this wait skipped, and may release a round below it."""
+        self._passed_on.append(wait["id"])
 
     def ended(self, wait: Wait, upstream: Upstream, reason: str | None) -> None:
         """The upstream has ended. ``reason`` says why that does not release the follower."""
@@ -175,6 +182,8 @@ class _Decisions:
                 ids=list(skipped), reasons=list(skipped.values())
             )
             written.runs += [row["id"] for row in rows]
+        if self._passed_on:
+            yield sql("following/pass_skips_on")(ids=self._passed_on)
         if self._deleted:
             yield sql("following/delete_waits")(ids=self._deleted)
         if self._entries:

@@ -44,7 +44,8 @@ class FanOut(Loop):
         self._singly_until = 0.0
 
     async def step(self, now: datetime | None = None) -> float:
-        planned = await self._plan_schedule(now)
+        with self._watch.noting_failure():
+            planned = await self._plan_schedule(now)
         if planned:
             self._wake_planner()  # it has yet to learn of the schedule's next instant
         triggered = await self._requests.take_one("trigger", now)

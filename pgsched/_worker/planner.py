@@ -57,6 +57,10 @@ class Planner(Loop):
         self._prepared: datetime | None = None  # the last instant that was planned ahead
 
     async def step(self, now: datetime | None = None) -> float:
+        with self._watch.noting_failure():
+            return await self._plan_what_is_due(now)
+
+    async def _plan_what_is_due(self, now: datetime | None) -> float:
         peek = call(
             "_peek_v2",
             p_manifest=self._membership.manifest,

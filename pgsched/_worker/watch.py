@@ -1,8 +1,11 @@
 """Since when a worker has been there to plan, and since when it has known of work that is due."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from pgsched._planning.plans import Sighting
+from pgsched._worker.faults import error_text
 
 _LONGEST_STEP = 5.0  # seconds, beyond its sleep, for which a planner that is working may not look
 
@@ -18,6 +21,19 @@ class Watch:
         self._looked_at: datetime | None = None
         self._present_since: datetime | None = None
         self._due_since: datetime | None = None
+        self._failure: str | None = None
+        self._failed_until: datetime | None = None
+
+    @contextmanager
+    def noting_failure(self) -> Iterator[None]:
+        """A read-only database lets the planner look, and refuses only its writing."""
+        try:
+            yield
+        except Exception as error:
+            if self._looked_at is not None:
+                self._failure = error_text(error)
+                self._failed_until = self._looked_at + self._longest_gap
+            raise
 
     def looked(self, now: datetime, *, found_work: bool) -> None:
         if not self._was_there(now):
@@ -28,7 +44,8 @@ class Watch:
     def sighting(self, now: datetime) -> Sighting:
         if self._present_since is None or not self._was_there(now):
             return Sighting(now, now)
-        return Sighting(self._present_since, min(self._due_since or now, now))
+        due_since = min(self._due_since or now, now)
+        return Sighting(self._present_since, due_since, self._failure, self._failed_until)
 
     def _was_there(self, now: datetime) -> bool:
         return self._looked_at is not None and abs(now - self._looked_at) <= self._longest_gap

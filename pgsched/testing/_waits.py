@@ -35,6 +35,10 @@ class Wait:
         return self.upstream.jobs[0].name
 
     @property
+    def own_run(self) -> tuple[str, str | None, datetime]:
+        return self.follower, self.occurrence.tenant_id, self.occurrence.scheduled_at
+
+    @property
     def is_for_every_tenant(self) -> bool:
         return self.upstream.jobs[0].tenancy == "per-tenant" and not self.policy.per_tenant
 
@@ -52,6 +56,7 @@ class Waits:
         self.open: dict[Occurrence, Wait] = {}  # also those that a repair may have released
         self._to_judge: dict[Wait, None] = {}
         self._by_run: dict[tuple[str, str | None, datetime], list[Wait]] = defaultdict(list)
+        self._by_own_run: dict[tuple[str, str | None, datetime], Wait] = {}
 
     def of(self, job: str) -> list[Wait]:
         """Those of a follower that are unfinished."""
@@ -60,12 +65,14 @@ class Waits:
     def add(self, wait: Wait) -> None:
         self.open[wait.occurrence] = wait
         self._to_judge[wait] = None
+        self._by_own_run[wait.own_run] = wait
         for key in _runs_awaited(wait):
             self._by_run[key].append(wait)
 
     def remove(self, wait: Wait) -> None:
         self.set_aside(wait)
         wait.occurrence.cancel_timers()
+        self._by_own_run.pop(wait.own_run, None)
         for key in _runs_awaited(wait):
             self._by_run[key].remove(wait)
             if not self._by_run[key]:
@@ -77,12 +84,16 @@ class Waits:
         self._to_judge.pop(wait, None)
 
     def record(self, run: JobRun) -> None:
-        if run.origin in _NOT_FOLLOWED or run.will_retry:
-            return
-        for wait in self._by_run.get((run.job, run.tenant_id, run.scheduled_at), ()):
-            if not wait.was_skipped or releases(run.outcome, in_round=wait.is_for_every_tenant):
+        if run.origin not in _NOT_FOLLOWED and not run.will_retry:
+            self._wake(run.job, run.tenant_id, run.scheduled_at, run.outcome)
+
+    def _wake(self, job: str, tenant: str | None, instant: datetime, outcome: str) -> None:
+        for wait in self._by_run.get((job, tenant, instant), ()):
+            if not wait.was_skipped or releases(outcome, in_round=wait.is_for_every_tenant):
                 self.open[wait.occurrence] = wait
                 self._to_judge[wait] = None
+            elif outcome == "skipped":  # it stays skipped, but a round below it may now go on
+                self._wake(*wait.own_run, outcome)
 
     def judge_all_again(self) -> None:
         self._to_judge = dict.fromkeys(self.open.values())
@@ -139,22 +150,35 @@ class Waits:
         outcomes: Counter[str | None] = Counter()
         blocking: list[str] = []
         for job, tenant, instant in _runs_awaited(wait):
-            runs = self._outcomes.runs_at((job, tenant), instant)
-            run = deciding_run(each for each in runs if each.origin not in _NOT_FOLLOWED)
+            outcome = self._outcome(job, tenant, instant)
+            if in_round and self._raised_skip(job, tenant, instant):
+                outcome = "skipped"
             counts = self._counts(wait, tenant, now, instant)
             # Where an instant was planned, a tenant with no run has joined since.
             has_joined = in_round and (job, instant) in self._outcomes.planned
-            if run is not None or (counts and not has_joined):
-                outcome = run.outcome if run else None
+            if outcome is not None or (counts and not has_joined):
                 outcomes[outcome] += 1
                 if counts and not releases(outcome, in_round=in_round):
                     blocking.append(tenant or "")
         refusal = None
-        if in_round and (blocking or not outcomes):
+        if in_round and not following.round_releases(outcomes, blocking):
             refusal = following.tenants_did_not_succeed(wait.job, at, blocking)
         elif blocking:
             refusal = following.lane_did_not_succeed(wait.job, at, next(iter(outcomes)))
         return Verdict(count_lanes(at, outcomes), refusal)
+
+    def _outcome(self, job: str, tenant: str | None, instant: datetime) -> str | None:
+        runs = self._outcomes.runs_at((job, tenant), instant)
+        run = deciding_run(each for each in runs if each.origin not in _NOT_FOLLOWED)
+        return run and run.outcome
+
+    def _raised_skip(self, job: str, tenant: str | None, instant: datetime) -> bool:
+        """Whether the tenant did, in this job or further up the chain."""
+        outcome = self._outcome(job, tenant, instant)
+        if outcome == "skipped-upstream" and (wait := self._by_own_run.get((job, tenant, instant))):
+            instants = wait.awaited.lanes.get(tenant, ())
+            return any(self._raised_skip(wait.job, tenant, each) for each in instants)
+        return outcome == "skipped"
 
 
 def _runs_awaited(wait: Wait) -> Iterator[tuple[str, str | None, datetime]]:
