@@ -15,6 +15,7 @@ from pgsched.dashboard._confirmations import (
     Target,
     counted,
 )
+from pgsched.dashboard._failures import Selection, failed_lanes
 from pgsched.dashboard._input import instant, number
 
 
@@ -40,7 +41,7 @@ def _shown(target: Target) -> Script[tuple[Rows, str]]:
         until = instant(query, "until") or (yield from operations.find_job(target.job)).now
         period = operations.require_period(since, until)
         return (yield from _of_period(target, "failed", *period)), "failed"
-    return (yield sql("actions/list_failing")(job=target.job, tenant_id=target.tenant)), "failed"
+    return (yield from failed_lanes(Selection.read(target.job, query))), "failed"
 
 
 def _of_period(target: Target, outcome: str, since: datetime, until: datetime) -> Script[Rows]:
@@ -68,9 +69,7 @@ def _reach_of_dismissal(target: Target) -> Script[Reach]:
     if "missed" in target.query:
         rows = yield sql("actions/list_missed")(job=target.job)
         return _reach(rows, missed=True, one_offs=sum(row["one_off"] for row in rows))
-    return _reach(
-        (yield sql("actions/list_failing")(job=target.job, tenant_id=target.tenant)), missed=False
-    )
+    return _reach((yield from failed_lanes(Selection.read(target.job, target.query))), missed=False)
 
 
 def _dismiss(target: Target, confirmed: Confirmed) -> Script[Answer]:

@@ -92,7 +92,11 @@ async def test_a_re_run_leaves_out_other_days_later_failures_and_what_was_mended
     await stage.tick()
     assert lanes(db, "origin = 'rerun'") == ["a/4", "b/3"]
     (row,) = db.rows("select * from pgsched.audit where action = 'rerun'")
-    assert (row["actor"], row["reason"], row["details"]["count"]) == ("dashboard", "card updated", 3)
+    assert (row["actor"], row["reason"], row["details"]["count"]) == (
+        "dashboard",
+        "card updated",
+        3,
+    )
 
 
 @pytest.mark.parametrize(("tenant", "key"), [("a", None), ("a", "k"), (None, "k"), (None, None)])
