@@ -22,6 +22,7 @@ _MODULES = {
     "operating": ("trigger", "backfill", "rerun", "reopen", "dismiss", "forget"),
     "storing": ("schedule", "unschedule"),
     "pausing": ("pause", "resume", "cancel"),
+    "erasing": ("erase-tenant",),
     "calendar": ("next",),
     "checking": ("check",),
     "comparing": ("diff",),

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, TypeVar, Unpack
 
 from pgsched._calendar.timing_options import ScheduleOptions
-from pgsched._client import dismissal, operations, periods, readings
+from pgsched._client import dismissal, erasure, operations, periods, readings
 from pgsched._client.operations import Key
 from pgsched._db.statements import Script
 from pgsched._model.records import JobRun, JobStatus, Request, Schedule, Submission
@@ -375,8 +375,28 @@ class Calls:
         script = dismissal.dismiss(job, key, tenant_id=tenant_id, on=on, by=by, reason=reason)
         return await self._run(script, on)
 
+    async def erase_tenant(
+        self, tenant_id: str, *, on: Any = None, by: str | None = None, reason: str | None = None
+    ) -> int:
+        """Ask the workers to erase a tenant that has left: its work, history, periods and archive.
+
+        If a directory still lists the tenant, the request ends with an ``error``, and nothing is
+        erased. It cannot be undone.
+
+        Args:
+            tenant_id: The tenant.
+            on: An open transaction of yours. The change commits or rolls back with it.
+            by: Who asks, for the audit. The default is the database role.
+            reason: Why, for the audit.
+
+        Returns:
+            A request id, for ``get``. The id is gone once that has finished with no ``error``.
+        """
+        script = erasure.erase_tenant(tenant_id, by=by, reason=reason)
+        return await self._run(script, on)
+
     async def get(self, id: int) -> Request:
-        """Read how far a trigger, backfill, re-run or cancellation has come.
+        """Read how far a trigger, backfill, re-run, cancellation or erasure has come.
 
         Args:
             id: The request id that the call gave.

@@ -32,7 +32,7 @@ JobState = Literal[
     "healthy",
     "disabled",
 ]
-RequestKind = Literal["trigger", "backfill", "rerun", "cancel", "unschedule"]
+RequestKind = Literal["trigger", "backfill", "rerun", "cancel", "unschedule", "erase"]
 RequestState = Literal["pending", "waiting", "running", "finished"]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -137,7 +137,7 @@ class Schedule:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """A trigger, backfill, re-run or cancellation, and how far it has come.
+    """A trigger, backfill, re-run, cancellation or erasure, and how far it has come.
 
     ``state`` is pending, waiting, running or finished. ``planned`` is None until a worker has made
     all the occurrences. ``progress`` is what one that is unfinished last saved.

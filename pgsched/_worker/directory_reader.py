@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 
 from pgsched._db.failures import StatementError
 from pgsched._db.pool import Connection, Pool
-from pgsched._planning.directory import READ_TIMEOUT, Directory, TenantTable
+from pgsched._planning.directory import READ_TIMEOUT, Directory, TenantTable, describe_directory
 from pgsched._planning.listing import Listing
 from pgsched._values.errors import ConfigurationError
 
@@ -17,6 +17,7 @@ _IDLE_TIMEOUT = 15
 class DirectoryReader:
     def __init__(self, directory: Directory, pool: Pool) -> None:
         self.is_in_code = not isinstance(directory, TenantTable)
+        self.description = describe_directory(directory)
         self._directory, self._pool = directory, pool
         self._reading = asyncio.Lock()
 

@@ -7,6 +7,7 @@ from pgsched._db.statements import call, sql
 from pgsched._execution import telemetry
 from pgsched._model.policy import Policy
 from pgsched._model.settings import Settings
+from pgsched._worker.archive import remove_runs
 from pgsched._worker.faults import FaultLog
 from pgsched._worker.loop import Loop
 from pgsched._worker.membership import Membership
@@ -32,12 +33,12 @@ class Retention(Loop):
             if lock["locked"]:
                 await connection.fetch(sql("following/tidy_waits")(now=now), _DEADLINE)
                 delete = sql("maintenance/delete_old_runs")(most=BATCH, now=now)
-                (row,) = await connection.fetch(delete, _DEADLINE)
+                removed = await remove_runs(connection, delete, _DEADLINE)
                 await connection.fetch(sql("maintenance/tidy_side_tables")(now=now), _DEADLINE)
                 await connection.fetch(call("_tidy_problems"), _DEADLINE)
                 delete = sql("audit/delete_old_entries")(most=BATCH, now=now)
                 await connection.fetch(delete, _DEADLINE)
-                if row["deleted"] == BATCH:
+                if removed == BATCH:
                     return _BETWEEN_BATCHES
         return self._pause()
 

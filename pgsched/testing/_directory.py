@@ -31,16 +31,24 @@ async def targets_of(
     timed_by = timed_by or job
     if job.tenancy == "global":
         return [Target(tenant_id, None, timed_by.time_zone)]
+    spellings = await _spellings(tenants)
+    if timed_by._timing is None or timed_by._timing.calendar != TENANT:
+        calendars = None
+    ids = [tenant_id] if tenant_id else spellings
+    return list(map(_checked, pick(spellings, ids, timed_by.time_zone, calendars)))
+
+
+async def is_listed(tenants: Tenants, tenant_id: str) -> bool:
+    return tenant_id in await _spellings(tenants)
+
+
+async def _spellings(tenants: Tenants) -> dict[str, str]:
     if isinstance(tenants, Iterable):
         given = [each if isinstance(each, Tenant) else Tenant(each) for each in tenants]
         rows = [(tenant.id, tenant.time_zone, tenant.calendar) for tenant in given]
     else:
         rows = await read_tenants_with_calendars(tenants)
-    spellings = {"" if id is None else str(id): spell(zone, name) for id, zone, name in rows}
-    if timed_by._timing is None or timed_by._timing.calendar != TENANT:
-        calendars = None
-    ids = [tenant_id] if tenant_id else spellings
-    return list(map(_checked, pick(spellings, ids, timed_by.time_zone, calendars)))
+    return {"" if id is None else str(id): spell(zone, name) for id, zone, name in rows}
 
 
 def _checked(target: Target) -> Target:

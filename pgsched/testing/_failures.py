@@ -8,7 +8,7 @@ from pgsched._model.job import Job
 from pgsched._model.lane_outcomes import decides
 from pgsched._model.records import JobRun
 from pgsched.testing._audit import Audit
-from pgsched.testing._occurrence import Lane
+from pgsched.testing._occurrence import Lane, drop_lanes
 from pgsched.testing._pauses import Pauses
 
 
@@ -17,6 +17,9 @@ class FailuresInARow:
         self._pauses, self._audit = pauses, audit
         self._newest: dict[Lane, JobRun] = {}  # the deciding run of the newest decided instant
         self._count: dict[Lane, int] = {}
+
+    def erase(self, tenant: str) -> None:
+        drop_lanes(tenant, self._newest, self._count)
 
     def record(self, job: Job, run: JobRun, now: datetime) -> None:
         """Pause the run's lane if this is one failure too many. Its count then starts again."""

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,6 +15,7 @@ from pgsched._execution.kept_logs import KeptLog
 from pgsched._model import reasons
 from pgsched._model.audit import LogLine
 from pgsched._model.records import JobRun
+from pgsched._values.mentions import Mentions
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._memory import SharedState
 from pgsched.testing._occurrence import Occurrence
@@ -84,6 +86,16 @@ class History:
         """The handler called complete(). That success stands, however the handler then ended."""
         self._write_ending(occurrence, attempt, outcome="succeeded", in_transaction=True)
 
+    def erase(self, tenant: str) -> None:
+        """Delete a tenant's rows and state, and blank its id in the other rows."""
+        self._shared.erase(tenant)
+        runs, blanked = self._runs(), Mentions(tenant).blanked
+        runs[:] = [run for run in runs if run.tenant_id != tenant]
+        for place, run in enumerate(runs):
+            if blanked(run.tenant_id) == run.tenant_id:  # shop-50-eu holds shop-50
+                names = ["error", "traceback", *([] if run.tenant_id else ["args", "result"])]
+                runs[place] = replace(run, **{name: blanked(getattr(run, name)) for name in names})
+
     def _write_ending(self, occurrence: Occurrence, attempt: Attempt, **fields: Any) -> None:
         if attempt.took is not None:
             took = timedelta(seconds=attempt.took)
@@ -119,7 +131,7 @@ class History:
         **fields: Any,
     ) -> None:
         runs = self._runs()
-        run = JobRun(id=len(runs) + 1, finished_at=self._clock.now(), **fields)
+        run = JobRun(id=runs[-1].id + 1 if runs else 1, finished_at=self._clock.now(), **fields)
         runs.append(run)
         if ended is not None and ended.log is not None and ended.log.is_wanted(run.outcome):
             self._shared.logs.append((run, _rows_of(ended.log, run)))

@@ -3,8 +3,10 @@
 import asyncio
 import contextvars
 import itertools
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from pgsched._execution.attempt import Attempt
 from pgsched._model.following import Upstream
@@ -16,6 +18,12 @@ from pgsched.testing._clock import ClockTimer
 Lane = tuple[str, str | None]  # a job's name, and a tenant
 
 new_id = itertools.count(1).__next__
+
+
+def drop_lanes(tenant: str, *tables: MutableMapping[Lane, Any]) -> None:
+    for table in tables:
+        for lane in [lane for lane in table if lane[1] == tenant]:
+            del table[lane]
 
 
 @dataclass(eq=False, kw_only=True)

@@ -9,7 +9,7 @@ from datetime import datetime
 from pgsched._model.answers import LastSuccess, last_success_before
 from pgsched._model.lane_outcomes import deciding_run
 from pgsched._model.records import JobRun
-from pgsched.testing._occurrence import Lane, Occurrence
+from pgsched.testing._occurrence import Lane, Occurrence, drop_lanes
 
 
 class Outcomes:
@@ -45,6 +45,15 @@ class Outcomes:
     def record_gap(self, run: JobRun) -> None:
         """A row for several missed instants counts for its last one."""
         self._runs[run.job, None].setdefault(run.scheduled_at, []).append(run)
+
+    def erase(self, tenant: str) -> None:
+        for (_, owner), instants in self._runs.items():
+            for runs in instants.values() if owner == tenant else ():
+                for run in runs:
+                    self._args.pop(run.occurrence_id, None)
+        for lanes in self._live.values():
+            lanes.pop(tenant, None)
+        drop_lanes(tenant, self._runs, self._successes)
 
     def live_at(self, job: str, instant: datetime) -> dict[str | None, list[Occurrence]]:
         """By tenant. It has no local runs, and has those that wait for another job."""

@@ -62,6 +62,10 @@ class Pauses:
                 if pattern in (None, pause.made_with):
                     pause.until, pause.resumed = now + TICK, True
 
+    def erase(self, tenant: str) -> None:
+        for by_tenant in self._of.values():
+            by_tenant.pop(tenant, None)
+
     def paused(self, job: str, now: datetime) -> dict[str | None, str | None]:
         """What is paused in its own right, and the reason if there is one."""
         return {

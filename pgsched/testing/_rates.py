@@ -29,6 +29,10 @@ class Rates:
         ]
         return max((end for end in ends if end > now), default=None)
 
+    def erase(self, tenant: str) -> None:
+        for ledger in [ledger for ledger in self._starts if ledger[2] == tenant]:
+            del self._starts[ledger]
+
     def count_start(self, job: Job, lane: str, now: datetime) -> None:
         if job.rate is not None:
             for starts in (self._starts[_ledger(job, None)], self._starts[_ledger(job, lane)]):

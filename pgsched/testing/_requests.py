@@ -19,7 +19,7 @@ from pgsched._planning.requests import MAX_BACKFILL_INSTANTS
 from pgsched._values.errors import InvalidRequestError
 from pgsched.testing._chains import periods_of
 from pgsched.testing._clock import FixedClock
-from pgsched.testing._directory import Tenants, targets_of
+from pgsched.testing._directory import Tenants, is_listed, targets_of
 from pgsched.testing._followers import Followers
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._outcomes import Outcomes
@@ -49,6 +49,7 @@ class Requests:
         self._lanes, self._followers, self._outcomes = lanes, followers, outcomes
         self._clock, self._settings = clock, settings
         self._tenants, self._calendars = tenants, calendars
+        self._erasing: set[str] = set()  # tenants whose cancelled runs have yet to end
 
     async def trigger(self, job: Job, tenant_id: str | None, args: str | None) -> int:
         id, policy, now = next(_ids), Policy.of(job, self._settings), self._clock.now()
@@ -63,6 +64,23 @@ class Requests:
             self._followers.cancel(job, tenant_id)
             self._lanes.cancel(job, tenant_id)
         return next(_ids)
+
+    async def erase_tenant(self, tenant_id: str) -> int:
+        if await is_listed(self._tenants(), tenant_id):
+            raise InvalidRequestError(
+                "Nothing was erased, because the scheduler's tenants still list the tenant. "
+                "Remove it there, then erase it again."
+            )
+        self._erasing.add(tenant_id)
+        return self.cancel(list(self._lanes.declared), tenant_id)
+
+    def finish_erasures(self) -> None:
+        lanes = self._lanes
+        for tenant in list(self._erasing):
+            live = (each for job in lanes.declared for each in lanes.unfinished(job))
+            if all(each.tenant_id != tenant for each in live):
+                lanes.history.erase(tenant)
+                self._erasing.remove(tenant)
 
     async def backfill(
         self, job: Job, start: datetime, end: datetime, tenant_id: str | None, force: bool

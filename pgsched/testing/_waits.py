@@ -78,6 +78,12 @@ class Waits:
             if not self._by_run[key]:
                 del self._by_run[key]
 
+    def erase(self, tenant: str) -> None:
+        """Also the waits that were skipped, which a repair could have released."""
+        for wait in set(self.open.values()).union(*self._by_run.values()):
+            if wait.occurrence.tenant_id == tenant:
+                self.remove(wait)
+
     def set_aside(self, wait: Wait) -> None:
         """Do not look at it again until a repair."""
         self.open.pop(wait.occurrence, None)

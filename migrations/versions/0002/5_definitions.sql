@@ -123,6 +123,61 @@ begin
     return written;
 end $$;
 
+create or replace function pgsched._archive_runs() returns trigger language plpgsql set jit = off as $$
+declare
+    rows_at_once constant integer := 1000;  -- the largest rows must fit in one array
+    archive text := (select name from pgsched._archive_tables where is_current);
+    problem text;
+    columns text;
+    part record;
+    kept bigint;
+begin
+    if archive is null or current_setting('pgsched.discard_runs', true) = 'true'
+        or not exists (select from deleted_runs)
+    then
+        return null;
+    end if;
+    problem := pgsched._check_archive();
+    if problem is not null then
+        raise exception '%', problem using errcode = 'PS003';
+    end if;
+    select string_agg(quote_ident(attname), ', ' order by attnum) into columns
+    from pg_attribute where attrelid = 'pgsched.runs'::regclass and attnum > 0 and not attisdropped;
+    for part in
+        select array_agg(run) as runs, min((run).scheduled_at) as first_at, max((run).scheduled_at) as last_at
+        from (select row(d.*)::pgsched.runs as run, (row_number() over () - 1) / rows_at_once as number
+              from deleted_runs d) numbered
+        group by number
+    loop
+        begin
+            execute format('insert into %s (%2$s) overriding system value select %2$s from unnest($1)',
+                archive, columns) using part.runs;
+            get diagnostics kept = row_count;
+        exception when others then
+            raise exception '%', pgsched._archive_warning(archive, format('refused them: %s. %s', sqlerrm,
+                case sqlstate when '23514' then format(
+                    'It needs a partition for each of them, or a default one. They were scheduled from %s to %s.',
+                    (part.first_at at time zone 'UTC')::date, (part.last_at at time zone 'UTC')::date)
+                else 'Change the table so that it takes any row of pgsched.runs.' end)) using errcode = 'PS003';
+        end;
+        if kept <> cardinality(part.runs) then
+            raise exception '%', pgsched._archive_warning(archive,
+                'did not keep them all. Remove the trigger or rule that drops rows.') using errcode = 'PS003';
+        end if;
+    end loop;
+    return null;
+end $$;
+
+create or replace view pgsched._archive_tables as
+select format('%I.%I', schema_name, table_name) as name, a.*, (
+    select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where n.nspname = a.schema_name and c.relname = a.table_name) as relation
+from pgsched._archives a;
+
+create or replace function pgsched._archive_warning(archive text, cause text) returns text
+language sql stable
+return format('Old runs stay in pgsched.runs, because the archive %s %s', archive, cause);
+
 create or replace function pgsched._arguments_of_cancelled(p_run bigint) returns jsonb
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
@@ -266,6 +321,53 @@ begin
     end if;
 end $$;
 
+create or replace function pgsched._check_archive() returns text language plpgsql as $$
+declare
+    archive record;
+    changes text;
+    cause text;
+begin
+    select a.*, c.relkind, c.relpersistence, c.relnamespace into archive
+    from pgsched._archive_tables a left join pg_class c on c.oid = a.relation where is_current;
+    if not found then
+        return null;
+    end if;
+    select string_agg(change, ', ' order by attnum) into changes from (
+        select ours.attnum, case
+            when theirs.attname is null then format('add column %I %s', ours.attname, our_type)
+            when format_type(theirs.atttypid, theirs.atttypmod) <> our_type
+                then format('alter column %1$I type %2$s using %1$I::%2$s', ours.attname, our_type)
+            when theirs.attnotnull and not ours.attnotnull
+                then format('alter column %I drop not null', ours.attname) end as change
+        from pg_attribute ours
+        cross join format_type(ours.atttypid, ours.atttypmod) our_type
+        left join pg_attribute theirs on theirs.attrelid = archive.relation and theirs.attname = ours.attname
+        where ours.attrelid = 'pgsched.runs'::regclass and ours.attnum > 0 and not ours.attisdropped) columns;
+    cause := case
+        when archive.schema_name = 'pgsched' then
+            'is in pgsched''s own schema. Give archive= a table in a schema of yours.'
+        when archive.relation is null then format(
+            'does not exist. Run: create table %s (like pgsched.runs); Or correct archive=, '
+            'or set it to "none" to have old runs deleted.', archive.name)
+        when archive.relkind not in ('r', 'p') then
+            'is not a table. Give archive= a plain or partitioned table.'
+        when archive.relpersistence <> 'p' then format(
+            'is unlogged, so a crash would empty it. Run: alter table %s set logged', archive.name)
+        when changes is not null then format(
+            'does not have the columns of pgsched.runs. Run: alter table %s %s', archive.name, changes)
+        when not (has_schema_privilege(archive.relnamespace, 'usage')
+                  and has_table_privilege(archive.relation, 'insert')) then format(
+            'is closed to the role %1$I. Run: grant usage on schema %2$I to %1$I; '
+            'grant select, insert, update, delete on %3$s to %1$I',
+            current_user, archive.schema_name, archive.name)
+    end;
+    if cause is not null then
+        return pgsched._archive_warning(archive.name, cause);
+    end if;
+    update pgsched._archives set was_usable = true where is_current and not was_usable;
+    return null;
+end $$;
+
 create or replace function pgsched._check_max_schedules(p_job text, items jsonb) returns void
 language plpgsql as $$
 declare
@@ -299,6 +401,27 @@ begin
         raise exception 'Job "%": the tenant "%" would have % stored schedules, and max_schedules is %. Remove one first.',
             p_job, too_many.tenant_id, too_many.total, most using errcode = 'PS003';
     end if;
+end $$;
+
+create or replace function pgsched._choose_archive(p_name text) returns text language plpgsql as $$
+declare
+    parts name[] := parse_ident(nullif(p_name, ''));
+    replaced text;
+begin
+    if cardinality(parts) = 1 then
+        parts := coalesce(
+            (select nspname from pg_class c join pg_namespace n on n.oid = c.relnamespace
+             where c.oid = to_regclass(p_name)), current_schema(), 'public') || parts;
+    end if;
+    perform pg_advisory_xact_lock(hashtext('pgsched.archive'), 0);
+    update pgsched._archives set is_current = false, problem = null
+    where is_current and array[schema_name, table_name] is distinct from parts
+    returning format('%I.%I', schema_name, table_name) into replaced;
+    insert into pgsched._archives (schema_name, table_name, is_current)
+    select parts[1], parts[2], true
+    where parts is not null and not exists (select from pgsched._archives where is_current)
+    on conflict (schema_name, table_name) do update set is_current = true;
+    return replaced;
 end $$;
 
 create or replace function pgsched._claim(
@@ -808,6 +931,9 @@ end $$;
 create or replace function pgsched._depends_on_tenants(timing jsonb) returns boolean language sql immutable
 return coalesce('tenant' in (timing ->> 'time_zone', timing ->> 'calendar'), false);
 
+create or replace function pgsched._discard_runs(discard boolean) returns text language sql
+return set_config('pgsched.discard_runs', discard::text, true);
+
 create or replace function pgsched._done_periods(
     p_jobs text[], p_keys text[], p_tenants text[], p_periods text[], p_shared boolean[], p_distinct_jobs text[]
 ) returns table (place bigint, is_done boolean, times_reopened integer) language plpgsql
@@ -890,6 +1016,14 @@ begin
         where started_at is not null);
 end $$;
 
+create or replace function pgsched._end_erasure(p_request bigint, p_outcome text, p_error text) returns void
+language sql as $$
+    delete from pgsched._erasures where request_id = p_request;
+    update pgsched._requests set done_at = clock_timestamp(), planned = counted, error = p_error where id = p_request;
+    update pgsched.audit set details = details || jsonb_build_object('outcome', p_outcome)
+    where job is null and request_id = p_request;
+$$;
+
 create or replace function pgsched._end_pauses(p_now timestamptz) returns integer language plpgsql
 set enable_seqscan = off set jit = off set lock_timeout = '100ms' as $$
 declare
@@ -918,6 +1052,15 @@ begin
     perform from pgsched._alert_turns where chore = 'watch' for update;
     update pgsched._alerts set detail = null, command = 'pgsched why ' || job, tenants = '{}'
     where p_tenant = any (tenants) or strpos(detail, '"' || p_tenant || '"') > 0;
+end $$;
+
+create or replace function pgsched._erase_from_lists(p_tenant text) returns void language plpgsql as $$
+begin
+    -- The row stays even if it is then empty: it still wakes a follower that waits for every tenant.
+    update pgsched._upstream_endings set tenants = array_remove(tenants, p_tenant) where p_tenant = any (tenants);
+    delete from pgsched._questions
+    where question -> 'ids' ? p_tenant or question #>> '{asked,tenant_id}' = p_tenant;
+    perform pgsched._erase_from_alerts(p_tenant);
 end $$;
 
 create or replace function pgsched._expire(tids tid[]) returns setof bigint language plpgsql
@@ -1415,6 +1558,39 @@ begin
     end if;
     perform pgsched._check(jobs[1], p_key, p_tenant, null);
     return jobs;
+end $$;
+
+create or replace function pgsched._judge_erasure(
+    p_request bigint, p_listed boolean, p_directory jsonb, p_manifest text
+) returns boolean language plpgsql as $$
+declare
+    erasure pgsched._erasures;
+    lister text;
+begin
+    select * into erasure from pgsched._erasures where request_id = p_request for update skip locked;
+    if not found then
+        return false;
+    end if;
+    lister := case
+        when p_listed then coalesce(p_directory ->> 'table', 'the application''s tenants()')
+        when exists (select from pgsched.tenants where id = erasure.tenant collate "default" and enabled is not false)
+        then 'pgsched.tenants' end;
+    if lister is null then
+        update pgsched._erasures
+        set checked_directories = array_remove(checked_directories, p_directory) || p_directory,
+            checked_jobs = array(
+                select unnest(checked_jobs)
+                union select job from pgsched._manifests where manifest = p_manifest and p_directory = 'null')
+        where request_id = p_request;
+    elsif erasure.step is null then
+        perform pgsched._end_erasure(p_request, 'refused', format(
+            'Nothing was erased, because %s still lists the tenant. Remove it there, then erase it again.', lister));
+    else
+        perform pgsched._end_erasure(p_request, 'stopped', format(
+            'The erasure stopped part of the way, because %s lists the tenant again. '
+            'To finish, remove it there and erase it again.', lister));
+    end if;
+    return true;
 end $$;
 
 create or replace function pgsched._keep_newest_success(run_ids bigint[]) returns void language plpgsql
@@ -2846,6 +3022,7 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     since constant timestamptz := p_resume_from - p_jump;
 begin
+    perform pgsched._discard_runs(true);  -- the gaps never happened, so they are not archived
     with page as materialized (
         -- A schedule in error may also be backing off until a time of the wrong clock.
         select id, greatest(checkpoint, created_at, (earlier -> -1 ->> 'until')::timestamptz,
@@ -2890,6 +3067,7 @@ begin
     select case when count(*) = p_most then max(id) end,
         count(*) filter (where wrong) > (select count(*) from locked)
     into last_id, passed_over from page;
+    perform pgsched._discard_runs(false);
     perform pg_notify('pgsched', 'plan');
 end $$;
 
@@ -3156,6 +3334,58 @@ return case when work_ids is null then array[pgsched._filter(key, tenant)] else 
 
 create or replace function pgsched._stop_reason(kind text) returns text language sql immutable
 return case kind when 'cancel' then 'Cancelled on request.' else 'Its schedule was removed.' end;
+
+create or replace function pgsched._stop_tenant(p_tenant text, out erased bigint, out anything_left boolean)
+language plpgsql as $$
+declare
+    step constant integer := 2000;
+    page record;
+    deleted bigint;
+begin
+    erased := 0;
+    for page in
+        select id, request_id, listed and array_remove(tenants, p_tenant) = '{}' as is_emptied
+        from pgsched._pages where p_tenant = any (tenants) limit step for update skip locked
+    loop
+        if page.is_emptied then
+            delete from pgsched._pages where id = page.id;
+            perform pgsched._advance_request(page.request_id, 0);
+        else
+            update pgsched._pages set tenants = array_remove(tenants, p_tenant) where id = page.id;
+        end if;
+        erased := erased + 1;
+    end loop;
+
+    with requests as (
+        delete from pgsched._requests where ctid = any (array(
+            select ctid from pgsched._requests
+            where done_at is null and kind in ('trigger', 'backfill', 'rerun') and tenant_id = p_tenant
+            limit step for update skip locked))
+        returning 1
+    ), waits as (
+        delete from pgsched._waits where ctid = any (array(
+            select ctid from pgsched._waits where p_tenant in (tenant, upstream_tenant)
+            limit step for update skip locked))
+        returning 1
+    )
+    select (select count(*) from requests) + (select count(*) from waits) into deleted;
+    erased := erased + deleted;
+
+    insert into pgsched._requests (kind, job, tenant_id)
+    select 'cancel', job, p_tenant from (
+        select job from pgsched._occurrences where tenant = p_tenant and not cancelled
+        except select job from pgsched._requests
+        where done_at is null and kind = 'cancel' and tenant_id = p_tenant and key is null) busy;
+    perform pg_notify('pgsched', 'stop') where found;
+
+    -- In one snapshot, because work moves from each of these tables to the next.
+    anything_left := exists (
+            select from pgsched._requests
+            where done_at is null and kind in ('trigger', 'backfill', 'rerun') and tenant_id = p_tenant)
+        or exists (select from pgsched._pages where p_tenant = any (tenants))
+        or exists (select from pgsched._waits where p_tenant in (tenant, upstream_tenant))
+        or exists (select from pgsched._occurrences where tenant = p_tenant);
+end $$;
 
 create or replace function pgsched._store_logs(p_logs jsonb) returns void language plpgsql
 set enable_seqscan = off set jit = off set lock_timeout = '100ms' as $$
@@ -3647,6 +3877,20 @@ begin
     select count(distinct (c.key, c.tenant)) into lanes from chosen c;
     perform pgsched._audit('dismiss', job, key, tenant_id, "by", reason, jsonb_build_object('count', lanes));
     return lanes;
+end $$;
+
+create or replace function pgsched.erase_tenant(tenant_id text, "by" text default null, reason text default null)
+returns bigint language plpgsql as $$
+declare
+    request bigint;
+begin
+    if (octet_length(tenant_id) between 1 and 512 and pgsched._is_readable(tenant_id)) is not true then
+        raise exception 'erase_tenant needs a tenant id: 1 to 512 bytes of UTF-8.' using errcode = 'PS003';
+    end if;
+    insert into pgsched._requests (kind, job) values ('erase', '') returning id into request;
+    insert into pgsched._erasures (request_id, tenant) values (request, tenant_id);
+    perform pgsched._audit('erase', null, null, null, "by", reason, '{}', request);
+    return request;
 end $$;
 
 -- forget has new arguments. It keeps its name, and exactly the grants that it had.

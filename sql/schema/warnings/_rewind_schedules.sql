@@ -12,6 +12,7 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     since constant timestamptz := p_resume_from - p_jump;
 begin
+    perform pgsched._discard_runs(true);  -- the gaps never happened, so they are not archived
     with page as materialized (
         -- A schedule in error may also be backing off until a time of the wrong clock.
         select id, greatest(checkpoint, created_at, (earlier -> -1 ->> 'until')::timestamptz,
@@ -56,5 +57,6 @@ begin
     select case when count(*) = p_most then max(id) end,
         count(*) filter (where wrong) > (select count(*) from locked)
     into last_id, passed_over from page;
+    perform pgsched._discard_runs(false);
     perform pg_notify('pgsched', 'plan');
 end $$;

@@ -1,0 +1,2 @@
+-- Locks: nothing.
+select max(id) as id from pgsched.runs
