@@ -6,7 +6,7 @@ select s.tenant_id, s.timing::text, s.checkpoint, s.error,
     s.id is null and $tenant_id::text is null and exists (
         select from pgsched._schedules where job = $job::text and key = $key::text and removed is null
     ) as tenants_have_key,
-    (select workers from pgsched.job_status where job = $job::text) as workers,
+    (select workers from pgsched.job_status where first_name = $job::text) as workers,
     (select coalesce(jsonb_agg(jsonb_build_array(
         c.at, (d.definition -> 'timing')::text, d.definition #> '{policy,enabled}',
         d.definition #> '{policy,calendars}') order by c.at), '[]')

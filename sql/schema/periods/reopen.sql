@@ -7,6 +7,7 @@ create or replace function pgsched.reopen(
 declare
     reopened bigint;
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, key, tenant_id, null);
     period := pgsched._read_period(job, period);
     if (tenant_id is not null) = coalesce(everyone, false) then

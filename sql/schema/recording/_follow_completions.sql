@@ -6,6 +6,7 @@ create or replace function pgsched._follow_completions(run_ids bigint[]) returns
 declare
     any_problem boolean;
     any_remembered boolean;
+    any_renamed boolean;
 begin
     with completed as materialized (
         select r.* from unnest(run_ids) given (id), lateral (
@@ -29,13 +30,17 @@ begin
     )
     select bool_or(remembers), bool_or(coalesce(
         (select true from pgsched._failing f where f.job = j.job limit 1),
-        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1)))
-    into any_remembered, any_problem from by_job j;
+        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1))),
+        bool_or((select true from pgsched._names where name = j.job))
+    into any_remembered, any_problem, any_renamed from by_job j;
 
     if any_problem then
         perform pgsched._clear_problems(run_ids);
     end if;
     if any_remembered then
         perform pgsched._keep_newest_success(run_ids);
+    end if;
+    if any_renamed then
+        perform pgsched._name_runs(run_ids);
     end if;
 end $$;

@@ -7,6 +7,7 @@ declare
     all_succeeded boolean;
     any_problem boolean;
     remembering text[];
+    renamed text[];
     ids bigint[];
 begin
     with by_job as (
@@ -23,8 +24,9 @@ begin
     select bool_and(succeeded), bool_or(coalesce(
         (select true from pgsched._failing f where f.job = j.job limit 1),
         (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1))),
-        array_agg(job) filter (where (select remembers_since is not null from pgsched._jobs where name = j.job))
-    into all_succeeded, any_problem, remembering from by_job j;
+        array_agg(job) filter (where (select remembers_since is not null from pgsched._jobs where name = j.job)),
+        array_agg(job) filter (where (select true from pgsched._names where name = j.job))
+    into all_succeeded, any_problem, remembering, renamed from by_job j;
 
     if remembering is not null then
         insert into pgsched._remembered (job, key, tenant, run_id, scheduled_at, result)
@@ -54,6 +56,9 @@ begin
             select id from written
             where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed') and not will_retry);
         perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
+    end if;
+    if renamed is not null then
+        perform pgsched._name_runs(array(select id from written where job = any (renamed)));
     end if;
     return null;
 end $$;
