@@ -157,7 +157,7 @@ class BaseScheduler:
         ``args`` become ``execution.args``. ``scheduled_at`` is a past instant to run it for.
         """
         self._notice_fork()
-        self._registry.require(name)
+        name = self._registry.require(name)
         tenant = None if tenant_id is None else read_id(tenant_id, "tenant_id")
         return await self._on_own_loop(self._run_now(name, tenant, args, scheduled_at))
 
@@ -241,12 +241,15 @@ class BaseScheduler:
         return self._registry.job(name, own)
 
     def _selected(self, name: str) -> bool:
-        return not self._only or any(fnmatchcase(name, glob) for glob in self._only)
+        return not self._only or any(self._matches(name, glob) for glob in self._only)
+
+    def _matches(self, name: str, glob: str) -> bool:
+        return any(fnmatchcase(each, glob) for each in self._registry.names_of(name))
 
     def _build_selected(self) -> None:
         names = list(self._registry.declared)
         for glob in self._only:
-            if not any(fnmatchcase(name, glob) for name in names):
+            if not any(self._matches(name, glob) for name in names):
                 raise UnknownJobError(f'--only "{glob}" matches no job. Try one like "billing.*".')
         for name in filter(self._selected, names):
             self._job(name)

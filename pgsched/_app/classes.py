@@ -71,6 +71,15 @@ def job_name(cls: type) -> str:
     return name
 
 
+def declared_previous_names(declared: Job | type) -> object:
+    """As they were written. They are known before a class is built."""
+    job = declared if isinstance(declared, Job) else vars(declared).get("_pgsched_job")
+    if job is not None:
+        return job.previous_names
+    given = getattr(declared, "previous_names", None)
+    return given if _is_option("previous_names", given) else None
+
+
 def outline(cls: type) -> Job:
     """The class's job as far as it can be known without an instance."""
     marked: Job | None = vars(cls).get("_pgsched_job")

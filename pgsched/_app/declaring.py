@@ -5,17 +5,29 @@ from collections.abc import Sequence
 from pgsched._db.schema import check_schema
 from pgsched._db.statements import Script, sql
 from pgsched._model.job import Job
+from pgsched._model.names import PreviousNames
 from pgsched._model.policy import Definition
 from pgsched._model.settings import Settings
 from pgsched._planning.calendars import find_version, store
 from pgsched._planning.directory import Calendars, Directory, describe_directory
+from pgsched._planning.names import read_names, settle_names
 
 
 def declare(
-    jobs: Sequence[Job], settings: Settings, directory: Directory, calendars: Calendars
+    jobs: Sequence[Job],
+    settings: Settings,
+    directory: Directory,
+    calendars: Calendars,
+    previous_names: PreviousNames,
 ) -> Script[None]:
     """It leaves alone each job that a worker has defined, and starts no declared schedule."""
     yield from check_schema()
+    known = yield from read_names(previous_names)
+    names = known.with_declared(previous_names)
+    if names != known:  # only then does it hold up workers that are starting
+        yield sql("membership/lock_definitions")()
+        names = yield from settle_names(previous_names)
+    jobs = [names.stored(job) for job in jobs]
     version = None
     if calendars:
         (clock,) = yield sql("connection/read_clock")()

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pgsched._app.classes import job_name, job_of, outline
+from pgsched._app.classes import declared_previous_names, job_name, job_of, outline
 from pgsched._app.injection import Injector
 from pgsched._model.following import Link
-from pgsched._model.job import Job, overridden
+from pgsched._model.job import Job, overridden, read_previous_names
 from pgsched._model.settings import find_stale, job_overrides, job_variable
 from pgsched._planning.calendars import checked
 from pgsched._planning.directory import Calendars
@@ -32,6 +32,8 @@ class Registry:
         self.calendars = calendars
         # As given, in order. Any thread may add to it, so loop over a copy.
         self.declared: dict[str, Job | type] = {}
+        self.previous_names: dict[str, tuple[str, ...]] = {}  # of each; loop over a copy too
+        self._owners: dict[str, str] = {}  # for each name and previous name, the job that has it
         self._adding = threading.Lock()
         self.instances: dict[str, Any] = {}
         self._jobs: dict[str, Job] = {}
@@ -44,37 +46,47 @@ class Registry:
                 f"register takes Job(name, handler, ...) or a job's class, not {declared!r}."
             )
         name = declared.name if isinstance(declared, Job) else job_name(declared)
-        variable = job_variable(name, "")
+        previous = self._read_previous_names(name, declared)
+        variables = {job_variable(each, ""): each for each in (name, *previous)}
         with self._adding:
-            if other := self._by_variable.get(variable):
-                raise _duplicate(name, other, variable)
+            for variable, own in variables.items():
+                if other := self._by_variable.get(variable):
+                    raise _duplicate(name, own, self._owners[other], other)
             if isinstance(declared, Job):
-                self._jobs[name] = self._overridden(declared)
-            self._by_variable[variable] = name
+                self._jobs[name] = self._overridden(declared, previous)
+            self._by_variable |= variables
+            self._owners |= dict.fromkeys((name, *previous), name)
+            self.previous_names[name] = previous
             self.declared[name] = declared
         return name
 
     def stale(self) -> Iterator[UnknownJobError]:
-        return find_stale(self.declared, self.settings, os.environ)
+        return find_stale(list(self._owners), self.settings, os.environ)
 
     def refuse_stale(self) -> None:
         for error in self.stale():
             raise error
 
-    def require(self, name: str) -> None:
-        if name not in self.declared:
+    def require(self, name: str) -> str:
+        """The name that a job is declared under, given that or a previous one."""
+        if name not in self._owners:
             raise UnknownJobError(
                 f'No job is named "{name}".{suggestion(str(name), list(self.declared))}'
             )
+        return self._owners[name]
+
+    def names_of(self, name: str) -> tuple[str, ...]:
+        return (*self.previous_names[name], name)
 
     def job(self, name: str, own: Mapping[Any, Any]) -> Job:
         """The job, ready to run. A class is built the first time."""
-        self.require(name)
+        name = self.require(name)
         if name not in self._jobs:
             cls = self.declared[name]
             assert isinstance(cls, type)
             instance = self.injector.build(cls, name, own)
-            self._jobs[name] = self._overridden(job_of(instance, bool(self.calendars)))
+            job = job_of(instance, bool(self.calendars))
+            self._jobs[name] = self._overridden(job, self.previous_names[name])
             self.instances[name] = instance
         self._warnings.report(*self._jobs[name]._warnings)
         return self._jobs[name]
@@ -85,7 +97,9 @@ class Registry:
         if name in self._jobs or isinstance(declared, Job):
             return self._jobs[name]
         job = outline(declared)
-        return self._overridden(job) if "_pgsched_job" in vars(declared) else job
+        if "_pgsched_job" in vars(declared):
+            return self._overridden(job, self.previous_names[name])
+        return job
 
     def links(self) -> dict[str, Link]:
         """For checking chains of followers. A service that is not built may have any schedule."""
@@ -96,7 +110,7 @@ class Registry:
                 name in self._jobs or "_pgsched_job" in vars(declared),
             )
             links[name] = Link(
-                after=job.after.job if job.after else None,
+                after=self._owners.get(job.after.job, job.after.job) if job.after else None,
                 has_timing=job._timing is not None or not is_known,
                 measured_from_end=job._timing is not None and job._timing.measured_from == "end",
                 single_instance=job.single_instance,
@@ -110,16 +124,29 @@ class Registry:
         self.instances.clear()
         self.injector.from_lifespan = {}
 
-    def _overridden(self, job: Job) -> Job:
-        job = overridden(job, self.settings.get(job.name, {}))
-        overrides = job_overrides(job.name, os.environ)
+    def _read_previous_names(self, name: str, declared: Job | type) -> tuple[str, ...]:
+        """Settings and the environment can give them only under the job's own name."""
+        given = {**self.settings.get(name, {}), **job_overrides(name, os.environ)}
         try:
-            return self._with_calendar(overridden(job, overrides))
+            written = given.get("previous_names", declared_previous_names(declared))
+            return read_previous_names(written, name)
         except DeclarationError as error:
-            if not overrides or (error.field == "calendar" and "calendar" not in overrides):
-                raise
-            option = error.field if error.field in overrides else next(iter(overrides))
-            raise error.about(job_variable(job.name, option or "")) from None
+            raise error.about(f'Job "{name}"') from None
+
+    def _overridden(self, job: Job, previous: tuple[str, ...]) -> Job:
+        """The environment wins over settings. Within each, a later name wins over an earlier."""
+        names = [*(name for name in previous if name != job.name), job.name]
+        for name in names:
+            job = overridden(job, self.settings.get(name, {}))
+        for name in names:
+            job = _with_environment(job, name)
+        try:
+            return self._with_calendar(job)
+        except DeclarationError as error:
+            for name in reversed(names):
+                if "calendar" in job_overrides(name, os.environ):
+                    raise error.about(job_variable(name, "calendar")) from None
+            raise
 
     def _with_calendar(self, job: Job) -> Job:
         if job._timing is None or job._timing.calendar is None:
@@ -133,6 +160,26 @@ class Registry:
         return job
 
 
-def _duplicate(name: str, other: str, variable: str) -> DeclarationError:
-    clash = "is already declared" if other == name else f'and "{other}" both spell {variable}*'
-    return DeclarationError(f'Job "{name}" {clash}. Rename one.', code="DUPLICATE_JOB")
+def _with_environment(job: Job, name: str) -> Job:
+    """The job with the variables of one of its names."""
+    overrides = job_overrides(name, os.environ)
+    try:
+        return overridden(job, overrides)
+    except DeclarationError as error:
+        option = error.field if error.field in overrides else next(iter(overrides))
+        raise error.about(job_variable(name, option or "")) from None
+
+
+def _duplicate(job: str, name: str, other_job: str, other_name: str) -> DeclarationError:
+    """Two jobs have one name, or two that spell alike. Either may be a previous name."""
+    if name != other_name:
+        subject = "" if name == job else f'had the name "{name}". That '
+        clash = f'{subject}and "{other_name}" both spell {job_variable(name, "")}*. Rename one.'
+    elif job == other_job:
+        clash = "is already declared. Rename one."
+    else:
+        clash = (
+            f'and "{other_job}" both claim the name "{name}". A name belongs to one job for ever, '
+            "so give a new job a new name, or correct previous_names."
+        )
+    return DeclarationError(f'Job "{job}" {clash}', code="DUPLICATE_JOB")

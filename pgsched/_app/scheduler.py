@@ -17,6 +17,7 @@ from pgsched._model.following import Link
 from pgsched._model.job import Job
 from pgsched._model.records import Health, JobStatus, from_row
 from pgsched._planning.directory import DEFAULT_TABLE, Directory, TenantTable, require_calendars
+from pgsched._planning.names import read_names
 from pgsched._values.errors import DeclarationError
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Scheduler(BaseScheduler):
             self._hooks,
             self._registry.declared,
             self._registry.calendars,
+            self._registry.previous_names,
         )
         return self._worker
 
@@ -101,8 +103,11 @@ class Scheduler(BaseScheduler):
     def _introductions(self) -> Script[None]:
         registry = self._registry
         registry.refuse_stale()
-        jobs = [registry.outline(name) for name in list(registry.declared)]
-        return declaring.declare(jobs, self._settings, self._directory, registry.calendars)
+        previous_names = dict(registry.previous_names)
+        jobs = [registry.outline(name) for name in previous_names]
+        return declaring.declare(
+            jobs, self._settings, self._directory, registry.calendars, previous_names
+        )
 
     async def describe(self) -> list[JobStatus]:
         """The row of ``pgsched.job_status`` for each job that this scheduler declares."""
@@ -113,13 +118,19 @@ class Scheduler(BaseScheduler):
         working = self._worker if self._engine is not None else None
         pool = working.pool if working else Pool(self._dsn(), 1, "pgsched")
         try:
-            rows = await pool.run(just(sql("client/describe_jobs")(jobs=names)))
+            declared = dict(self._registry.previous_names)
+            stored = (await pool.run(read_names(declared))).with_declared(declared)
+            jobs = [stored.first_name(name) for name in names]
+            rows = await pool.run(just(sql("client/describe_jobs")(jobs=jobs)))
         finally:
             if working is None:
                 pool.close()
-        known = {row["job"]: from_row(JobStatus, row) for row in rows}
+        # The name in force may be another version's.
+        known = {row["first_name"]: from_row(JobStatus, row) for row in rows}
+        found = {name: known.get(stored.first_name(name)) for name in names}
         return [
-            self._with_next_run(known.get(name) or self._status_in_code(name)) for name in names
+            self._with_next_run(replace(found[name] or self._status_in_code(name), job=name))
+            for name in names
         ]
 
     def _with_next_run(self, status: JobStatus) -> JobStatus:

@@ -174,7 +174,11 @@ class BackgroundServiceManager:
         return str(getattr(self._host.registry.declared[name], "__name__", name))
 
     def _job_name(self, given: str) -> str:
-        names = {alias: name for name in self._names() for alias in (name, self._class_name(name))}
+        names = {
+            alias: name
+            for name in self._names()
+            for alias in (*self._host.registry.names_of(name), self._class_name(name))
+        }
         if given not in names:
             raise UnknownJobError(f'No service is named "{given}".{suggestion(str(given), names)}')
         return names[given]

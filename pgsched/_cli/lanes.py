@@ -23,6 +23,10 @@ def chosen_key(key: str | None, declared: bool) -> Key:
     return DECLARED if declared else key
 
 
+def current_name(client: SyncClient, job: str) -> str:
+    return client._run(find_job(job)).current_name
+
+
 def zone_of(client: SyncClient, job: str, given: str | None) -> str:
     """Times that are typed without an offset are in the job's own zone."""
     zone = given or client._run(find_job(job)).policy.time_zone

@@ -13,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from pgsched._cli import arguments, confirming, options
 from pgsched._cli.endings import summary_of
-from pgsched._cli.lanes import chosen_key, lane_options, zone_of
+from pgsched._cli.lanes import chosen_key, current_name, lane_options, zone_of
 from pgsched._cli.listing import connect
 from pgsched._cli.output import cell, counted, print_json
 from pgsched._client import cautions, periods
@@ -257,6 +257,7 @@ def _await(
 ) -> None:
     if not ids:
         return
+    job = current_name(client, job)
     has_workers = any(status.workers for status in client.describe() if status.job == job)
     if not has_workers:
         click.echo(f"No live worker declares {job}, so it waits for one.", err=True)

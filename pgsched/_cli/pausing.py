@@ -8,7 +8,7 @@ import click
 
 from pgsched._calendar.instants import parse_until
 from pgsched._cli import options
-from pgsched._cli.lanes import chosen_key, lane_options, zone_of
+from pgsched._cli.lanes import chosen_key, current_name, lane_options, zone_of
 from pgsched._cli.listing import connect
 from pgsched._cli.output import cell, counted
 from pgsched._client.auto_pauses import resume_auto_paused
@@ -49,7 +49,9 @@ def pause(
         job, which, tenant_id=tenant_id, hold=hold, until=end, by=by, reason=reason
     )
 
-    made = PauseInForce(jobs[0], job.strip().lower(), lane["key"], lane["tenant_id"])
+    made = PauseInForce(
+        jobs[0], job.strip().lower() if is_pattern(job) else jobs[0], lane["key"], lane["tenant_id"]
+    )
     in_force = client._run(find_pauses(jobs[:1], **lane, most=None))
     hold = any(each.hold and each.has_filter_of(made) for each in in_force)
     ending = f" until {_time(end, zone)}" if end else ""
@@ -146,7 +148,7 @@ def cancel(
 
 
 def _reached(client: SyncClient, job: str) -> list[str]:
-    return client._run(jobs_matching(job)) if is_pattern(job) else [job]
+    return client._run(jobs_matching(job)) if is_pattern(job) else [current_name(client, job)]
 
 
 def _common_zone(client: SyncClient, jobs: Sequence[str]) -> str:

@@ -218,7 +218,7 @@ def run(
 
     reap_orphans_if_first_process()
     scheduler = _load_and_log(app, url, None, None)
-    scheduler._registry.require(job)
+    job = scheduler._registry.require(job)
     outline = scheduler._registry.outline(job)
     own_zone = "UTC" if outline.time_zone == TENANT else outline.time_zone
     instant = options.instant(at, zone or own_zone) if at else None

@@ -38,7 +38,7 @@ def before_manual_run(
     has_tenants = tenant_id is not None or policy.per_tenant
     is_shared = has_tenants and policy.once_per_scope == "tenant"
     schedules = yield sql("client/find_lane_schedules")(
-        job=job,
+        job=known.first_name,
         key=key,
         any_key=is_shared,
         tenant_id=tenant_id,
@@ -53,7 +53,7 @@ def before_manual_run(
         if (instant := _still_to_come(timing, once_per, used, known.now)) is None:
             continue
         is_done = sql("client/is_period_done")(
-            job=job, key=key, any_key=is_shared, tenant_id=target.tenant, period=used
+            job=known.first_name, key=key, any_key=is_shared, tenant_id=target.tenant, period=used
         )
         if not (yield is_done)[0]["found"]:
             when = f"{instant.astimezone(zone_info(target.zone)):%Y-%m-%d %H:%M} {target.zone}"
@@ -63,7 +63,9 @@ def before_manual_run(
             )
             break
     if has_tenants and not is_shared and not (key and schedules):
-        beside = yield sql("client/find_keyed_lane")(job=job, key=key, tenant_id=tenant_id)
+        beside = yield sql("client/find_keyed_lane")(
+            job=known.first_name, key=key, tenant_id=tenant_id
+        )
         cautions += [
             f'The tenant "{row["tenant_id"]}" runs this job under the key "{row["key"]}". This run '
             f"is in another lane, with periods of its own, so it could repeat a {once_per}. Give "

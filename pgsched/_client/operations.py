@@ -1,7 +1,7 @@
 """The client's writes, as scripts for any driver. ``on`` is used by whoever runs the script."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum
@@ -54,6 +54,8 @@ class Known(NamedTuple):
     directory: ClientDirectory
     now: datetime
     args_schema: str | None
+    first_name: str  # which the private tables and statements take
+    current_name: str
 
 
 def find_job(job: str) -> Script[Known]:
@@ -69,9 +71,11 @@ def find_job(job: str) -> Script[Known]:
     policy, now = Policy.from_json(rows[0]["policy"]), datetime.fromtimestamp(rows[0]["now"], UTC)
     return Known(
         policy,
-        ClientDirectory(name, policy, now, rows[0]["directory"]),
+        ClientDirectory(rows[0]["first_name"], policy, now, rows[0]["directory"]),
         now,
         rows[0]["args_schema"],
+        rows[0]["first_name"],
+        rows[0]["current_name"],
     )
 
 
@@ -80,14 +84,16 @@ def is_pattern(job: object) -> bool:
 
 
 def jobs_matching(pattern: str) -> Script[list[str]]:
-    return matching_names(pattern, [row["name"] for row in (yield sql("client/list_job_names")())])
+    rows = yield sql("client/list_job_names")()
+    return matching_names(pattern, {row["name"]: row["names"] for row in rows})
 
 
-def matching_names(pattern: str, names: list[str]) -> list[str]:
-    """In a pattern, * stands for any text and ? for one character."""
+def matching_names(pattern: str, names: Mapping[str, Sequence[str]]) -> list[str]:
+    """The jobs that it matches by any of their names. * stands for any text, ? for a character."""
     wanted = pattern.strip().lower().replace("[", "[[]")
-    if matching := sorted(name for name in names if fnmatchcase(name, wanted)):
-        return matching
+    matching = [job for job in names if any(fnmatchcase(name, wanted) for name in names[job])]
+    if matching:
+        return sorted(matching)
     hint = suggestion(wanted, {f"{name.partition('.')[0]}.*" for name in names})
     raise UnknownJobError(
         f"The pattern {quoted(pattern)} matches no job.{hint or ' See them with: pgsched jobs'}"
@@ -214,7 +220,7 @@ def trigger(
     instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
     known, lane = (yield from find_job(job)), filters(key, tenant_id)
     text = None
-    if args is not None or (known.args_schema and not (yield from _has_schedule(job, known, lane))):
+    if args is not None or (known.args_schema and not (yield from _has_schedule(known, lane))):
         text = checked_args(args, known.args_schema, f'Job "{job}"')
     given = {**lane, "args": Json(text), "scheduled_at": instant}
     if period is not None:
@@ -294,7 +300,7 @@ def backfill(
     known = yield from find_job(job)
     since, until = require_period(_instant(start, "start"), _instant(end, "end"))
     chosen: dict[str, Any] = {**filters(key, tenant_id), "force": bool(force)}
-    asked = Asked("backfill", job, since=since, until=until, **chosen)
+    asked = Asked("backfill", known.first_name, since=since, until=until, **chosen)
     request = call("backfill", job=job, start=since, end=until, **chosen, **attribution(by, reason))
     return (yield from _submit(known, asked, None if dry_run else request, on))
 
@@ -315,7 +321,7 @@ def rerun(
     end = known.now if until is None else _instant(until, "until")
     since, until = require_period(_instant(since, "since"), end)
     tenant = filters(None, tenant_id)["tenant_id"]
-    asked = Asked("rerun", job, None, tenant, since, until)
+    asked = Asked("rerun", known.first_name, None, tenant, since, until)
     who = attribution(by, reason)
     request = call("rerun", job=job, since=since, until=until, tenant_id=tenant, **who)
     return (yield from _submit(known, asked, None if dry_run else request, on))
@@ -356,12 +362,14 @@ def _apply_stops(on: Any) -> Script[None]:
         yield call("_apply_stops")
 
 
-def _has_schedule(job: str, known: Known, lane: Mapping[str, str | None]) -> Script[bool]:
+def _has_schedule(known: Known, lane: Mapping[str, str | None]) -> Script[bool]:
     """Whether a trigger that has no arguments of its own takes those of a stored schedule."""
     if not lane["key"]:
         return False
     find = sql("planning/find_schedules")
-    return bool((yield find(job=job, **lane, per_tenant=known.policy.per_tenant, most=1)))
+    return bool(
+        (yield find(job=known.first_name, **lane, per_tenant=known.policy.per_tenant, most=1))
+    )
 
 
 def _instant(value: object, field: str) -> datetime:

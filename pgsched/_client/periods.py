@@ -43,7 +43,8 @@ def reopen_and_run(
     lanes = yield from reopen(
         job, period, key, tenant_id=tenant_id, everyone=everyone, by=by, reason=reason
     )
-    period = read_period(job, (yield from find_job(job)).policy.once_per, period)
+    known = yield from find_job(job)
+    period = read_period(job, known.policy.once_per, period)
     given = filters(key, tenant_id) | attribution(by, reason)
-    rows = yield sql("client/trigger_reopened")(job=job, period=period, **given)
+    rows = yield sql("client/trigger_reopened")(job=known.first_name, period=period, **given)
     return lanes, [row["id"] for row in rows]

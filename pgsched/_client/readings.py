@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pgsched._calendar.instants import require_aware
 from pgsched._client.operations import Key, filters, find_job
-from pgsched._db.statements import Script, sql
+from pgsched._db.statements import Script, call, sql
 from pgsched._model.records import OUTCOMES, JobRun, JobStatus, Request, Schedule, from_row
 from pgsched._values.errors import DeclarationError, InvalidRequestError
 from pgsched._values.readers import read_choice, read_count
@@ -73,9 +73,12 @@ def page_of_runs(
         outcome = None if outcome is None else read_choice(outcome, "outcome", OUTCOMES)
     except DeclarationError as error:
         raise InvalidRequestError(str(error)) from None
+    names = None
+    if job is not None:
+        names = (yield call("_all_names", p_name=storable(job, 200)))[0]["answer"]
     rows = yield sql("client/list_runs")(
         ids=ids,
-        job=job and storable(job, 200),
+        names=names,
         **filters(key, tenant_id),
         outcome=outcome,
         since=None if since is None else require_aware(since, "since"),
@@ -97,7 +100,7 @@ def schedules(
 ) -> Script[list[Schedule]]:
     """Declared and stored schedules, by job, tenant and key."""
     if job is not None:
-        yield from find_job(job)
+        job = (yield from find_job(job)).first_name
     rows = yield sql("client/list_schedules")(
         job=job, **filters(key, tenant_id), **_page(limit, offset)
     )

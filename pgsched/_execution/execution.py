@@ -79,7 +79,7 @@ class JobExecution(Generic[_Args]):
 
     @property
     def job(self) -> str:
-        return self._attempt.job.name
+        return self._attempt.job._declared_name
 
     @property
     def occurrence_id(self) -> int:
@@ -175,10 +175,10 @@ class JobExecution(Generic[_Args]):
         """
         attempt = self._attempt
         when = attempt.period or attempt.scheduled_at.astimezone(UTC).isoformat()
-        # Other systems keep these keys, so the recipe never changes.
+        # Other systems keep these keys, so the recipe never changes. It has the job's first name.
         key = None if attempt.shares_period else attempt.key
         reopenings = [attempt.times_reopened] if attempt.times_reopened else []
-        identity = json.dumps([self.job, key, attempt.tenant_id, when, *reopenings])
+        identity = json.dumps([attempt.job.name, key, attempt.tenant_id, when, *reopenings])
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
     async def complete(self, on: Any, *, result: Any = None) -> None:

@@ -67,7 +67,9 @@ class Journal:
         self._updated = 0.0
 
     def succeeded(self, attempts: Iterable[Attempt]) -> None:
-        instants = Counter((attempt.job.name, attempt.scheduled_at) for attempt in attempts)
+        instants = Counter(
+            (attempt.job._declared_name, attempt.scheduled_at) for attempt in attempts
+        )
         for (job, instant), runs in instants.items():
             self._count(job, instant, "succeeded", runs)
 

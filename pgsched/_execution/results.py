@@ -27,9 +27,9 @@ def encode_result(attempt: Attempt, value: object) -> str | None:
     try:
         return encode_json(value, "its result")
     except InvalidRequestError as error:
-        if time.monotonic() - _warned_at.get(job.name, float("-inf")) > _WARNING_SECONDS:
-            _warned_at[job.name] = time.monotonic()
-            logger.warning("%s succeeded, but %s The result is dropped.", job.name, error)
+        if time.monotonic() - _warned_at.get(job._declared_name, float("-inf")) > _WARNING_SECONDS:
+            _warned_at[job._declared_name] = time.monotonic()
+            logger.warning("%s succeeded, but %s The result is dropped.", job._declared_name, error)
         return None
 
 

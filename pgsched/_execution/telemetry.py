@@ -37,7 +37,7 @@ def _tracer() -> trace.Tracer:
 def begin_span(attempt: Attempt) -> None:
     """Each run starts a trace, which is current for the rest of the run's own context."""
     attributes = {
-        "job": attempt.job.name,
+        "job": attempt.job._declared_name,
         "tenant_id": attempt.tenant_id,
         "schedule_key": attempt.key,
         "scheduled_at": attempt.scheduled_at.isoformat(),
@@ -46,7 +46,7 @@ def begin_span(attempt: Attempt) -> None:
         "correlation_id": attempt.correlation_id,
     }
     attempt.span = span = _tracer().start_span(
-        attempt.job.name,
+        attempt.job._declared_name,
         context.Context(),
         trace.SpanKind.CONSUMER,
         {name: value for name, value in attributes.items() if value is not None},
@@ -161,7 +161,7 @@ def time_runs(attempts: Iterable[Attempt]) -> None:
         return
     for attempt, instruments in product(attempts, _instruments()):
         if attempt.start is not None and attempt.took is not None:
-            labels = {"job_name": attempt.job.name}
+            labels = {"job_name": attempt.job._declared_name}
             instruments.duration.record(attempt.took, labels)
             if attempt.number == 1 and attempt.origin == "schedule":
                 lag = attempt.start - attempt.scheduled_at.timestamp()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time, timedelta
 from itertools import product
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class Defined(NamedTuple):
 @dataclass(frozen=True)
 class Difference:
     job: str
-    change: str  # added, gone, re-timed, changed or unknown
+    change: str  # added, gone, renamed, re-timed, changed or unknown
     details: list[str]
     next_run_at: datetime | None = None
     warnings: list[str] = field(default_factory=list)
@@ -85,6 +85,14 @@ def added(job: str, new: Defined, now: datetime) -> Difference:
 def gone(job: str, old: Stored, stored: int) -> Difference:
     stop = [f"Its {stored:,} stored schedule{'s' * (stored > 1)} would stop too."] * bool(stored)
     return Difference(job, "gone", [old["schedule"] or "no schedule"], None, stop)
+
+
+def renamed(job: str, old_name: str, stored: int, otherwise: Difference | None) -> Difference:
+    """``otherwise`` is what changes apart from its name."""
+    schedules = f"{stored:,} stored schedule{'s' * (stored > 1)}, " * bool(stored)
+    detail = f"was {old_name}; its {schedules}history and periods carry over"
+    rest = otherwise or Difference(job, "renamed", [])
+    return replace(rest, change="renamed", details=[detail, *rest.details])
 
 
 def compared(

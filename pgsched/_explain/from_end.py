@@ -19,7 +19,7 @@ def with_next_instant(answers: list[Answer], lane: LaneHistory, zone: str) -> Sc
     if not (is_from_end(lane.timing) and shared) or answers[-1].verdict == "not-a-tenant":
         return answers
     rows = yield sql("from_end/describe_lanes")(
-        job=lane.job, key=lane.key or "", tenant_id=lane.tenant_id, owner=lane.owner
+        job=lane.first_name, key=lane.key or "", tenant_id=lane.tenant_id, owner=lane.owner
     )
     if not rows:
         return answers

@@ -57,16 +57,14 @@ def explain(
     known = run(find_job(job))
 
     def explain_lane(key: str | None, tenant_id: str | None) -> list[Answer]:
-        return _explain_lane(
-            run, known, run(_read_lane(job, known, key, tenant_id)), at, zone, most
-        )
+        return _explain_lane(run, known, run(_read_lane(known, key, tenant_id)), at, zone, most)
 
     given = filters(key, tenant_id)
     answers = explain_lane(**given)
     if key is not None:
         return answers
     found = _real(answers)
-    for row in run(_find_keyed_lanes(job, known, given["tenant_id"], at, found, most)):
+    for row in run(_find_keyed_lanes(known.first_name, known, given["tenant_id"], at, found, most)):
         found += _real(explain_lane(row["key"], row["tenant_id"]))
     return found if len(found) > len(_real(answers)) else answers
 
@@ -162,7 +160,7 @@ def move_of_run(run: JobRun) -> Script[str | None]:
         return None
     if known.policy.calendars is None or run.origin in ("manual", "startup"):
         return None
-    lane = yield from _read_lane(run.job, known, run.schedule_key, run.tenant_id)
+    lane = yield from _read_lane(known, run.schedule_key, run.tenant_id)
     lane = replace(lane, zone=run.time_zone or "UTC")
     _, timing, _, calendars = lane.deployment_at(run.scheduled_at)
     if timing is None or timing.calendar != TENANT:
@@ -217,9 +215,8 @@ def _ask_directory(
         return None
 
 
-def _read_lane(
-    job: str, known: Known, key: str | None, tenant_id: str | None
-) -> Script[LaneHistory]:
+def _read_lane(known: Known, key: str | None, tenant_id: str | None) -> Script[LaneHistory]:
+    job = known.first_name
     (row,) = yield sql("explain/read_lane_history")(job=job, key=key or "", tenant_id=tenant_id)
     moment = datetime.fromisoformat
     definitions = json.loads(row["definitions"]) or [
@@ -252,7 +249,8 @@ def _read_lane(
     for start, end in json.loads(row["tenant_pauses"]):
         pauses.append(Pause(moment(start), end and moment(end), of_tenant=True))
     return LaneHistory(
-        job=job,
+        job=known.current_name,
+        first_name=job,
         key=key or None,
         tenant_id=tenant_id,
         policy=known.policy,
@@ -267,7 +265,7 @@ def _read_lane(
         error=row["error"],
         owner=row["tenant_id"],
         tenants_have_key=row["tenants_have_key"],
-        shortage=(yield from find_shortages(job)).get(job),
+        shortage=(yield from find_shortages(job)).get(known.current_name),
     )
 
 
@@ -289,7 +287,7 @@ class _Inquiry:
         self._lane, self._zone, self._local = lane, zone, local
         self._explainer = Explainer(lane, zone)
         self._where = {
-            "job": lane.job,
+            "job": lane.first_name,
             "key": lane.key or "",
             "tenant_id": lane.tenant_id,
             "zone": lane.zone if local and lane.tenant_id is None else None,

@@ -81,6 +81,7 @@ class LaneHistory:
     """With no tenant, a schedule that fans out stands for the lanes of all tenants of ``zone``."""
 
     job: str
+    first_name: str  # which the statements take
     key: str | None
     tenant_id: str | None
     policy: Policy

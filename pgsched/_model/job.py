@@ -1,7 +1,7 @@
 """A job's declaration, checked where it is made."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from functools import partial
 from types import MappingProxyType
@@ -80,6 +80,7 @@ class JobOptions(TypedDict, total=False):
     max_schedules: int | None
     after: After | str | None
     args_type: type[Any] | None
+    previous_names: Sequence[str] | str | None
     keep_logs: Literal["none", "failed", "all"] | None
 
 
@@ -91,7 +92,8 @@ class Job:
 
     def __init__(self, name: str, handler: Handler, **options: Unpack[JobOptions]) -> None:
         check_name(name)
-        self.name = name
+        # An engine runs a copy whose name is the job's first: see Names.stored.
+        self.name = self._declared_name = name
         self.handler = handler
         given: dict[str, Any] = dict(options)
         exclude = given.get("exclude")
@@ -119,7 +121,8 @@ class Job:
         return f"Job({self.name!r}{options})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Job, self.name, self.handler, **self.options), ()
+        stored = {"name": self.name, "_upstream": self._upstream}
+        return partial(Job, self._declared_name, self.handler, **self.options), (), stored
 
     def _read_timing(self) -> None:
         given = {k: v for k, v in self.options.items() if k in TIMING_OPTIONS and not is_none(v)}
@@ -178,6 +181,8 @@ class Job:
         self.priority: int = optional("priority", _read_priority) or 0
         self.rate: Rate | None = optional("rate", read_rate)
         self.after: After | None = optional("after", read_after)
+        self._upstream = self.after.job if self.after else None
+        self.previous_names = read_previous_names(self.options.get("previous_names"), self.name)
         # None leaves it to the scheduler, and "none" does not.
         keep_logs = self.options.get("keep_logs")
         self.keep_logs = None if keep_logs is None else read_keep_logs(keep_logs)
@@ -282,6 +287,34 @@ def check_name(name: object) -> None:
         code="INVALID_JOB_NAME",
         field="name",
     )
+
+
+def read_previous_names(value: object, name: str) -> tuple[str, ...]:
+    """From a list, or from text with commas between the names. They stay in order, oldest first."""
+    if is_none(value):
+        return ()
+    listed = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(listed, list | tuple):
+        raise DeclarationError(
+            f'previous_names takes a list, oldest first, like ["billing.charge"], not {value!r}.',
+            field="previous_names",
+        )
+    names = [each.strip() if isinstance(each, str) else each for each in listed]
+    for each in names:
+        try:
+            check_name(each)
+        except DeclarationError as error:
+            raise DeclarationError(
+                f"previous_names has a name that no job can have had. {error}",
+                code=error.code,
+                field="previous_names",
+            ) from None
+    if set(names) == {name}:
+        raise DeclarationError(
+            "previous_names has only the job's own name. Give the name that it had before.",
+            field="previous_names",
+        )
+    return tuple(dict.fromkeys(names))
 
 
 def kebab(name: str) -> str:

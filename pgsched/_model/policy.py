@@ -86,7 +86,7 @@ class Policy:
             priority=job.priority,
             pause_after_failures=job.pause_after_failures,
             max_schedules=job.max_schedules,
-            after=job.after.job if job.after else None,
+            after=job._upstream,
             even_if_failed=job.after is not None and job.after.even_if_failed,
         )
 
@@ -157,6 +157,11 @@ class Definition:
         if job._args_type is not None:
             meaning["running"]["args_type"] = job._args_type.name  # which the guard sees
             meaning["args_schema"] = json.loads(job._args_type.schema)
+        # These stay out of the policy, so that the guard lets older workers run a renamed job.
+        if job._declared_name != job.name:
+            meaning["name"] = job._declared_name
+        if job.after is not None and job.after.job != job._upstream:
+            meaning["upstream_name"] = job.after.job
         digest = hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:24]
         schedule, in_words = wording_of(job)
         wording = {"schedule": schedule, "in_words": in_words}

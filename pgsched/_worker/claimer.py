@@ -290,7 +290,7 @@ class Claimer(Loop):
             "p_manifest": membership.manifest,
             "p_code_version": SCHEMA_VERSION,
             "p_running": list({attempt.job.name for attempt in running}) if reserved else [],
-            "p_held_back": self._announcer.held_back,
+            "p_held_back": [membership.names.first_name(job) for job in self._announcer.held_back],
             "p_after": self._last_job,
             "p_ahead_job": self.ahead.job and self.ahead.job.name,
             "p_cursors": Json(self._cursors.for_claim()),

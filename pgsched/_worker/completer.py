@@ -150,7 +150,7 @@ class Completer(Loop):
             # Halving finds the one run that is refused, so that it does not hold up the others.
             if half := len(attempts) // 2:
                 return await self._settle(attempts[:half]) + await self._settle(attempts[half:])
-            self._faults.report(f"Recording a run of {attempts[0].job.name}", error)
+            self._faults.report(f"Recording a run of {attempts[0].job._declared_name}", error)
             if error.sqlstate != _DUPLICATE_KEY:
                 self._fit(attempts[0], _PLAINEST_ENCODING)
                 _give_up_result(attempts[0], f"The database refused the result: {error}")
@@ -189,7 +189,7 @@ class Completer(Loop):
                 logger.warning(
                     "A result of %s has characters that the database's encoding, %s, lacks. "
                     "Such results are dropped.",
-                    attempt.job.name,
+                    attempt.job._declared_name,
                     encoding,
                 )
 
@@ -200,10 +200,13 @@ class Completer(Loop):
                 "A run of %s had an id that was already in the history, and is recorded as "
                 "occurrence %s. The sequences had started again, as after a move by logical "
                 "replication, and have been mended.",
-                attempt.job.name,
+                attempt.job._declared_name,
                 run.occurrence_id,
             )
-        is_its_own = (run.job, run.scheduled_at) == (attempt.job.name, attempt.scheduled_at)
+        is_its_own = (run.job, run.scheduled_at) == (
+            attempt.job._declared_name,
+            attempt.scheduled_at,
+        )
         return run if is_its_own else _lost(attempt)
 
 
@@ -251,7 +254,7 @@ def _ending(attempt: Attempt) -> dict[str, Any]:
 def _lost(attempt: Attempt) -> JobRun:
     return JobRun(
         occurrence_id=attempt.id,
-        job=attempt.job.name,
+        job=attempt.job._declared_name,
         schedule_key=attempt.key,
         tenant_id=attempt.tenant_id,
         scheduled_at=attempt.scheduled_at,

@@ -43,7 +43,9 @@ class HealthCheck(Loop):
         behind = self._flow.state is FlowState.THROTTLED or self._announcer.held_back
         self._behind_since = (self._behind_since or self._stepped_at) if behind else None
         self._executor.sweep()
-        self._announcer.journal.flush({attempt.job.name for attempt in self._executor.running})
+        self._announcer.journal.flush(
+            {attempt.job._declared_name for attempt in self._executor.running}
+        )
         log_security_warnings(self._heartbeat.worker_dsn)
         return _EVERY
 

@@ -5,6 +5,7 @@ import contextvars
 import logging
 from collections.abc import Coroutine, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -114,7 +115,7 @@ class LocalRuns(Loop):
             try:
                 delay = min(delay, await self._from_end.step(job, now))
             except Exception as error:  # a directory that fails holds up no other job
-                self._faults.report(f"Starting {job.name}", error)
+                self._faults.report(f"Starting {job._declared_name}", error)
                 delay = min(delay, 1)
         return delay
 
@@ -144,7 +145,7 @@ class LocalRuns(Loop):
         except JobAborted:
             pass
         except Exception as error:
-            self._faults.report(f"Starting {job.name}", error)
+            self._faults.report(f"Starting {job._declared_name}", error)
 
     async def run(
         self,
@@ -185,7 +186,7 @@ class LocalRuns(Loop):
         made = [row for run in runs if (row := rows[run]) is not None]
         if made and (tenant_id or job.tenancy == "global"):
             return made[0]
-        return sum_of(job.name, instant, origin, made)
+        return sum_of(job._declared_name, instant, origin, made)
 
     @property
     def any_waits(self) -> bool:
@@ -300,7 +301,7 @@ class LocalRuns(Loop):
     def _refuse_if_stopping(self, run: LocalRun) -> None:
         withdrawn = run.was_declared and run.job.name not in self._membership.jobs
         if withdrawn or self._executor.host.draining:
-            raise JobAborted(reasons.stopped_before_start(run.job.name))
+            raise JobAborted(reasons.stopped_before_start(run.job._declared_name))
 
     async def _start(self, run: LocalRun, *, look_anyway: bool) -> _Start:
         job, target = run.job, run.target
@@ -401,6 +402,6 @@ class LocalRuns(Loop):
                 args=run.args,
             )
         )
-        recorded = from_row(JobRun, row)
+        recorded = replace(from_row(JobRun, row), job=run.job._declared_name)
         await self._announcer.not_started(recorded)
         return recorded

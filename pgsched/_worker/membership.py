@@ -15,9 +15,11 @@ from pgsched._db.pool import Connection, Pool
 from pgsched._db.schema import SCHEMA_VERSION
 from pgsched._db.statements import sql
 from pgsched._model.job import Job
+from pgsched._model.names import Names, PreviousNames
 from pgsched._model.policy import Definition
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Directory, describe_directory
+from pgsched._planning.names import settle_names
 from pgsched._worker.heartbeat import Heartbeat
 
 # Every start needs the definitions' lock. A frozen holder must lose it well within start_timeout.
@@ -26,9 +28,17 @@ _IDLE_TIMEOUT = 4
 
 class Membership:
     def __init__(
-        self, pool: Pool, settings: Settings, directory: Directory, heartbeat: Heartbeat
+        self,
+        pool: Pool,
+        settings: Settings,
+        directory: Directory,
+        heartbeat: Heartbeat,
+        declared: PreviousNames,
     ) -> None:
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[str, Job] = {}  # by their first names
+        self.names = Names()
+        self._declared = declared  # the whole application's, whichever jobs this worker runs
+        self._named = 0  # how many of them `names` has been settled for
         self.manifest = ""  # names the set of definitions; workers with the same code share it
         self.calendars: str | None = None  # the version of its calendars, once they are stored
         self.heartbeat = heartbeat
@@ -49,7 +59,16 @@ class Membership:
             await self._register(new_id, self._definitions, joining=True)
             self.heartbeat.begin(new_id, sent)
 
+    async def stored(self, jobs: Sequence[Job]) -> list[Job]:
+        """The jobs as this worker runs them, under their first names."""
+        if self._named != len(self._declared):
+            async with self._changing, self._defining() as connection:
+                settled = await self._settle_names(connection, self.id)
+            self.names, self._named = settled
+        return [self.names.stored(job) for job in jobs]
+
     async def declare(self, jobs: Sequence[Job]) -> None:
+        """``jobs`` are as ``stored`` gives them."""
         definitions = {job.name: self._definition(job) for job in jobs}
         self.jobs = {job.name: job for job in jobs}
         async with self._changing:
@@ -83,12 +102,17 @@ class Membership:
             await connection.fetch(sql("membership/lock_definitions")())
             yield connection
 
+    async def _settle_names(self, connection: Connection, worker_id: str) -> tuple[Names, int]:
+        declared = dict(self._declared)
+        return await connection.run(settle_names(declared, worker_id)), len(declared)
+
     async def _register(
         self, worker_id: str, definitions: Mapping[str, Definition], *, joining: bool
     ) -> None:
         contents = sorted((job, definition.digest) for job, definition in definitions.items())
         manifest = hashlib.sha256(repr((SCHEMA_VERSION, contents)).encode()).hexdigest()[:24]
         async with self._defining() as connection:
+            settled = await self._settle_names(connection, worker_id) if joining else None
             await connection.fetch(
                 sql("membership/register_worker")(
                     worker=worker_id,
@@ -107,3 +131,5 @@ class Membership:
             )
             await connection.fetch(sql("membership/adopt_definitions")())
         self.manifest = manifest
+        if settled is not None:
+            self.names, self._named = settled

@@ -68,7 +68,8 @@ class Peers(Loop):
         worker_id, declared = self._membership.id, dict(self._declared)
         if self._described_as == (worker_id, len(declared)):
             return
-        self._handlers = {name: identify(job) for name, job in declared.items()}
+        first_name = self._membership.names.first_name
+        self._handlers = {first_name(name): identify(job) for name, job in declared.items()}
         text = json.dumps(self._handlers, sort_keys=True)
         self._application = hashlib.sha256(text.encode()).hexdigest()[:24]
         await self._pool.fetch(

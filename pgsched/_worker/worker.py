@@ -5,6 +5,8 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from pgsched._calendar.zones import TENANT, all_zones, zone_info
 from pgsched._db.dsn import Dsn
@@ -20,6 +22,7 @@ from pgsched._execution.hooks import Hooks
 from pgsched._execution.signal import SHUTDOWN
 from pgsched._model.job import Job
 from pgsched._model.manual_runs import NOTHING_CHOSEN, Chosen
+from pgsched._model.names import PreviousNames
 from pgsched._model.records import Health, JobRun, Origin
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import Calendars, Directory
@@ -52,6 +55,8 @@ from pgsched._worker.sequence_watch import SequenceWatch
 from pgsched._worker.watch import Watch
 from pgsched._worker.zone_review import ZoneReview
 
+_Result = TypeVar("_Result")
+
 logger = logging.getLogger("pgsched")
 
 
@@ -70,6 +75,7 @@ class Worker:
         hooks: Hooks,
         declared: Mapping[str, Job | type],
         calendars: Calendars,
+        previous_names: PreviousNames,
     ) -> None:
         self.dsn, self._settings = dsn, settings
         self.pool = pool = Pool(dsn, settings.pool_size, "pgsched")
@@ -99,7 +105,9 @@ class Worker:
         heartbeat = Heartbeat(
             dsn, settings.lease, executor, wakeups, faults, settings.heartbeat_database_url
         )
-        self.membership = membership = Membership(pool, settings, directory, heartbeat)
+        self.membership = membership = Membership(
+            pool, settings, directory, heartbeat, previous_names
+        )
         self.claimer = claimer = Claimer(
             pool,
             settings,
@@ -182,6 +190,7 @@ class Worker:
         self.executor.adopt_context()
         if any(job.tenancy == "per-tenant" and job.enabled for job in jobs):
             await self._patiently(self._directory.check)
+        jobs = await self._patiently(partial(self.membership.stored, jobs))
         new = [job for job in jobs if job.name not in self.jobs]
         self._local.schedule(jobs)
         await self._patiently(lambda: self.membership.declare(jobs))
@@ -202,6 +211,7 @@ class Worker:
         tenant_id: str | None = None,
         chosen: Chosen = NOTHING_CHOSEN,
     ) -> JobRun:
+        (job,) = await self.membership.stored([job])
         if job.name not in self.jobs:
             await self.membership.introduce(job)
         return await self._local.run(job, origin, tenant_id, chosen=chosen)
@@ -210,7 +220,7 @@ class Worker:
         """Return when this process is running nothing of a job that it no longer declares."""
         async with self.claimer.claiming:
             pass
-        while any(attempt.job.name == name for attempt in self.executor.running):
+        while any(attempt.job._declared_name == name for attempt in self.executor.running):
             await asyncio.sleep(0.01)
 
     def hurry(self) -> None:
@@ -281,7 +291,7 @@ class Worker:
         await self.calendars.store(now)
         await self.membership.join()
 
-    async def _patiently(self, work: Callable[[], Awaitable[None]]) -> None:
+    async def _patiently(self, work: Callable[[], Awaitable[_Result]]) -> _Result:
         give_up = time.monotonic() + self._settings.start_timeout
         while True:
             try:

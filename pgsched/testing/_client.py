@@ -167,7 +167,7 @@ class MemoryClient:
 
     def _names(self, job: str) -> list[str]:
         if is_pattern(job):
-            return matching_names(job, list(self._registry.declared))
+            return matching_names(job, {name: [name] for name in self._registry.declared})
         self._registry.require(job)
         return [job]
 

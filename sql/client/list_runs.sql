@@ -1,6 +1,6 @@
 -- A page of the history, newest row first. A null filter means all. Locks: nothing.
 select * from pgsched.runs
-where ($job::text is null or job = any (pgsched._all_names($job::text)))
+where ($names::text[] is null or job = any ($names::text[]))
     and ($key::text is null or schedule_key = $key::text or ($key::text = '' and schedule_key is null))
     and ($tenant_id::text is null or tenant_id = $tenant_id::text)
     and ($outcome::text is null or outcome = $outcome::text)

@@ -1,5 +1,5 @@
 -- Each job's definition in force, and those that a worker held before it. Locks: nothing.
-select name as job, definition::text,
+select name as job, current_name, definition::text,
     coalesce((select paused from pgsched._schedules
               where job = j.name and tenant_id is null and key is null), false) as paused,
     (select count(*) from pgsched._schedules where job = j.name and key is not null

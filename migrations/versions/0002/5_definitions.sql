@@ -1113,6 +1113,7 @@ create or replace function pgsched._follow_completions(run_ids bigint[]) returns
 declare
     any_problem boolean;
     any_remembered boolean;
+    any_renamed boolean;
 begin
     with completed as materialized (
         select r.* from unnest(run_ids) given (id), lateral (
@@ -1136,14 +1137,18 @@ begin
     )
     select bool_or(remembers), bool_or(coalesce(
         (select true from pgsched._failing f where f.job = j.job limit 1),
-        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1)))
-    into any_remembered, any_problem from by_job j;
+        (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1))),
+        bool_or((select true from pgsched._names where name = j.job))
+    into any_remembered, any_problem, any_renamed from by_job j;
 
     if any_problem then
         perform pgsched._clear_problems(run_ids);
     end if;
     if any_remembered then
         perform pgsched._keep_newest_success(run_ids);
+    end if;
+    if any_renamed then
+        perform pgsched._name_runs(run_ids);
     end if;
 end $$;
 
@@ -1165,6 +1170,7 @@ declare
     all_succeeded boolean;
     any_problem boolean;
     remembering text[];
+    renamed text[];
     ids bigint[];
 begin
     with by_job as (
@@ -1181,8 +1187,9 @@ begin
     select bool_and(succeeded), bool_or(coalesce(
         (select true from pgsched._failing f where f.job = j.job limit 1),
         (select true from pgsched._unrun_one_offs u where u.job = j.job limit 1))),
-        array_agg(job) filter (where (select remembers_since is not null from pgsched._jobs where name = j.job))
-    into all_succeeded, any_problem, remembering from by_job j;
+        array_agg(job) filter (where (select remembers_since is not null from pgsched._jobs where name = j.job)),
+        array_agg(job) filter (where (select true from pgsched._names where name = j.job))
+    into all_succeeded, any_problem, remembering, renamed from by_job j;
 
     if remembering is not null then
         insert into pgsched._remembered (job, key, tenant, run_id, scheduled_at, result)
@@ -1212,6 +1219,9 @@ begin
             select id from written
             where outcome in ('succeeded', 'skipped', 'skipped-done', 'failed') and not will_retry);
         perform pgsched._clear_problems(ids) where cardinality(ids) > 0;
+    end if;
+    if renamed is not null then
+        perform pgsched._name_runs(array(select id from written where job = any (renamed)));
     end if;
     return null;
 end $$;
@@ -4039,6 +4049,7 @@ create or replace function pgsched.reopen(
 declare
     reopened bigint;
 begin
+    job := pgsched._first_name(job);
     perform pgsched._check(job, key, tenant_id, null);
     period := pgsched._read_period(job, period);
     if (tenant_id is not null) = coalesce(everyone, false) then
