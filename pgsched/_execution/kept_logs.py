@@ -71,7 +71,7 @@ class _RunLogger(logging.Logger):
     def __init__(self, name: str, log: KeptLog) -> None:
         super().__init__(name)
         self.parent = self._real = logging.getLogger(name)
-        self._log = log
+        self._kept = log
 
     def __getattr__(self, name: str) -> Any:
         """What a program's own class of logger adds."""
@@ -92,7 +92,7 @@ class _RunLogger(logging.Logger):
         if super().isEnabledFor(record.levelno) and not self._real.disabled:
             super().handle(record)
         else:
-            self._log.add(record)
+            self._kept.add(record)
 
 
 def _text(record: logging.LogRecord) -> str:
