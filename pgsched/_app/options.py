@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from pgsched._alerting.alert import Alert
 from pgsched._calendar.business_days import Calendar
 from pgsched._execution.calling import Around
 from pgsched._model.records import JobRun
 from pgsched._values.durations import Duration
 
 _OnRun = Callable[[JobRun], Any]
+_OnAlert = Callable[[Alert], Any]
 _OnError = Callable[[BaseException, JobRun], Any]
 
 
@@ -35,3 +37,6 @@ class SchedulerOptions(TypedDict, total=False):
     heartbeat_database_url: str | None
     calendars: Mapping[str, Calendar] | None
     keep_logs: Literal["none", "failed", "all"]
+    on_alert: _OnAlert | Sequence[_OnAlert] | None
+    heartbeat_url: str | None
+    dashboard_url: str | None

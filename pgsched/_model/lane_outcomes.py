@@ -45,13 +45,14 @@ def decides(run: JobRun) -> bool:
     return run.outcome in _DECIDING and not mistyped
 
 
-def state_of(status: JobStatus, *, held: bool, auto_paused: bool) -> JobState:
+def state_of(status: JobStatus, *, missed: bool, held: bool, auto_paused: bool) -> JobState:
     """The one word for a job that has no one-off: the first that holds."""
     states: dict[JobState, object] = {
         "disabled": not status.enabled,
         "error": status.error is not None,
         "failing": status.failing,
         "overdue": status.overdue,
+        "missed": missed,
         "held": held,
         "paused": status.paused,
         "no worker": not status.workers,

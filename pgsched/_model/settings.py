@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from pgsched._model.job import JOB_OPTIONS, read_keep_logs
+from pgsched._values.addresses import read_http_url, read_link_base
 from pgsched._values.errors import DeclarationError, UnknownJobError, suggestion
 from pgsched._values.readers import is_none, read_count, read_flag, read_length, refuse_unknown
 
@@ -37,6 +38,10 @@ class Settings:
     migrate: bool = False
     heartbeat_database_url: str | None = field(default=None, repr=False)  # it may hold a password
     keep_logs: str = "none"
+    # These two are secrets. Only the environment gives alert_url: code gives a Webhook.
+    alert_url: str | None = field(default=None, repr=False)
+    heartbeat_url: str | None = field(default=None, repr=False)
+    dashboard_url: str | None = None
 
     def updated(self, options: Mapping[str, object], subject: str = "Scheduler") -> "Settings":
         try:
@@ -68,6 +73,9 @@ def _read(value: object, name: str) -> Any:
         return read_keep_logs(value)
     if name == "heartbeat_database_url":
         return _read_url(value, name)
+    if name in ("alert_url", "heartbeat_url", "dashboard_url"):
+        read = read_link_base if name == "dashboard_url" else read_http_url
+        return None if value == "" or is_none(value) else read(value, name)
     if name == "retention" and is_none(value):
         return None
     return read_length(value, name, least=_SHORTEST.get(name, 0)).total_seconds()

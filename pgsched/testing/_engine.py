@@ -3,8 +3,9 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
+from functools import partial
 
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.signal import SHUTDOWN, TIMEOUT
@@ -43,6 +44,7 @@ class MemoryEngine:
     ) -> None:
         self.jobs: dict[str, Job] = {}
         self.is_advancing = False
+        self.after_runs: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
         self.planner, self.lanes, self.requests = planner, lanes, requests
         self._followers = followers
         self._clock, self._settings, self._tenants = clock, settings, tenants
@@ -126,6 +128,7 @@ class MemoryEngine:
         await self.planner.plan(clock.now(), only_due=False)
         while True:
             await self.settle()
+            await self.after_runs()
             timer, instant = self.lanes.timers.first(), self.planner.next_instant()
             # At one moment, a run ends before the next instant asks for its lane.
             if timer is not None and timer.at <= min(target, instant or target):

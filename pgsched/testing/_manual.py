@@ -6,6 +6,7 @@ from collections.abc import Iterator, MutableMapping
 from datetime import datetime
 from typing import Any, Self, Unpack
 
+from pgsched._alerting.problems import Problem
 from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._app.scheduler import Scheduler
@@ -18,6 +19,7 @@ from pgsched._values.attribution import attribution
 from pgsched._values.durations import Duration, parse_duration
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import read_id
+from pgsched.testing._alerts import MemoryAlerts
 from pgsched.testing._client import MemoryClient
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._directory import Tenants
@@ -27,9 +29,10 @@ from pgsched.testing._lanes import Lanes
 from pgsched.testing._memory import InMemoryLock
 from pgsched.testing._occurrence import Occurrence
 from pgsched.testing._planner import Planner
+from pgsched.testing._problems import problems_of
 from pgsched.testing._requests import Requests
 from pgsched.testing._settling import REAL_PAUSE, Settler
-from pgsched.testing._status import status_of
+from pgsched.testing._status import failing_of, late_tenants, reopened_of, status_of
 
 
 class ManualJobScheduler(BaseScheduler):
@@ -61,6 +64,13 @@ class ManualJobScheduler(BaseScheduler):
         self.runs: list[JobRun] = []
         self._latest_engine: MemoryEngine | None = None  # which may have closed
         self._patience = parse_duration(patience, "patience").total_seconds()
+        self._alerts = MemoryAlerts(
+            self._hooks.on_alert,
+            self.clock,
+            self._settings.dashboard_url,
+            lambda: self.runs,
+            self._find_problems,
+        )
         self.client = MemoryClient(
             self._registry,
             self.clock,
@@ -106,6 +116,7 @@ class ManualJobScheduler(BaseScheduler):
         self._latest_engine = MemoryEngine(
             clock, settings, tenants, planner, lanes, settler, followers, requests
         )
+        self._latest_engine.after_runs = self._alerts.look_if_changed
         return self._latest_engine
 
     async def start(self) -> None:
@@ -130,6 +141,7 @@ class ManualJobScheduler(BaseScheduler):
         await self._settle_services(engine)
         await engine.advance_to(instant)
         await self._settle_services(engine)
+        await self._alerts.look()
 
     async def jump(self, duration: Duration) -> None:
         """Move the clock at once, as if no worker had been running, and then deal with it."""
@@ -159,7 +171,7 @@ class ManualJobScheduler(BaseScheduler):
                     "waiting or running. Wait for that to end."
                 )
         shared = self.lock._state
-        count = shared.reopen(job, period, tenant_id)
+        count = shared.reopen(job, period, tenant_id, self.clock.now())
         shared.audit.add(
             self.clock.now(), "reopen", job, tenant_id, who, period=period, count=count
         )
@@ -206,6 +218,23 @@ class ManualJobScheduler(BaseScheduler):
         waiting = [wait.occurrence for wait in self.lock._state.waits.of(name)]
         return [*left, *waiting, *(engine.lanes.unfinished(name) if engine else ())]
 
+    async def _find_problems(self) -> list[Problem]:
+        problems: list[Problem] = []
+        shared, now = self.lock._state, self.clock.now()
+        for status in (each for each in await self.describe() if each.enabled):
+            job = self._registry.outline(status.job)
+            runs = [run for run in self.runs if run.job == job.name]
+            problems += problems_of(
+                status,
+                runs=runs,
+                failing=await failing_of(job, runs, self.tenants),
+                late=late_tenants(job, runs, self._unfinished(job.name), now),
+                paused=shared.pauses.paused(job.name, now),
+                reopened=reopened_of(job, shared, now),
+                now=now,
+            )
+        return problems
+
     async def _status(self, name: str) -> JobStatus:
         engine = self._latest_engine
         return await status_of(
@@ -217,5 +246,6 @@ class ManualJobScheduler(BaseScheduler):
             is_declared=engine is not None and engine is self._engine and name in engine.jobs,
             tenants=self.tenants,
             pauses=self.lock._state.pauses,
+            reopened=reopened_of(self._registry.outline(name), self.lock._state, self.clock.now()),
             now=self.clock.now(),
         )

@@ -30,6 +30,7 @@ class SharedState:
     def __init__(self) -> None:
         self.done_periods: set[tuple[Lane, str | None]] = set()  # of once_per
         self.times_reopened: Counter[tuple[Lane, str | None]] = Counter()
+        self.reopened_at: dict[tuple[Lane, str | None], datetime] = {}
         self.times_left_out: Counter[Lane] = Counter()  # instants in a row that have expired
         self.calendars = CalendarVersions()
         self.outcomes, self.pauses, self.rates = Outcomes(), Pauses(), Rates()
@@ -41,7 +42,7 @@ class SharedState:
         self.newest: dict[str, dict[str | None, Occurrence]] = {}
         self.unfinished: list[Occurrence] = []  # that no scheduler holds now
 
-    def reopen(self, job: str, period: str, tenant_id: str | None) -> int:
+    def reopen(self, job: str, period: str, tenant_id: str | None, now: datetime) -> int:
         """With no tenant, in every lane. Gives how many lanes had it done."""
         reopened = {
             (lane, done)
@@ -50,6 +51,7 @@ class SharedState:
         }
         self.done_periods -= reopened
         self.times_reopened.update(reopened)
+        self.reopened_at |= dict.fromkeys(reopened, now)
         return len(reopened)
 
     def take_unfinished(self, jobs: Container[str]) -> list[Occurrence]:

@@ -1,14 +1,13 @@
 -- A row for each job and kind of alert that applies to it. The columns are the fields of Problem.
 -- Private relations have a job's first name, and the result has its current one. Locks: nothing.
 with status as materialized (
-    select job, pgsched._first_name(job) collate "C" as name, state, failing, overdue, workers, paused, error,
-        last_success_at
+    select job, first_name as name, state, failing, overdue, workers, paused, error, last_success_at
     from pgsched.job_status where enabled
 ), failing as materialized (
     select s.job, s.name, s.failing as lanes, span.*, one.*, s.last_success_at
     from status s,
     lateral (select min(scheduled_at) as first_at, max(scheduled_at) as last_at, min(run_id) as run_id
-             from pgsched.failing where job = s.job) span
+             from pgsched.failing where first_name = s.name) span
     left join lateral (
         select schedule_key as key, tenant_id, concat_ws(': ', error_code, error) as message
         from pgsched.runs where id = span.run_id) one on true

@@ -3873,6 +3873,8 @@ begin
         from pgsched.failing f
         union all
         select o.job, o.key, o.tenant, o.run_id from pgsched._reported_one_offs o
+        union all
+        select g.job, g.key, g.tenant, g.run_id from pgsched._reported_gaps g
     ), chosen as (
         select * from problems p
         where p.job = job and (key is null or p.key = key) and (tenant_id is null or p.tenant = tenant_id)
@@ -3883,8 +3885,13 @@ begin
         select run_id from pgsched._expired_instants e where e.job = job and key is null and tenant_id is null
         order by 1
         on conflict do nothing
+    ), left_open as (
+        update pgsched._periods p set reopened_at = null
+        where p.job = job and p.is_open and p.reopened_at is not null
+            and (key is null or p.key = key) and (tenant_id is null or p.tenant = tenant_id)
+        returning p.key, p.tenant
     )
-    select count(distinct (c.key, c.tenant)) into lanes from chosen c;
+    select count(*) into lanes from (select c.key, c.tenant from chosen c union table left_open) each_lane;
     perform pgsched._audit('dismiss', job, key, tenant_id, "by", reason, jsonb_build_object('count', lanes));
     return lanes;
 end $$;
@@ -4537,6 +4544,11 @@ from pgsched._job_workers
 where (select min(zone_rules) <> max(zone_rules) from pgsched._worker_details)
 group by job having min(zone_rules) <> max(zone_rules)
 union all
+select job, format('Runs have ended that cannot be recorded, and so count as running. %s', min(error)), true
+from pgsched._refused_endings r
+where (select seen_at + lease > statement_timestamp() from pgsched._workers where id = r.worker)
+group by job
+union all
 select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
 union all
 select distinct job, warning, false
@@ -4702,6 +4714,14 @@ select job, 'missed', format(
     'Add workers, or raise expires_after.', instants)
 from pgsched._left_out
 union all
+select job, case when bool_or(late) then 'missed' end, format(
+    '%s reopened%s, and not run since. Run it with trigger --period, or dismiss this.',
+    case when min(period) = max(period) then 'The period ' || min(period) || ' was'
+         else format('Periods from %s to %s were', min(period), max(period)) end,
+    case when count(distinct (key, tenant)) > 1 then format(' in %s lanes', count(distinct (key, tenant)))
+         else ' for tenant "' || nullif(min(tenant), '') || '"' end)
+from pgsched._unrun_periods group by job
+union all
 select job, 'held', case count(*)
     when 1 then format('Nothing starts%s%s%s until %s.',
         ' for ' || case min(key) when '' then 'the declared schedule' else 'schedule "' || min(key) || '"' end,
@@ -4818,12 +4838,12 @@ create or replace function pgsched._late_lanes(p_job text, p_alert_after interva
 returns table (key text, tenant text) language sql stable as $$
     select coalesce(schedule_key, ''), coalesce(tenant_id, '') from pgsched._unfinished
     where p_alert_after is not null and job between p_job and p_job
-        and scheduled_at <= statement_timestamp() - p_alert_after
-        and expected_from <= statement_timestamp() - p_alert_after
+        and scheduled_at <= (select statement_timestamp() - p_alert_after)
+        and expected_from <= (select statement_timestamp() - p_alert_after)
     union all
     select * from pgsched._stuck_deferrals(p_job)
     where p_alert_after is null
-        and exists (select from pgsched._occurrences where job = p_job and deferred_attempt is not null)
+        and exists (select from pgsched._occurrences where job between p_job and p_job and deferred_attempt is not null)
 $$;
 
 create or replace view pgsched.outcomes as
@@ -4847,6 +4867,30 @@ comment on column pgsched.outcomes.scheduled_at is 'The instant.';
 comment on column pgsched.outcomes.outcome is 'unfinished, succeeded, failed, skipped, cancelled or missed.';
 comment on column pgsched.outcomes.run_id is 'The row of runs that gives the outcome. Null while it is unfinished.';
 comment on column pgsched.outcomes.first_name is 'The job''s first name, which no rename changes.';
+
+create or replace view pgsched._reported_gaps as
+select j.name as job, coalesce(r.schedule_key, '') as key,
+    case when gap.of_one_lane or r.schedule_key is not null then coalesce(r.tenant_id, '') else '' end as tenant,
+    coalesce(r.missed_from, r.scheduled_at) as first_at, r.scheduled_at as last_at, run_id
+from (
+    select run_id, true as of_one_lane from pgsched._recent_gaps where reported_until > statement_timestamp()
+    union all
+    select run_id, false from pgsched._expired_instants) gap,
+lateral (select *, pgsched._all_names(job) as names from pgsched.runs where id = gap.run_id offset 0) r,
+lateral (select name from pgsched._jobs where name = r.names[1] and enabled and not paused offset 0) j
+where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._reported_for())
+    and (select true from pgsched._dismissed where run_id = gap.run_id) is null
+    and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
+    and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
+    and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
+    and case when r.schedule_key is null or r.tenant_id is null then (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key is not distinct from r.schedule_key limit 1)
+    else (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
 
 create or replace view pgsched.job_status as
 with live as materialized (
@@ -4915,12 +4959,8 @@ cross join lateral (
             or (not pause.paused and exists (
                 select from pgsched._from_end_lanes
                 where job between j.name and j.name and overdue_at <= (select statement_timestamp())))
-            -- One lane is still unfinished after alert_after. The first bound is the cheap one.
-            or (limits.alert_after is not null and not pause.paused and exists (
-                select from pgsched._unfinished
-                where job between j.name and j.name
-                    and scheduled_at <= (select statement_timestamp() - limits.alert_after)
-                    and expected_from <= (select statement_timestamp() - limits.alert_after)))
+            -- One lane is still unfinished after alert_after, or keeps deferring.
+            or (not pause.paused and exists (select from pgsched._late_lanes(j.name, limits.alert_after)))
         ) as overdue,
         (select count(*) from pgsched.failing where first_name between j.name and j.name) as failing,
         coalesce(s.error, (
@@ -4940,7 +4980,7 @@ comment on column pgsched.job_status.running is 'Runs under way.';
 comment on column pgsched.job_status.next_run_at is 'The next instant of any of its schedules.';
 comment on column pgsched.job_status.last_outcome is 'The outcome of its newest row in the history.';
 comment on column pgsched.job_status.last_success_at is 'When a run last succeeded. Outlives retention.';
-comment on column pgsched.job_status.overdue is 'Two instants in a row, or alert_after, have passed without a success; or one lane is unfinished after alert_after.';
+comment on column pgsched.job_status.overdue is 'Two instants in a row, or alert_after, have passed without a success; or one lane is unfinished after alert_after, or keeps deferring.';
 comment on column pgsched.job_status.failing is 'Lanes (tenants, stored schedules, or the job itself) whose newest decided instant has failed.';
 comment on column pgsched.job_status.workers is 'Live workers that declare it.';
 comment on column pgsched.job_status.error is 'Why some of its work cannot be planned.';
@@ -4950,30 +4990,6 @@ comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the d
 comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, held, paused, no worker, auto-paused and healthy.';
 comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';
 comment on column pgsched.job_status.first_name is 'The job''s first name, which no rename changes.';
-
-create or replace view pgsched._reported_gaps as
-select j.name as job, coalesce(r.schedule_key, '') as key,
-    case when gap.of_one_lane or r.schedule_key is not null then coalesce(r.tenant_id, '') else '' end as tenant,
-    coalesce(r.missed_from, r.scheduled_at) as first_at, r.scheduled_at as last_at, run_id
-from (
-    select run_id, true as of_one_lane from pgsched._recent_gaps where reported_until > statement_timestamp()
-    union all
-    select run_id, false from pgsched._expired_instants) gap,
-lateral (select *, pgsched._all_names(job) as names from pgsched.runs where id = gap.run_id offset 0) r,
-lateral (select name from pgsched._jobs where name = r.names[1] and enabled and not paused offset 0) j
-where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._reported_for())
-    and (select true from pgsched._dismissed where run_id = gap.run_id) is null
-    and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
-    and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
-    and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
-    and case when r.schedule_key is null or r.tenant_id is null then (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key is not distinct from r.schedule_key limit 1)
-    else (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
 
 create or replace view pgsched.instants as
 select job, scheduled_at,

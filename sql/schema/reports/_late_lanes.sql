@@ -4,10 +4,10 @@ create or replace function pgsched._late_lanes(p_job text, p_alert_after interva
 returns table (key text, tenant text) language sql stable as $$
     select coalesce(schedule_key, ''), coalesce(tenant_id, '') from pgsched._unfinished
     where p_alert_after is not null and job between p_job and p_job
-        and scheduled_at <= statement_timestamp() - p_alert_after
-        and expected_from <= statement_timestamp() - p_alert_after
+        and scheduled_at <= (select statement_timestamp() - p_alert_after)
+        and expected_from <= (select statement_timestamp() - p_alert_after)
     union all
     select * from pgsched._stuck_deferrals(p_job)
     where p_alert_after is null
-        and exists (select from pgsched._occurrences where job = p_job and deferred_attempt is not null)
+        and exists (select from pgsched._occurrences where job between p_job and p_job and deferred_attempt is not null)
 $$;

@@ -13,6 +13,14 @@ select job, 'missed', format(
     'Add workers, or raise expires_after.', instants)
 from pgsched._left_out
 union all
+select job, case when bool_or(late) then 'missed' end, format(
+    '%s reopened%s, and not run since. Run it with trigger --period, or dismiss this.',
+    case when min(period) = max(period) then 'The period ' || min(period) || ' was'
+         else format('Periods from %s to %s were', min(period), max(period)) end,
+    case when count(distinct (key, tenant)) > 1 then format(' in %s lanes', count(distinct (key, tenant)))
+         else ' for tenant "' || nullif(min(tenant), '') || '"' end)
+from pgsched._unrun_periods group by job
+union all
 select job, 'held', case count(*)
     when 1 then format('Nothing starts%s%s%s until %s.',
         ' for ' || case min(key) when '' then 'the declared schedule' else 'schedule "' || min(key) || '"' end,

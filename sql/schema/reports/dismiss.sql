@@ -1,6 +1,6 @@
--- Stops reporting what is failing or was missed, and leaves the history as it is. A null filter
--- means all. Returns how many lanes it dismissed.
--- Locks: the rows it adds to _dismissed, which no worker waits for.
+-- Stops reporting what is failing, was missed or was reopened, and leaves the history as it is. A
+-- null filter means all. Returns how many lanes it dismissed.
+-- Locks: the rows it adds to _dismissed, which no worker waits for; and the reopened periods.
 create or replace function pgsched.dismiss(
     job text, key text default null, tenant_id text default null, "by" text default null, reason text default null
 ) returns bigint language plpgsql set plan_cache_mode = force_custom_plan as $$
@@ -15,6 +15,8 @@ begin
         from pgsched.failing f
         union all
         select o.job, o.key, o.tenant, o.run_id from pgsched._reported_one_offs o
+        union all
+        select g.job, g.key, g.tenant, g.run_id from pgsched._reported_gaps g
     ), chosen as (
         select * from problems p
         where p.job = job and (key is null or p.key = key) and (tenant_id is null or p.tenant = tenant_id)
@@ -25,8 +27,13 @@ begin
         select run_id from pgsched._expired_instants e where e.job = job and key is null and tenant_id is null
         order by 1
         on conflict do nothing
+    ), left_open as (
+        update pgsched._periods p set reopened_at = null
+        where p.job = job and p.is_open and p.reopened_at is not null
+            and (key is null or p.key = key) and (tenant_id is null or p.tenant = tenant_id)
+        returning p.key, p.tenant
     )
-    select count(distinct (c.key, c.tenant)) into lanes from chosen c;
+    select count(*) into lanes from (select c.key, c.tenant from chosen c union table left_open) each_lane;
     perform pgsched._audit('dismiss', job, key, tenant_id, "by", reason, jsonb_build_object('count', lanes));
     return lanes;
 end $$;

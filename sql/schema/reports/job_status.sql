@@ -72,12 +72,8 @@ cross join lateral (
             or (not pause.paused and exists (
                 select from pgsched._from_end_lanes
                 where job between j.name and j.name and overdue_at <= (select statement_timestamp())))
-            -- One lane is still unfinished after alert_after. The first bound is the cheap one.
-            or (limits.alert_after is not null and not pause.paused and exists (
-                select from pgsched._unfinished
-                where job between j.name and j.name
-                    and scheduled_at <= (select statement_timestamp() - limits.alert_after)
-                    and expected_from <= (select statement_timestamp() - limits.alert_after)))
+            -- One lane is still unfinished after alert_after, or keeps deferring.
+            or (not pause.paused and exists (select from pgsched._late_lanes(j.name, limits.alert_after)))
         ) as overdue,
         (select count(*) from pgsched.failing where first_name between j.name and j.name) as failing,
         coalesce(s.error, (
@@ -98,7 +94,7 @@ comment on column pgsched.job_status.running is 'Runs under way.';
 comment on column pgsched.job_status.next_run_at is 'The next instant of any of its schedules.';
 comment on column pgsched.job_status.last_outcome is 'The outcome of its newest row in the history.';
 comment on column pgsched.job_status.last_success_at is 'When a run last succeeded. Outlives retention.';
-comment on column pgsched.job_status.overdue is 'Two instants in a row, or alert_after, have passed without a success; or one lane is unfinished after alert_after.';
+comment on column pgsched.job_status.overdue is 'Two instants in a row, or alert_after, have passed without a success; or one lane is unfinished after alert_after, or keeps deferring.';
 comment on column pgsched.job_status.failing is 'Lanes (tenants, stored schedules, or the job itself) whose newest decided instant has failed.';
 comment on column pgsched.job_status.workers is 'Live workers that declare it.';
 comment on column pgsched.job_status.error is 'Why some of its work cannot be planned.';

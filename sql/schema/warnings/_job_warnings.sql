@@ -42,6 +42,11 @@ from pgsched._job_workers
 where (select min(zone_rules) <> max(zone_rules) from pgsched._worker_details)
 group by job having min(zone_rules) <> max(zone_rules)
 union all
+select job, format('Runs have ended that cannot be recorded, and so count as running. %s', min(error)), true
+from pgsched._refused_endings r
+where (select seen_at + lease > statement_timestamp() from pgsched._workers where id = r.worker)
+group by job
+union all
 select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
 union all
 select distinct job, warning, false
