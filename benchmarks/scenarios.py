@@ -4,7 +4,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import billing, large, midnight, others, ours, rules, sharing, surroundings, upgrade
+from benchmarks import (
+    billing,
+    erasure,
+    large,
+    midnight,
+    others,
+    ours,
+    rules,
+    sharing,
+    surroundings,
+    upgrade,
+)
 from benchmarks.ours import TUNED, on_release
 from benchmarks.trial import Bench, Figures
 
@@ -216,6 +227,14 @@ SCENARIOS = {
             "empty": lambda b: ours.drain(b, _DRAIN, *TUNED),
             "hundred-thousand": lambda b: large.with_history(b, 100_000, _DRAIN),
             "ten-million": lambda b: large.with_history(b, 10_000_000, _DRAIN, retention=True),
+        },
+    ),
+    "erasure": Scenario(
+        "Erasing a tenant from 10,000,000 runs, beside a job that fires every 100 ms",
+        ("runs", "all_done_ms", "median_lag_ms", *_NEIGHBOUR),
+        {
+            "no-erasure": partial(erasure.beside_ticker, rows=10_000_000, erase=False),
+            "ten-million": partial(erasure.beside_ticker, rows=10_000_000),
         },
     ),
     "scaling": Scenario(

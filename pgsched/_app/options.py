@@ -36,6 +36,7 @@ class SchedulerOptions(TypedDict, total=False):
     on_error: _OnError | Sequence[_OnError] | None
     heartbeat_database_url: str | None
     calendars: Mapping[str, Calendar] | None
+    archive: str | None
     keep_logs: Literal["none", "failed", "all"]
     on_alert: _OnAlert | Sequence[_OnAlert] | None
     heartbeat_url: str | None

@@ -109,6 +109,13 @@ class Scheduler(BaseScheduler):
             jobs, self._settings, self._directory, registry.calendars, previous_names
         )
 
+    async def erase_tenant(
+        self, tenant_id: str, *, on: Any = None, by: str | None = None, reason: str | None = None
+    ) -> int:
+        """``Client.erase_tenant``, on this scheduler's database."""
+        async with Client(self._url, password=self._password) as client:
+            return await client.erase_tenant(tenant_id, on=on, by=by, reason=reason)
+
     async def describe(self) -> list[JobStatus]:
         """The row of ``pgsched.job_status`` for each job that this scheduler declares."""
         return await self._on_own_loop(self._describe())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from typing import Any
 
+from pgsched._model.archive import read_archive
 from pgsched._model.job import JOB_OPTIONS, read_keep_logs
 from pgsched._values.addresses import read_http_url, read_link_base
 from pgsched._values.errors import DeclarationError, UnknownJobError, suggestion
@@ -42,6 +43,7 @@ class Settings:
     alert_url: str | None = field(default=None, repr=False)
     heartbeat_url: str | None = field(default=None, repr=False)
     dashboard_url: str | None = None
+    archive: str | None = None
 
     def updated(self, options: Mapping[str, object], subject: str = "Scheduler") -> "Settings":
         try:
@@ -76,6 +78,8 @@ def _read(value: object, name: str) -> Any:
     if name in ("alert_url", "heartbeat_url", "dashboard_url"):
         read = read_link_base if name == "dashboard_url" else read_http_url
         return None if value == "" or is_none(value) else read(value, name)
+    if name == "archive":
+        return read_archive(value)
     if name == "retention" and is_none(value):
         return None
     return read_length(value, name, least=_SHORTEST.get(name, 0)).total_seconds()

@@ -90,12 +90,15 @@ PLACES = (
         notes=("actor", "reason", "details", "schedule_key"),
         id="id",
     ),
-    Place("pgsched._alerts", None, notes=("detail", "command", "delivery_error")),
+    Place("pgsched._confirmations", None, notes=("basis", "answer")),
+    Place("pgsched._refused_endings", None, notes=("error",)),
     Place("pgsched._archives", None, notes=("problem",)),
 )
 
-# These go last, so that a tenant who comes back in the middle is not billed twice.
+# The alerts follow _erase_from_lists. The periods go last, so that a tenant who comes back in the
+# middle is not billed twice.
 LAST_PLACES = (
+    Place("pgsched._alerts", None, notes=("detail", "command", "delivery_error")),
     Place(
         "pgsched._periods",
         data=("key",),

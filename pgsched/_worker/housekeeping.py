@@ -1,5 +1,6 @@
 """Slow chores: deleting old history, and reading the gauges."""
 
+import time
 from datetime import datetime
 
 from pgsched._db.pool import Pool
@@ -15,6 +16,7 @@ from pgsched._worker.membership import Membership
 BATCH = 10_000
 _DEADLINE = 60
 _BETWEEN_BATCHES, _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1, 15
+_TIDY_DEFINITIONS_EVERY = 3_600
 _MANY_JOBS, _GAUGES_EVERY = 100, 2
 
 
@@ -26,6 +28,7 @@ class Retention(Loop):
     ) -> None:
         super().__init__(faults)
         self._pool, self._settings, self._membership = pool, settings, membership
+        self._tidy_definitions_at = 0.0
 
     async def step(self, now: datetime | None = None) -> float:
         async with self._pool.transaction() as connection:
@@ -38,6 +41,9 @@ class Retention(Loop):
                 await connection.fetch(call("_tidy_problems"), _DEADLINE)
                 delete = sql("audit/delete_old_entries")(most=BATCH, now=now)
                 await connection.fetch(delete, _DEADLINE)
+                if time.monotonic() >= self._tidy_definitions_at:  # last, as starts wait for it
+                    self._tidy_definitions_at = time.monotonic() + _TIDY_DEFINITIONS_EVERY
+                    await connection.fetch(call("_tidy_definitions"), _DEADLINE)
                 if removed == BATCH:
                     return _BETWEEN_BATCHES
         return self._pause()

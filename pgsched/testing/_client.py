@@ -7,6 +7,7 @@ from typing import Any
 from pgsched._app.registry import Registry
 from pgsched._calendar.instants import require_aware
 from pgsched._calendar.units import TICK
+from pgsched._client.erasure import read_tenant
 from pgsched._client.operations import is_pattern, matching_names, require_period
 from pgsched._model.arguments import checked_args
 from pgsched._model.job import Job
@@ -164,6 +165,15 @@ class MemoryClient:
         self, action: str, job: str, tenant_id: str | None, who: dict[str, str | None], **more: Any
     ) -> None:
         self._audit.add(self._clock.now(), action, job, _tenant(tenant_id), who, **more)
+
+    async def erase_tenant(
+        self, tenant_id: str, *, by: str | None = None, reason: str | None = None
+    ) -> int:
+        """Cancel a tenant's work, and erase it once that has ended. It raises if still listed."""
+        attribution(by, reason)
+        id = await self._running("erase_tenant").requests.erase_tenant(read_tenant(tenant_id))
+        await self._take_effect()
+        return id
 
     def _names(self, job: str) -> list[str]:
         if is_pattern(job):

@@ -114,6 +114,7 @@ class MemoryEngine:
 
     async def settle(self) -> None:
         await self._settler.settle()
+        self.requests.finish_erasures()
 
     async def advance_to(self, target: datetime) -> None:
         self.is_advancing = True

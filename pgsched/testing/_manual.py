@@ -188,6 +188,12 @@ class ManualJobScheduler(BaseScheduler):
         own = set(map(id, self.runs))
         return [line for run, lines in self.lock._state.logs if id(run) in own for line in lines]
 
+    async def erase_tenant(
+        self, tenant_id: str, *, on: Any = None, by: str | None = None, reason: str | None = None
+    ) -> int:
+        """``client.erase_tenant``, as ``Scheduler`` has it. It ignores ``on``."""
+        return await self.client.erase_tenant(tenant_id, by=by, reason=reason)
+
     async def describe(self) -> list[JobStatus]:
         """What ``pgsched.job_status`` would say of each job, from this scheduler's ``runs``."""
         return [await self._status(name) for name in sorted(self._registry.declared)]

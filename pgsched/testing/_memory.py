@@ -15,7 +15,7 @@ from pgsched._values.errors import RunLost
 from pgsched.testing._audit import Audit
 from pgsched.testing._calendars import CalendarVersions
 from pgsched.testing._failures import FailuresInARow
-from pgsched.testing._occurrence import Lane, Occurrence
+from pgsched.testing._occurrence import Lane, Occurrence, drop_lanes
 from pgsched.testing._outcomes import Outcomes
 from pgsched.testing._pauses import Pauses
 from pgsched.testing._rates import Rates
@@ -53,6 +53,17 @@ class SharedState:
         self.times_reopened.update(reopened)
         self.reopened_at |= dict.fromkeys(reopened, now)
         return len(reopened)
+
+    def erase(self, tenant: str) -> None:
+        self.unfinished = [each for each in self.unfinished if each.tenant_id != tenant]
+        self.done_periods -= {done for done in self.done_periods if done[0][1] == tenant}
+        for reopened in [each for each in self.times_reopened if each[0][1] == tenant]:
+            del self.times_reopened[reopened]
+        drop_lanes(tenant, self.times_left_out)
+        for newest in self.newest.values():
+            newest.pop(tenant, None)
+        for part in (self.outcomes, self.pauses, self.rates, self.waits, self._failures):
+            part.erase(tenant)
 
     def take_unfinished(self, jobs: Container[str]) -> list[Occurrence]:
         """Those of the given jobs, oldest first."""

@@ -3581,6 +3581,26 @@ returns boolean language sql stable as $$
             and (reason is not null and p_at < paused_at) is not true)
 $$;
 
+create or replace function pgsched._tidy_definitions() returns void language plpgsql
+set enable_seqscan = on set jit = off as $$
+declare
+    newest_kept constant integer := 50;
+    crowded text[] := array(select job from pgsched._definitions group by job having count(*) > newest_kept);
+begin
+    if crowded = '{}' or not pg_try_advisory_xact_lock(hashtext('pgsched.definitions'), 0) then
+        return;
+    end if;
+    delete from pgsched._definitions where (job, digest) in (
+        (select job collate "C", old.digest from unnest(crowded) each_job (job), lateral (
+            select digest from pgsched._definitions d where d.job = each_job.job
+            order by first_seen_at desc offset newest_kept) old)
+        except select name, digest from pgsched._jobs
+        except select job, digest from pgsched._manifests
+        except select job, digest from pgsched._guarded_manifests
+        except select job, digest from pgsched._changes where kind = 'defined'
+        limit 20000);
+end $$;
+
 create or replace function pgsched._tidy_problems() returns void language plpgsql set jit = off as $$
 begin
     delete from pgsched._unrun_one_offs where ctid = any (array(
@@ -4548,6 +4568,8 @@ select job, format('Runs have ended that cannot be recorded, and so count as run
 from pgsched._refused_endings r
 where (select seen_at + lease > statement_timestamp() from pgsched._workers where id = r.worker)
 group by job
+union all
+select name, problem, false from pgsched._archives, pgsched._jobs where problem is not null
 union all
 select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
 union all

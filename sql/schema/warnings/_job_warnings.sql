@@ -47,6 +47,8 @@ from pgsched._refused_endings r
 where (select seen_at + lease > statement_timestamp() from pgsched._workers where id = r.worker)
 group by job
 union all
+select name, problem, false from pgsched._archives, pgsched._jobs where problem is not null
+union all
 select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
 union all
 select distinct job, warning, false
