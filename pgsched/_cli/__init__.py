@@ -15,7 +15,8 @@ from pgsched._values.text import storable
 
 # Each command's module is imported when it is used, so that a worker loads none of the others.
 _MODULES = {
-    "working": ("dev", "migrate", "worker", "run"),
+    "developing": ("dev",),
+    "working": ("migrate", "worker", "run"),
     "listing": ("jobs", "runs", "workers", "schedules"),
     "monitoring": ("health",),
     "alerting": ("alerts",),

@@ -3,7 +3,9 @@
 import ipaddress
 import re
 import socket
+from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Any
 
 import click
 
@@ -12,9 +14,11 @@ from pgsched._db.dsn import Dsn
 from pgsched._values.errors import ConfigurationError
 from pgsched._values.quoting import quoted
 
+DEFAULT_ADDRESS = "127.0.0.1:8080"
+
 
 @click.command()
-@click.option("--listen", metavar="HOST:PORT", default="127.0.0.1:8080", show_default=True)
+@click.option("--listen", metavar="HOST:PORT", default=DEFAULT_ADDRESS, show_default=True)
 @click.option("--read-only", is_flag=True, help="Show no buttons, and refuse every change.")
 @click.option(
     "--token",
@@ -48,7 +52,7 @@ def dashboard(
 ) -> None:
     """Serve the web dashboard. Any address but loopback needs a token."""
     host, port = options.address(listen)
-    if token is None and not _is_loopback(host):
+    if token is None and not is_loopback(host):
         raise click.UsageError(
             f"Other machines can reach {host}, so the dashboard needs a token. "
             "Set PGSCHED_DASHBOARD_TOKEN, or listen on 127.0.0.1."
@@ -58,6 +62,17 @@ def dashboard(
         raise click.UsageError(
             "Behind a proxy, the dashboard needs a token. Set PGSCHED_DASHBOARD_TOKEN."
         )
+    names = [name for given in hosts for name in given.replace(",", " ").split()]
+    serve = open_dashboard(
+        url, host, port, root_path, token=token, read_only=read_only, allowed_hosts=names
+    )
+    serve()
+
+
+def open_dashboard(
+    url: str | None, host: str, port: int, root_path: str = "", **app_options: Any
+) -> Callable[[], None]:
+    """Take the address and announce it. Gives the call that serves it."""
     if not all(find_spec(name) for name in ("jinja2", "starlette", "uvicorn")):
         raise ConfigurationError(
             'The dashboard is an optional extra. In the clone, run: pip install ".[dashboard]"'
@@ -67,8 +82,7 @@ def dashboard(
     from pgsched.dashboard import create_app
 
     Dsn.resolve(url)  # a missing URL is reported now, not on the first visit
-    names = [name for given in hosts for name in given.replace(",", " ").split()]
-    app = create_app(url, token=token, read_only=read_only, allowed_hosts=names)
+    app = create_app(url, **app_options)
     listener = _listen(host, port)
     shown = f"[{host}]" if ":" in host else host
     click.echo(f"The dashboard is at http://{shown}:{listener.getsockname()[1]}/")
@@ -80,7 +94,7 @@ def dashboard(
         ws="none",
         timeout_graceful_shutdown=3,
     )
-    uvicorn.Server(config).run([listener])
+    return lambda: uvicorn.Server(config).run([listener])
 
 
 def _read_root_path(given: str) -> str:
@@ -93,7 +107,7 @@ def _read_root_path(given: str) -> str:
     return path and f"/{path}"
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,11 +1,10 @@
-"""The commands that run job code or shape the database: dev, migrate, worker and run."""
+"""The commands that run job code or shape the database: migrate, worker and run."""
 
 import asyncio
 import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
@@ -23,20 +22,20 @@ from pgsched._process.serving import leave, serve, with_telemetry
 from pgsched._values.errors import UnknownJobError
 from pgsched._values.warnings import WarningLog, collecting_warnings
 
-_log_format = click.option(
+log_format_option = click.option(
     "--log-format",
     type=click.Choice(["text", "json"], case_sensitive=False),
     envvar="PGSCHED_LOG_FORMAT",
     help="Default: text, or the application's own set-up.",
 )
-_log_level = click.option(
+log_level_option = click.option(
     "--log-level",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     envvar="PGSCHED_LOG_LEVEL",
 )
 
 
-def _load_and_log(app: str, url: str | None, style: str | None, level: str | None) -> Scheduler:
+def load_and_log(app: str, url: str | None, style: str | None, level: str | None) -> Scheduler:
     """Set up the log after the import, which may set up its own. Warnings wait for the log."""
     with collecting_warnings() as warnings:
         scheduler = load(app, url)
@@ -91,7 +90,7 @@ def migrate(
         return
     if from_version is not None:
         raise click.UsageError("--from goes with --sql. Without it, the version is read.")
-    schedulers = [_load_and_log(app, url, None, None) for app in apps]
+    schedulers = [load_and_log(app, url, None, None) for app in apps]
     logs.configure(None, None)
     for dsn in dict.fromkeys([each._dsn() for each in schedulers] or [Dsn.resolve(url)]):
         state = "is now" if schema.migrate(dsn, grant=grant) else "was already"
@@ -114,8 +113,8 @@ def migrate(
     help="Serve /metrics, /healthz and /readyz. Each further process takes the next port.",
 )
 @click.option("--migrate", "migrating", is_flag=True, help="Migrate first.")
-@_log_format
-@_log_level
+@log_format_option
+@log_level_option
 @options.database_url
 def worker(
     app: str,
@@ -131,7 +130,7 @@ def worker(
     """Run APP's jobs until SIGTERM or SIGINT. APP is module, module:attribute or file.py."""
     reap_orphans_if_first_process()
     address = options.address(listen) if listen else None
-    scheduler = _load_and_log(
+    scheduler = load_and_log(
         app, url or os.environ.pop("PGSCHED_WORKER_URL", None), log_format, log_level
     )
     if processes > 1:
@@ -165,33 +164,6 @@ def worker(
 
 @click.command()
 @click.argument("app")
-@_log_format
-@_log_level
-@options.database_url
-def dev(app: str, log_format: str | None, log_level: str | None, url: str | None) -> None:
-    """Start a private PostgreSQL, migrate, and run a worker. The data is kept between runs."""
-    from contextlib import ExitStack
-
-    from pgsched._dev import PrivatePostgres, dev_directory
-
-    reap_orphans_if_first_process()
-    with ExitStack() as stack:
-        if url is None:
-            directory: Path = dev_directory()
-            url = stack.enter_context(PrivatePostgres(directory)).url
-            # On the terminal, not in the log: the other commands need it.
-            click.echo(f"PostgreSQL keeps its data in {directory}. In another terminal:")
-            click.echo(f"  export PGSCHED_DATABASE_URL='{url}'")
-        os.environ["PGSCHED_DATABASE_URL"] = url
-        schema.migrate(Dsn.parse(url))
-        scheduler = _load_and_log(app, url, log_format, log_level)
-        with Exporting(prometheus=False) as exporting:
-            status = serve(scheduler, exporting)
-    leave(status)
-
-
-@click.command()
-@click.argument("app")
 @click.argument("job")
 @options.tenant
 @arguments.args
@@ -217,7 +189,7 @@ def run(
     from pgsched._client.cautions import before_manual_run
 
     reap_orphans_if_first_process()
-    scheduler = _load_and_log(app, url, None, None)
+    scheduler = load_and_log(app, url, None, None)
     job = scheduler._registry.require(job)
     outline = scheduler._registry.outline(job)
     own_zone = "UTC" if outline.time_zone == TENANT else outline.time_zone

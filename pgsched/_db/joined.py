@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import timezone
 from typing import Any, TypeVar
 
 from pgsched._db.failures import refusal
@@ -68,7 +69,7 @@ def _fetcher(on: Any) -> Callable[[Query], Rows]:
         return lambda query: _sqlalchemy(on, query)
     if hasattr(on, "in_atomic_block"):  # Django's connection, or the proxy to it
         _require(not on.get_autocommit(), "with transaction.atomic():")
-        return lambda query: _dbapi(on.cursor(), query)
+        return lambda query: _dbapi(_django_cursor(on), query)
     raise InvalidRequestError(
         f"on= cannot use a {type(on).__module__}.{type(on).__name__} here. It takes an asyncpg, "
         "psycopg, psycopg2, SQLAlchemy or Django connection, or a SQLAlchemy session: not a pool "
@@ -133,6 +134,18 @@ def _psycopg2_open(on: Any) -> bool:
 def _sqlalchemy(on: Any, query: Query) -> Rows:
     result = on.execute(sys.modules["sqlalchemy"].text(query.statement.colons), query.parameters)
     return _decoded(result.mappings()) if result.returns_rows else []
+
+
+def _django_cursor(on: Any) -> Any:
+    """Under USE_TZ = False, Django's own would drop the zone of each instant that it reads."""
+    cursor = on.cursor()
+    if on.Database.__name__ == "psycopg2":
+        cursor.cursor.tzinfo_factory = timezone
+    else:
+        from psycopg.types.datetime import TimestamptzLoader
+
+        cursor.adapters.register_loader("timestamptz", TimestamptzLoader)
+    return cursor
 
 
 def _tuples(_cursor: object) -> type[tuple[Any, ...]]:

@@ -20,7 +20,7 @@ logger = logging.getLogger("pgsched")
 
 
 def run_and_reload(arguments: list[str], env: Mapping[str, str], folders: set[Path]) -> int:
-    """Until a signal comes. A worker that fails, as on a syntax error, waits for the next change."""
+    """Until a signal comes. After a failure, such as a syntax error, it waits for a change."""
     signals: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda got, _: signals.append(got))

@@ -1,7 +1,7 @@
 """on=, with every kind of connection."""
 
 import asyncio
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -10,6 +10,7 @@ import django.conf
 import django.db
 import django.db.transaction
 import psycopg
+import psycopg2.extras
 import pytest
 import sqlalchemy
 from psycopg.rows import dict_row
@@ -32,6 +33,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Accessing the database during ap
 
 JOB = "billing.charge"
 WRITE = "insert into ledger values (1)"
+LEDGER = sqlalchemy.Table("ledger", sqlalchemy.MetaData(), sqlalchemy.Column("n"))
 DAILY = {"cron": "0 7 * * *", "ends_at": "2025-01-01T00:00Z"}
 MARCH = datetime(2024, 3, 1, tzinfo=UTC), datetime(2024, 3, 3, tzinfo=UTC)
 ODD = "50% of :this $1 'and' \"that\" é"
@@ -99,6 +101,26 @@ def psycopg_transaction(url):
         yield on
 
 
+@contextmanager
+def psycopg2_connection(url):
+    connection = psycopg2.connect(url, cursor_factory=psycopg2.extras.RealDictCursor)
+    with closing(connection), connection:
+        connection.cursor().execute(WRITE)
+        yield connection
+
+
+@contextmanager
+def sqlalchemy_binds(url):
+    """A session with no default engine."""
+    engine = sqlalchemy.create_engine(url.replace("://", "+psycopg2://", 1))
+    try:
+        with Session(binds={LEDGER: engine}) as session, session.begin():
+            session.execute(LEDGER.insert().values(n=1))
+            yield session
+    finally:
+        engine.dispose()
+
+
 def sqlalchemy_sync(kind):
     @contextmanager
     def opened(url):
@@ -149,6 +171,8 @@ ASYNC = {
 SYNC = {
     "psycopg": psycopg_sync,
     "psycopg-transaction": psycopg_transaction,
+    "psycopg2": psycopg2_connection,
+    "sqlalchemy-binds-psycopg2": sqlalchemy_binds,
     "django": django_atomic,
     **{f"sqlalchemy-{kind}": sqlalchemy_sync(kind) for kind in HOLDERS},
 }
@@ -302,3 +326,11 @@ async def test_a_report_schedule_commits_or_rolls_back_with_the_customer_s_row(
     await eventually(lambda: db.value("select count(*) > 1 from pgsched.runs"))
     assert db.column("select distinct tenant_id from pgsched.runs") == ["kept"]
     assert db.column("select customer from reports") == ["kept"]
+
+
+def test_a_session_of_several_databases_is_told_how_to_name_one(url, empty_url):
+    other = sqlalchemy.Table("other", sqlalchemy.MetaData())
+    engines = [sqlalchemy.create_engine(u.replace("://", "+psycopg://")) for u in (url, empty_url)]
+    session = Session(binds=dict(zip((LEDGER, other), engines, strict=True)))
+    with session, pytest.raises(InvalidRequestError, match="bind_arguments"):
+        SyncClient().trigger(JOB, on=session)
