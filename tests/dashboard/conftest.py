@@ -69,12 +69,18 @@ def visit(browser):
     """Opens a page. An error in its script, or a breach of its policy, fails the test."""
     contexts, faults = [], []
 
-    def visit(address, **options):
+    def visit(address, allowed_breach=None, **options):
         contexts.append(context := browser.new_context(**{"locale": "en-GB", **options}))
         context.set_default_timeout(60_000)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+
+        def note_breach(message):
+            is_allowed = allowed_breach and allowed_breach in message.text
+            if "Content Security" in message.text and not is_allowed:
+                faults.append(message.text)
+
+        page.on("console", note_breach)
         page.goto(address)
         return page
 

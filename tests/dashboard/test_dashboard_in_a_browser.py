@@ -80,9 +80,11 @@ def test_the_buttons_pause_resume_run_and_cancel_while_the_page_keeps_up(
     worker("app.py")
     click(page, "link", "reports.export")
 
+    click(page, "link", "Pause")
     click(page, "button", "Pause")
     expect(page.locator("#health")).to_have_text("Paused")
     assert db.value("select paused from pgsched.job_status") is True
+    click(page, "link", "Resume")
     click(page, "button", "Resume")
     expect(page.locator("#health")).to_have_text("Healthy")
 
@@ -90,7 +92,7 @@ def test_the_buttons_pause_resume_run_and_cancel_while_the_page_keeps_up(
     click(page, "button", "Run now")
     expect(page.locator("#running")).to_contain_text('"page": 41')
     click(page, "link", "Cancel runs")
-    click(page, "button", "Cancel the runs")
+    click(page, "button", "Cancel the run")
     page.get_by_label("Find a tenant").fill("half-typed")
     db.execute("select pgsched.pause('reports.export')")
     expect(page.locator("#health")).to_have_text("Paused")

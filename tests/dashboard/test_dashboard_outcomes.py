@@ -55,7 +55,7 @@ async def test_every_page_shows_a_repair_as_unfinished_and_a_cancelled_one_as_fa
 
 async def test_a_failure_is_dismissed_after_a_question(stage, web, db):
     assert f"{PAGE}/dismiss" in (await web.get(PAGE)).text
-    assert "Dismiss what failed" in (await web.get(f"{PAGE}/dismiss")).text
+    assert "Dismiss 1 failure?" in (await web.get(f"{PAGE}/dismiss")).text
     assert db.value("select state from pgsched.job_status") == "failing"
     page = await web.post(f"{PAGE}/dismiss", follow_redirects=True)
     assert ">Healthy<" in page.text and "Nothing is failing" in page.text

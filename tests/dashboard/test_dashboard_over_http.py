@@ -14,6 +14,7 @@ from fastapi import FastAPI, HTTPException
 from pgsched import Client, ConfigurationError, Scheduler
 from pgsched.dashboard import create_app
 from support import free_port, wait_for, with_parts
+from support.confirmations import open_confirmation
 
 JOB = "billing.export"
 PAGE = f"/jobs/{JOB}"
@@ -129,7 +130,7 @@ async def test_a_change_from_another_site_or_by_a_link_is_refused(site, job, db)
         {"Origin": "null"},
     ):
         assert (await web.post(f"{PAGE}/pause", headers=headers)).status_code == 403
-    assert (await web.get(f"{PAGE}/pause")).status_code == 404
+    assert (await web.get(f"{PAGE}/pause")).status_code == 200
     assert (await web.get(f"{PAGE}/trigger")).status_code == 200
     assert not paused(db) and not db.rows("select id from pgsched._requests")
     await web.post(f"{PAGE}/pause", headers={"Origin": "http://localhost"})
@@ -160,8 +161,7 @@ async def test_mounted_it_keeps_to_its_prefix_and_asks_the_host_application(site
     assert (await web.get("/ops/jobs/", headers={"user": "guest"})).status_code == 403
     web.headers["user"] = "admin"
     for link in links(await web.get(f"/ops/jobs{PAGE}")):
-        method = "POST" if link.endswith("/pause") else "GET"
-        assert (await web.request(method, link, follow_redirects=True)).status_code == 200, link
+        assert (await web.get(link, follow_redirects=True)).status_code == 200, link
 
     assert (await site(authorize=lambda request: False).get("/")).status_code == 403
     web = site(prefix="/ops", token=TOKEN)
@@ -194,7 +194,7 @@ async def test_bad_input_is_explained(site, job, db):
         ("/schedules?tenant=%00", 400, "NUL"),
         (f"{PAGE}?at=soonish", 400, "soonish"),
         (f"{PAGE}?before=0001-01-01T00:00%2B14:00", 400, "0001"),
-        (f"{PAGE}/rerun", 400, "needs the start"),
+        (f"{PAGE}/rerun?run=last", 400, "whole number"),
         (f"{PAGE}/rerun?since=2026-03-02&until=2026-03-01", 400, "is empty"),
         ("/static/missing.css", 404, "Not found"),
     ):
@@ -250,8 +250,9 @@ async def test_a_search_re_runs_no_tenant_that_it_hides(site, record, db):
     web = site()
     assert links(await web.get(PAGE, params={"tenant": "lan"}), "Re-run") == []
     (link,) = links(await web.get(PAGE, params={"tenant": "LAN-2"}), "Re-run")
-    assert "Re-run 1 failure?" in (await web.get(link)).text
-    await web.post(f"{PAGE}/rerun", content=link.partition("?")[2])
+    asked = await open_confirmation(web, link)
+    assert "Re-run 1 failure?" in asked.words
+    await asked.confirm()
     assert db.column("select tenant_id from pgsched._requests") == ["Élan-2"]
 
 

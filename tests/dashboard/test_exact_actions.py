@@ -9,6 +9,7 @@ import pytest
 
 from pgsched import Job
 from pgsched._planning import pages
+from pgsched._worker.fan_out import FanOutPlanner
 from pgsched.dashboard import create_app
 from support.confirmations import Confirmation, open_confirmation, press
 
@@ -60,15 +61,22 @@ async def web(site):
 
 def lanes(db, where, table="runs"):
     return db.column(
-        f"""select concat_ws('/', tenant_id, schedule_key, extract(day from scheduled_at at time zone 'UTC'))
+        f"""select concat_ws('/', tenant_id, schedule_key,
+            extract(day from scheduled_at at time zone 'UTC'))
         from pgsched.{table} where {where} order by 1"""
     )
+
+
+async def plan_first_page(stage):
+    (loop,) = (loop for loop in stage.worker.planning if isinstance(loop, FanOutPlanner))
+    await loop.step()
 
 
 def paused(db):
     return db.column(
         """select concat_ws('/', tenant_id, key) from pgsched.schedules where paused
-        union all select tenant_id from pgsched.paused_tenants where resumed_at is null order by 1"""
+        union all
+        select tenant_id from pgsched.paused_tenants where resumed_at is null order by 1"""
     )
 
 
@@ -106,7 +114,8 @@ async def test_a_runs_re_run_is_for_its_own_lane(past, billing, client, web, db,
         await client.trigger(JOB, each[1], tenant_id=each[0], scheduled_at=MONDAY)
     await stage.tick()
     run = db.value(
-        "select id from pgsched.runs where (tenant_id, schedule_key) is not distinct from (%s::text, %s::text)",
+        """select id from pgsched.runs
+        where (tenant_id, schedule_key) is not distinct from (%s::text, %s::text)""",
         tenant,
         key,
     )
@@ -290,7 +299,7 @@ async def test_a_cancellation_follows_its_work_out_of_pages_and_spares_what_came
     numbered_tenants(6)
     stage = await past(billing.job(tenancy="per-tenant", overlap="allow"))
     await client.trigger(JOB, scheduled_at=MONDAY)
-    await stage.worker.planner.step()
+    await plan_first_page(stage)
     assert db.value("select count(*) from pgsched._pages") == 2
     await client.trigger(JOB, "asked", tenant_id="t1", scheduled_at=MONDAY)
     asked = await press(web, PAGE, "Cancel runs")
@@ -313,7 +322,7 @@ async def test_one_tenant_is_cancelled_while_it_is_still_in_a_page(
     numbered_tenants(6)
     stage = await past(billing.job(tenancy="per-tenant"))
     await client.trigger(JOB, scheduled_at=MONDAY)
-    await stage.worker.planner.step()
+    await plan_first_page(stage)
     tenant = db.value("select tenants[1] from pgsched._pages limit 1")
     await (await open_confirmation(web, f"{PAGE}/cancel", tenant=tenant)).confirm()
     await stage.plan()

@@ -1,7 +1,6 @@
 """Periods at a terminal and in the dashboard."""
 
 import asyncio
-import html
 import os
 import pty
 import re
@@ -16,6 +15,7 @@ from click.testing import CliRunner
 from pgsched._cli import main
 from pgsched.dashboard import create_app
 from support import eventually
+from support.confirmations import press
 
 SEPTEMBER_30 = datetime(2025, 9, 30, 18, tzinfo=UTC)
 LAST_OF_MONTH = "0 18 L * *"
@@ -143,12 +143,10 @@ async def test_the_dashboard_reopens_the_lane_of_a_run(start, billing, run, web,
     await start(billing.job())
     for tenant in ("acme", "globex"):
         await run(tenant_id=tenant, period="2025-09")
-    page = await web.get(f"/runs/{db.value('select min(id) from pgsched.runs')}")
-    address = html.unescape(re.search(r'id="reopen" href="([^"]+)"', page.text)[1])
-    form = (await web.get(address)).text
-    fields = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form))
+    page = f"/runs/{db.value('select min(id) from pgsched.runs')}"
+    asked = await press(web, page, "Reopen 2025-09")
     assert (await web.post("/jobs/a.bill/reopen", data={"period": "2025-09"})).status_code == 400
-    assert (await web.post("/jobs/a.bill/reopen", data=fields)).status_code == 303
+    assert (await asked.confirm()).status_code == 303
     await eventually(lambda: db.value("select count(*) from pgsched.runs") == 3)
     assert billing.list("tenant_id", "period")[2] == ("acme", "2025-09")
     assert db.column("select times_reopened from pgsched.periods order by tenant_id") == [1, 0]
