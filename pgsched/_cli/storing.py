@@ -146,7 +146,7 @@ def _read_options(
     client: SyncClient, job: str, typed: dict[str, Any]
 ) -> tuple[dict[str, Any], str]:
     """The client's schedule options, and the zone in which times are typed and shown."""
-    given = typed | {"exclude": ",".join(typed["exclude"]) or None}
+    given: dict[str, Any] = typed | {"exclude": ",".join(typed["exclude"]) or None}
     if given["rrule"] == "-":
         given["rrule"] = sys.stdin.read()
     own_zone = zone_of(client, job, given["time_zone"] and require_zone(given["time_zone"]))
