@@ -79,7 +79,7 @@ def _pauses(
     pauses = yield from find_pauses(jobs, None, tenant_id, most=MOST_ROWS)
     for schedule in (each for each in schedules if each["paused"]):
         key = schedule["key"] or ""
-        for pause in (yield from find_lane_pauses(schedule["job"], key, tenant_id)):
+        for pause in (yield from find_lane_pauses(schedule["first_name"], key, tenant_id)):
             # One with no filter of its own must not be taken for a pause of the whole job.
             if pause.pattern is None and (pause.of_tenant or schedule["tenant_id"]):
                 pause = pause._replace(key=key, tenant_id=tenant_id)

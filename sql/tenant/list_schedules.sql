@@ -1,6 +1,6 @@
 -- A tenant's own schedules, and those that run for every tenant. In the second kind, the next instant
 -- is left out if it depends on the tenant. Locks: nothing.
-select s.job, s.key, s.tenant_id, s.timing::text, s.args::text, s.error,
+select s.job, s.first_name, s.key, s.tenant_id, s.timing::text, s.args::text, s.error,
     s.paused or left_out.tenant is not null as paused,
     coalesce(s.pause_reason, left_out.reason) as pause_reason,
     exists (select from pgsched._pauses p

@@ -8,10 +8,12 @@ begin
         select format('grant %s on %s to %s', privilege_type, new.oid::regclass,
             case grantee when 0 then 'public' else grantee::regrole::text end)
         from pg_class new
-        join pg_class model on model.oid = case new.relkind
-            when 'r' then 'pgsched._occurrences'::regclass
-            when 'v' then 'pgsched.instants'::regclass
-            when 'S' then 'pgsched._occurrence_ids'::regclass end
+        join pg_class model on model.oid = case
+            when new.relname = 'audit' then 'pgsched._requests'::regclass  -- whoever may ask must write it
+            when new.relname = 'run_logs' then 'pgsched.runs'::regclass  -- it is as private as tracebacks
+            when new.relkind = 'r' then 'pgsched._occurrences'::regclass
+            when new.relkind = 'v' then 'pgsched.instants'::regclass
+            when new.relkind = 'S' then 'pgsched._occurrence_ids'::regclass end
         cross join aclexplode(coalesce(model.relacl, acldefault(
             case model.relkind when 'S' then 's' else 'r' end::"char", model.relowner)))
         where new.relnamespace = 'pgsched'::regnamespace and new.relname not in (

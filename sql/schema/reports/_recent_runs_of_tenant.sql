@@ -34,9 +34,9 @@ set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set j
                 union
                 select keyed.id from pgsched._schedules s, lateral (
                     select id from pgsched.runs
-                    where job = s.job and schedule_key = s.key and tenant_id = s.tenant_id
+                    where job = ended.job and schedule_key = s.key and tenant_id = s.tenant_id
                     order by scheduled_at desc limit p_most) keyed
-                where s.job = ended.job and s.tenant_id = p_tenant) found,
+                where s.job = pgsched._first_name(ended.job) and s.tenant_id = p_tenant) found,
             lateral (select id, scheduled_at from pgsched.runs where id = found.id limit 1) r
             order by r.scheduled_at desc, r.id desc limit p_most) as ids
     from ended
