@@ -11,18 +11,19 @@ with deleted as (
         lateral (
             select least(cutoff, case when cutoff is not null and exists (select from pgsched._jobs where upstream = j.name)
                                       then pgsched._needed_by_followers(j.name, cutoff) end) as at offset 0) kept_from,
+        lateral (select j.name union select name from pgsched._names where job = j.name) ran_as,
         lateral (
             select ctid from pgsched.runs r
-            where job = j.name and scheduled_at < kept_from.at and finished_at < j.cutoff
+            where job = ran_as.name and scheduled_at < kept_from.at and finished_at < j.cutoff
                 and not (in_transaction and exists (
                     select from pgsched._occurrences where id = r.occurrence_id))
                 and (outcome = 'succeeded' or coalesce(
                     (select f.run_id from pgsched._failing f
                      where (f.job, f.key, f.tenant, f.run_id)
-                         = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id)),
+                         = (j.name, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id)),
                     (select u.run_id from pgsched._unrun_one_offs u
                      where (u.job, u.key, u.tenant, u.run_id)
-                         = (r.job, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id))) is null)
+                         = (j.name, coalesce(r.schedule_key, ''), coalesce(r.tenant_id, ''), r.id))) is null)
             order by scheduled_at limit $most::integer for update skip locked) old
         limit $most::integer))
     returning 1
