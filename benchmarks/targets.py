@@ -141,6 +141,13 @@ def _migration(r: Result) -> Iterator[Target]:
     yield Target(f"{what}: instants lost", r.worst("ten-million", "other_job_lost"), most=0)
 
 
+def _erasure(r: Result) -> Iterator[Target]:
+    what = "Erasing a tenant from 10,000,000 runs"
+    lag = r.worst("ten-million", "other_job_worst_lag_ms")
+    yield Target(f"{what}: another job's worst lag, ms", lag, most=_SMALL_LAG_MS)
+    yield Target(f"{what}: instants lost", r.worst("ten-million", "other_job_lost"), most=0)
+
+
 def _first_start(r: Result) -> Iterator[Target]:
     bare = r.median("bare", "last_lag_ms")
     for name, count in FAN_OUTS.items():
@@ -258,6 +265,7 @@ TARGETS: dict[str, Callable[[Result], Iterator[Target]]] = {
     "waiting": _waiting,
     "follower": _follower,
     "history": _history,
+    "erasure": _erasure,
     "scaling": _scaling,
     "idle-workers": _idle_workers,
     "outage": _outage,
