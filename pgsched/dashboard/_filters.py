@@ -20,7 +20,7 @@ def job_in_path(request: Request) -> Script[str]:
 
 def job_name(typed: str) -> Script[str]:
     """The name that a job has now."""
-    return (yield from find_job(typed.lower())).directory.job
+    return (yield from find_job(typed.lower())).current_name
 
 
 def page_number(query: Mapping[str, str]) -> int:

@@ -75,7 +75,9 @@ def find_runs(
         rows = yield statement(**given, jobs=fan_outs)
         if len(rows) > most:
             given["since"] = rows[-1]["scheduled_at"]
+    yield sql("dashboard/allow_bitmap_scans")(allowed=False)
     rows = yield statement(**given, jobs=[row["name"] for row in names])
+    yield sql("dashboard/allow_bitmap_scans")(allowed=True)
     if len(rows) <= most:
         return Runs(rows, None)
     rows, last = rows[:most], rows[most - 1]["scheduled_at"]

@@ -47,12 +47,14 @@ def _job(request: Request) -> Script[Values]:
     runs = None if selection.text else (yield from find_runs(name, found.tenant, place, _RUNS))
     (wrong,) = yield sql("dashboard/count_wrong_schedules")(job=name)
     known = yield from find_job(name)
+    names = yield sql("dashboard/list_history_names")(job=name)
     return {
         **(yield from _timeline(request, name, at, before, unfinished)),
         **(yield from _failures(request, selection)),
         **(yield from pauses_and_waits(name, known.policy, found.tenant, selection.text)),
         "job": status,
         "now": known.now,
+        "earlier_names": sorted({row["name"] for row in names} - {name}),
         "at": at,
         "before": before,
         "text": text,

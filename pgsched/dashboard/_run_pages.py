@@ -9,7 +9,7 @@ from starlette.responses import Response
 from pgsched._client import readings
 from pgsched._client.audit import read_audit, read_logs
 from pgsched._client.operations import find_job
-from pgsched._db.statements import Script, call, sql
+from pgsched._db.statements import Script, sql
 from pgsched._explain.inquiry import move_of_run
 from pgsched._explain.limits import limit_in_words
 from pgsched.dashboard._history import RunFilter, find_tenant, listed_runs
@@ -48,25 +48,14 @@ def _run(id: int) -> Script[Values | None]:
     if not found:
         return None
     (run,) = found
-    attempts = yield sql("dashboard/list_attempts")(
-        job=run.job,
-        at=run.scheduled_at,
-        tenant_id=run.tenant_id,
-        key=run.schedule_key,
-        most=_ATTEMPTS,
-    )
+    lane = {"job": run.job, "key": run.schedule_key, "tenant_id": run.tenant_id}
+    attempts = yield sql("dashboard/list_attempts")(**lane, at=run.scheduled_at, most=_ATTEMPTS)
+    (recorded,) = yield sql("dashboard/read_lane_outcome")(**lane, at=run.scheduled_at)
     live = yield sql("dashboard/read_occurrence")(id=run.occurrence_id)
     occurrence = live[0] if live else None
     waits_for = None
     if occurrence and occurrence["waits_for"]:
         waits_for = limit_in_words(occurrence["waits_for"], (yield from find_job(run.job)).policy)
-    (recorded,) = yield call(
-        "_recorded_outcome",
-        p_job=run.job,
-        p_key=run.schedule_key,
-        p_tenant=run.tenant_id,
-        p_at=run.scheduled_at,
-    )
     asked = []
     if run.request_id is not None:
         asked = yield from read_audit(job=run.job, request_id=run.request_id, limit=1)

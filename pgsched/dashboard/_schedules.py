@@ -70,9 +70,10 @@ def list_schedules(
 
 
 def jobs_holding(text: str) -> Script[tuple[str, ...]]:
-    """The job with exactly that name, or else all whose name holds it."""
-    names = [row["name"] for row in (yield sql("client/list_job_names")())]
-    return (text,) if text in names else tuple(name for name in names if text in name)
+    """The job that has or had exactly that name, or else all whose name holds it."""
+    jobs = yield sql("client/list_job_names")()
+    exact = tuple(job["name"] for job in jobs if text in job["names"])
+    return exact or tuple(job["name"] for job in jobs if text in job["name"])
 
 
 def _schedules(request: Request) -> Script[Values]:

@@ -1,2 +1,3 @@
 -- A job's failing lanes. Locks: nothing.
-select run_id, tenant_id, schedule_key, scheduled_at from pgsched.failing where job = $job::text
+select run_id, tenant_id, schedule_key, scheduled_at from pgsched.failing
+where first_name = (select pgsched._first_name($job::text))

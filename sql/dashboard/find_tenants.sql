@@ -1,17 +1,19 @@
 -- The tenants whose id holds a text, of one job or of all: the exact id, then those that begin with it.
 -- Only a worker can read a directory of the user's, so tenants are also taken from what is failing,
 -- from the stored schedules, and from the newest $runs runs of per-tenant jobs. Locks: nothing.
-with known (id) as (
+with jobs as materialized (
+    select name, per_tenant from pgsched._jobs where $job::text is null or name = (select pgsched._first_name($job::text))
+), known (id) as (
     select id collate "C" from pgsched.tenants
     union all
-    select tenant_id from pgsched.failing where $job::text is null or job = $job::text
+    select tenant_id from pgsched.failing where first_name = any (array(select name from jobs))
     union all
-    select tenant_id from pgsched.schedules where tenant_id is not null and ($job::text is null or job = $job::text)
+    select tenant_id from pgsched.schedules where first_name = any (array(select name from jobs)) and tenant_id is not null
     union all (
-        select tenant_id from pgsched._jobs j, lateral (
-            select tenant_id from pgsched.runs where job = j.name
+        select tenant_id from jobs, unnest(pgsched._all_names(jobs.name)) named (name), lateral (
+            select tenant_id from pgsched.runs where job = named.name
             order by scheduled_at desc limit $runs::integer / 2) newest
-        where per_tenant and ($job::text is null or name = $job::text) limit $runs::integer))
+        where per_tenant limit $runs::integer))
 select id from known, lateral (select strpos(lower(id collate "default"), lower($text::text)) as place) found
 where place > 0 group by id, place
 order by id <> $text::text, place, length(id), id limit $most::integer

@@ -1,7 +1,7 @@
 -- A page of the alerts of one job or of all: the open ones, then the rest, newest first. Locks: nothing.
 with chosen as not materialized (
     select *, checked_at < statement_timestamp() - interval '5 minutes' as unwatched from pgsched.alerts
-    where ($job::text is null or job = any (pgsched._all_names($job::text)))
+    where ($job::text is null or first_name = (select pgsched._first_name($job::text)))
         and ($before::timestamptz is null or opened_at < $before::timestamptz))
 select * from (
     select * from chosen where resolved_at is null

@@ -2,7 +2,8 @@
 -- have not started. Locks: nothing.
 with chosen as not materialized (
     select * from pgsched.occurrences
-    where job = $job::text and ($tenant_id::text is null or tenant_id = $tenant_id::text))
+    where first_name = (select pgsched._first_name($job::text))
+        and ($tenant_id::text is null or tenant_id = $tenant_id::text))
 (select * from chosen where state = 'running' order by started_at limit $most::integer)
 union all (
     (select * from chosen where state = 'pending' limit $most::integer)

@@ -7,4 +7,5 @@ select * from kept
 union all
 select run_id, tenant_id, schedule_key, scheduled_at, null, null, null from pgsched.failing
 where (select count(*) from kept) < cardinality($ids::bigint[])
-    and job = $job::text and run_id = any ($ids::bigint[]) and run_id not in (select run_id from kept)
+    and first_name = (select pgsched._first_name($job::text))
+    and run_id = any ($ids::bigint[]) and run_id not in (select run_id from kept)
