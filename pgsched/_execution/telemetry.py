@@ -75,6 +75,7 @@ class _Gauges:
     def __init__(self) -> None:
         self.backlogs: dict[str, float] = {}
         self.last_successes: dict[str, float] = {}
+        self.overdue: dict[str, float] = {}
         self.expiry: dict[str, float] = {}  # on the monotonic clock
         self.observed_by: set[int] = set()  # the threads that have collected metrics
 
@@ -106,6 +107,11 @@ class _Instruments:
             [partial(_gauges.observe, _gauges.last_successes)],
             "s",
             "When the job last succeeded, on any worker",
+        )
+        meter.create_observable_gauge(
+            "scheduled_job_overdue",
+            [partial(_gauges.observe, _gauges.overdue)],
+            description="1 while pgsched.job_status has the job as overdue, and otherwise 0",
         )
 
 
@@ -142,6 +148,7 @@ def set_gauges(rows: Iterable[Mapping[str, Any]], valid_for: float) -> None:
             count_dropped_hook_calls(job, 0)
         _gauges.expiry[job] = expiry
         _gauges.backlogs[job] = row["backlog"]
+        _gauges.overdue[job] = int(row["overdue"])
         if row["success"] is not None:
             _gauges.last_successes[job] = row["success"]
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pgsched._db.encoding import escaped, fits
 from pgsched._db.failures import StatementError
@@ -57,6 +58,7 @@ class Completer(Loop):
         self._logs = LogWriter(pool)
         self._queue: list[Attempt] = []  # an attempt stays here until it is written
         self._blocked: list[Attempt] = []  # by a transaction that its handler left open
+        self._refusals: WeakKeyDictionary[Attempt, str] = WeakKeyDictionary()
         self._resend_at = 0.0
         self._warned_of_results: set[str] = set()
 
@@ -66,6 +68,11 @@ class Completer(Loop):
 
     def held(self) -> list[Attempt]:
         return self._queue + self._blocked
+
+    def refused(self) -> dict[Attempt, str]:
+        """The attempts that it still holds after the database has refused them, and why."""
+        refusals = self._refusals
+        return {a: refusals[a] for a in self.held() if a in refusals} if refusals else {}
 
     def add(self, attempt: Attempt) -> None:
         self._queue.append(attempt)
@@ -144,6 +151,7 @@ class Completer(Loop):
             rows = await self._pool.fetch(sql("recording/settle_endings")(endings=endings))
         except StatementError as error:
             if not error.sqlstate.startswith(_BAD_DATA):
+                self._refusals.update(dict.fromkeys(attempts, str(error)))
                 raise
             if await self._mend_if_duplicate(error):
                 return await self._settle(attempts)
@@ -151,6 +159,7 @@ class Completer(Loop):
             if half := len(attempts) // 2:
                 return await self._settle(attempts[:half]) + await self._settle(attempts[half:])
             self._faults.report(f"Recording a run of {attempts[0].job._declared_name}", error)
+            self._refusals[attempts[0]] = str(error)
             if error.sqlstate != _DUPLICATE_KEY:
                 self._fit(attempts[0], _PLAINEST_ENCODING)
                 _give_up_result(attempts[0], f"The database refused the result: {error}")

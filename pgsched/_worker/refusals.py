@@ -39,12 +39,12 @@ class RefusalWatch(Loop):
     async def step(self, now: datetime | None = None) -> float:
         """It fails while runs are refused, which puts that in the worker's log and health."""
         refused, moment = self._completer.refused(), time.monotonic()
-        errors = {attempt.job.name: error for attempt, error in refused.items()}
+        errors = {attempt.job._declared_name: error for attempt, error in refused.items()}
         self._refused_since = {job: self._refused_since.get(job, moment) for job in errors}
         runs = Counter(
-            attempt.job.name
+            attempt.job._declared_name
             for attempt in refused
-            if moment - self._refused_since[attempt.job.name] >= self._patience
+            if moment - self._refused_since[attempt.job._declared_name] >= self._patience
         )
         report = (self._membership.id, runs) if runs else None
         if report != self._reported:

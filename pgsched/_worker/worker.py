@@ -28,6 +28,7 @@ from pgsched._model.settings import Settings
 from pgsched._planning.directory import Calendars, Directory
 from pgsched._planning.lanes import Written
 from pgsched._values.errors import DatabaseError, JobAborted
+from pgsched._worker.alerting import Alerting
 from pgsched._worker.announcer import Announcer
 from pgsched._worker.calendar_keeper import CalendarKeeper
 from pgsched._worker.claimer import Claimer
@@ -50,6 +51,7 @@ from pgsched._worker.membership import Membership
 from pgsched._worker.paging import Lister, Pager
 from pgsched._worker.peers import Peers
 from pgsched._worker.planner import Planner
+from pgsched._worker.refusals import RefusalWatch
 from pgsched._worker.requests import RequestTaker
 from pgsched._worker.sequence_watch import SequenceWatch
 from pgsched._worker.watch import Watch
@@ -151,7 +153,11 @@ class Worker:
             pool, settings, flow, membership, executor, announcer, faults, wakeups
         )
         self.retention = Retention(pool, settings, membership, faults)
-        vital = [*self.planning, self.following, claimer, completer, self.maintenance]
+        self._alerting = Alerting(
+            dsn, settings, hooks.on_alert, membership, self._planning_works, faults
+        )
+        refusals = RefusalWatch(pool, settings, membership, completer, faults)
+        vital = [*self.planning, self.following, claimer, completer, refusals, self.maintenance]
         self._health = HealthCheck(settings, flow, heartbeat, executor, announcer, vital, faults)
 
         self._always: list[Loop] = [completer, self.maintenance, self._health]
@@ -170,6 +176,8 @@ class Worker:
             Peers(pool, settings, membership, declared, faults),
             ZoneReview(pool, settings, membership, faults),
             self.calendars,
+            refusals,
+            *self._alerting.loops,
         ]
 
     @property
@@ -261,8 +269,13 @@ class Worker:
             self.membership.heartbeat.stop()
             self._announcer.journal.flush()
             self.executor.threads.close()
+            self._alerting.close()
             self._fence.close()
             self.pool.close()
+
+    def _planning_works(self) -> bool:
+        has_failed = any(loop.failure for loop in self.planning)
+        return self.membership.heartbeat.holds_lease and not has_failed
 
     def _planned(self, written: Written) -> None:
         if written.planned:

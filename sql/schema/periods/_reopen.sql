@@ -19,7 +19,7 @@ begin
         raise exception 'Job "%": % cannot be reopened while its occurrence % is waiting or running. Wait for that to end, or cancel it.',
             job, period, live using errcode = 'PS003';
     end if;
-    update pgsched._periods p set is_open = true, times_reopened = p.times_reopened + 1
+    update pgsched._periods p set is_open = true, reopened_at = clock_timestamp(), times_reopened = p.times_reopened + 1
     from pgsched._matching_periods(job, period, key, tenant_id) m
     where (p.job, p.tenant, p.period, p.key) = (m.job, m.tenant, m.period, m.key) and not p.is_open;
     get diagnostics reopened = row_count;
