@@ -26,6 +26,9 @@ _UNCALLED = (FunctionType, MethodType, partial)
 async def call(execution: JobExecution, around: Sequence[Around], threads: Threads) -> Any:
     """Give the handler's result. A plain context manager goes into a plain handler's thread."""
     shape = execution._attempt.job._shape
+    if not around and not shape.is_async:
+        value = await threads.run(_call_handler, execution)
+        return value if value is None else await finish(value)
     async with AsyncExitStack() as stack:
         in_thread = []
         for make in around:
