@@ -30,12 +30,14 @@ from pgsched._planning.lanes import Written
 from pgsched._values.errors import DatabaseError, JobAborted
 from pgsched._worker.alerting import Alerting
 from pgsched._worker.announcer import Announcer
+from pgsched._worker.archive import choose_archive
 from pgsched._worker.calendar_keeper import CalendarKeeper
 from pgsched._worker.claimer import Claimer
 from pgsched._worker.clock_watch import ClockWatch
 from pgsched._worker.completer import Completer
 from pgsched._worker.directory_loops import Answerer, Departures
 from pgsched._worker.directory_reader import LOCK_TIMEOUT, DirectoryReader
+from pgsched._worker.eraser import Eraser
 from pgsched._worker.fan_out import FanOut
 from pgsched._worker.faults import FaultLog
 from pgsched._worker.flow import Flow, FlowState
@@ -169,6 +171,7 @@ class Worker:
             self.retention,
             Answerer(pool, reader, membership, faults, wakeups.answerer),
             Departures(pool, reader, membership, faults),
+            Eraser(pool, settings, reader, membership, faults),
             Listener(dsn, wakeups, faults),
             SequenceWatch(pool, faults),
             Gauges(pool, membership, faults),
@@ -301,6 +304,8 @@ class Worker:
             await connection.run(check_database())
             now = (await connection.fetch(sql("connection/read_clock")()))[0]["now"]
             self.claimer.set_clock(now)
+        if self._settings.archive is not None:  # before its jobs' retention is in force
+            await choose_archive(self.pool, self._settings.archive)
         await self.calendars.store(now)
         await self.membership.join()
 
