@@ -1,16 +1,11 @@
 """pgsched with very many stored schedules, or a very long history. Each is filled once."""
 
 import re
-import statistics
-import sys
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
-from benchmarks import ours
+from benchmarks import ours, pages
 from benchmarks.environments import ROOT
 from benchmarks.trial import Bench, Figures, Trial
 from pgsched import SyncClient
@@ -63,7 +58,7 @@ def with_history(bench: Bench, rows: int, count: int, *, retention: bool = False
     resting = sorted({*named, "bench.other"})
     with bench.trial(history(bench, rows, resting)) as trial:
         figures = {
-            f"query: {name}": _milliseconds(partial(trial.db.execute, sql, prepare=False))
+            f"query: {name}": pages.milliseconds(partial(trial.db.execute, sql, prepare=False))
             for name, sql in queries.items()
         }
         keep = {"retention": None}
@@ -114,49 +109,12 @@ def history(bench: Bench, rows: int, resting: list[str]) -> str:
 
 
 def _dashboard(trial: Trial) -> Figures:
-    """Each page over HTTP, from ``pgsched dashboard``. They are reported among the queries."""
-    ((run, job, tenant, at),) = trial.db.execute(
-        "select id, job, tenant_id, scheduled_at from pgsched.runs "
+    """Its pages are reported among the queries."""
+    ((run, tenant, at),) = trial.db.execute(
+        "select id, tenant_id, scheduled_at from pgsched.runs "
         "where job = 'bench.fan-out' and outcome = 'failed' order by id desc limit 1"
     )
-    pages = {
-        "overview": "/",
-        "job": f"/jobs/{job}",
-        "instant": f"/jobs/{job}?{urlencode({'at': at})}",
-        "tenant": f"/jobs/{job}?tenant={tenant}",
-        "run": f"/runs/{run}",
-        "re-run": f"/jobs/{job}/rerun?{urlencode({'since': at})}",
-        "schedules": "/schedules",
-        "workers": "/workers",
-    }
-    command = sys.executable, "-m", "pgsched", "dashboard", "--listen", "127.0.0.1:0"
-    trial.spawn(*command, env={"PGSCHED_DATABASE_URL": trial.url})
-    log = trial.folder / "log"
-    trial.wait("the dashboard started", lambda: "/\n" in log.read_text())
-    address, opener = (
-        re.findall(r"(http://\S+)/", log.read_text())[0],
-        build_opener(ProxyHandler({})),
-    )
-
-    def visit(path: str) -> None:
-        with opener.open(address + path, timeout=60) as page:
-            page.read()
-
-    figures = {
-        f"query: dashboard, {name}": _milliseconds(partial(visit, path))
-        for name, path in pages.items()
-    }
-    trial.stop()
-    return figures
-
-
-def _milliseconds(call: Callable[[], object]) -> float:
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 15 and sum(times) < 1):
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times[1:]) * 1000  # the first warms the cache
+    return pages.time_pages(trial, pages.addresses(run, tenant, at))
 
 
 def _expiring(trial: Trial, count: int, resting: list[str], retention: float) -> Figures:

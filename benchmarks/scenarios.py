@@ -11,6 +11,7 @@ from benchmarks import (
     midnight,
     others,
     ours,
+    pages,
     rules,
     sharing,
     surroundings,
@@ -235,6 +236,14 @@ SCENARIOS = {
         {
             "no-erasure": partial(erasure.beside_ticker, rows=10_000_000, erase=False),
             "ten-million": partial(erasure.beside_ticker, rows=10_000_000),
+        },
+    ),
+    "dashboard": Scenario(
+        "The dashboard, when 100 or all of 100,000 tenants are failing",
+        (),
+        {
+            "usual": partial(pages.with_failing, tenants=_DRAIN, failing=100),
+            "all-failing": partial(pages.with_failing, tenants=_DRAIN, failing=_DRAIN),
         },
     ),
     "scaling": Scenario(

@@ -224,6 +224,13 @@ def _history(r: Result) -> Iterator[Target]:
     yield Target("Retention during a drain, rows deleted / written", kept_up, 1)
 
 
+def _dashboard(r: Result) -> Iterator[Target]:
+    for query in r.queries():
+        yield Target(
+            f"Time, all failing / usual, {query}", r.ratio("all-failing", "usual", query), most=3
+        )
+
+
 def _scaling(r: Result) -> Iterator[Target]:
     for count in WORKERS[1:]:
         name = f"workers-{count}"
@@ -266,6 +273,7 @@ TARGETS: dict[str, Callable[[Result], Iterator[Target]]] = {
     "follower": _follower,
     "history": _history,
     "erasure": _erasure,
+    "dashboard": _dashboard,
     "scaling": _scaling,
     "idle-workers": _idle_workers,
     "outage": _outage,
