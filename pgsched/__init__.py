@@ -1,5 +1,6 @@
 """Cron and interval jobs for Python, kept in PostgreSQL."""
 
+from pgsched import alembic as alembic
 from pgsched._alerting.alert import Alert
 from pgsched._alerting.webhook import Webhook
 from pgsched._app.classes import BackgroundService, scheduled

@@ -43,7 +43,9 @@ class BaseScheduler:
 
     def __init__(self, **options: Unpack[SchedulerOptions]) -> None:
         try:
-            refuse_unknown(list(options), [*SchedulerOptions.__annotations__, "tenants", "url"])
+            refuse_unknown(
+                list(options), [*SchedulerOptions.__annotations__, "tenants", "url", "password"]
+            )
         except DeclarationError as error:
             raise error.about("Scheduler") from None
         given: dict[str, Any] = dict(options)
