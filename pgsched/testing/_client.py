@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any
 
-from pgsched._app.registry import Registry
 from pgsched._calendar.instants import require_aware
 from pgsched._calendar.units import TICK
 from pgsched._client.erasure import read_tenant
@@ -18,6 +17,7 @@ from pgsched._values.text import read_id
 from pgsched.testing._audit import Audit
 from pgsched.testing._clock import FixedClock
 from pgsched.testing._engine import MemoryEngine
+from pgsched.testing._names import StoredJobs
 from pgsched.testing._pauses import Pauses
 
 
@@ -26,14 +26,14 @@ class MemoryClient:
 
     def __init__(
         self,
-        registry: Registry,
+        jobs: StoredJobs,
         clock: FixedClock,
         pauses: Pauses,
         audit: Audit,
         engine: Callable[[], object],
         take_effect: Callable[[], Awaitable[None]],
     ) -> None:
-        self._registry, self._clock, self._pauses = registry, clock, pauses
+        self._jobs, self._clock, self._pauses = jobs, clock, pauses
         self._audit, self._engine, self._take_effect = audit, engine, take_effect
 
     async def pause(
@@ -54,7 +54,7 @@ class MemoryClient:
         paused = 0
         for name in names:
             before = self._count_paused([name])
-            self._pauses.add(name, tenant, job.strip().lower(), now, hold=bool(hold), until=until)
+            self._pauses.add(name, tenant, _pattern(job) or name, now, hold=bool(hold), until=until)
             count = self._count_paused([name]) - before
             details = {"count": count, "hold": bool(hold), "until": until}
             self._record("pause", name, tenant, who, **details, pattern=_pattern(job))
@@ -164,7 +164,8 @@ class MemoryClient:
     def _record(
         self, action: str, job: str, tenant_id: str | None, who: dict[str, str | None], **more: Any
     ) -> None:
-        self._audit.add(self._clock.now(), action, job, _tenant(tenant_id), who, **more)
+        name = self._jobs.outline(job)._declared_name
+        self._audit.add(self._clock.now(), action, name, _tenant(tenant_id), who, **more)
 
     async def erase_tenant(
         self, tenant_id: str, *, by: str | None = None, reason: str | None = None
@@ -177,14 +178,13 @@ class MemoryClient:
 
     def _names(self, job: str) -> list[str]:
         if is_pattern(job):
-            return matching_names(job, {name: [name] for name in self._registry.declared})
-        self._registry.require(job)
-        return [job]
+            return matching_names(job, self._jobs.all_names())
+        return [self._jobs.outline(job).name]
 
     def _count_paused(self, names: list[str]) -> int:
         """Declared schedules, and tenants of those that fan out."""
         count = 0
-        for job in map(self._registry.outline, names):
+        for job in map(self._jobs.outline, names):
             if job._timing is not None or job.after is not None:
                 paused = self._pauses.paused(job.name, self._clock.now())
                 count += len(paused) if job.tenancy == "per-tenant" else None in paused
@@ -197,12 +197,12 @@ class MemoryClient:
         return engine
 
     async def _declared(self, job: str, call: str) -> tuple[MemoryEngine, Job]:
-        self._registry.require(job)
+        name = self._jobs.outline(job).name
         await self._take_effect()  # it may just have been registered
         engine = self._running(call)
-        if job not in engine.jobs:
+        if name not in engine.jobs:
             raise InvalidRequestError(f'This scheduler is not running "{job}". Start its service.')
-        return engine, engine.jobs[job]
+        return engine, engine.jobs[name]
 
 
 def _pattern(job: str) -> str | None:

@@ -41,7 +41,9 @@ class MemoryEngine:
         settler: Settler,
         followers: Followers,
         requests: Requests,
+        stored: Callable[[Job], Job],
     ) -> None:
+        self._stored = stored
         self.jobs: dict[str, Job] = {}
         self.is_advancing = False
         self.after_runs: Callable[[], Awaitable[None]] = partial(asyncio.sleep, 0)
@@ -55,6 +57,7 @@ class MemoryEngine:
 
     async def declare(self, jobs: Sequence[Job]) -> None:
         self._executor.adopt_context()
+        jobs = [self._stored(job) for job in jobs]
         new = [job for job in jobs if job.name not in self.jobs]
         self.jobs = {job.name: job for job in jobs}
         self.lanes.declare(self.jobs)
@@ -72,7 +75,7 @@ class MemoryEngine:
         tenant_id: str | None = None,
         chosen: Chosen = NOTHING_CHOSEN,
     ) -> JobRun:
-        instant = chosen.instant(self._clock.now())
+        job, instant = self._stored(job), chosen.instant(self._clock.now())
         occurrences = await self._submit(job, origin, tenant_id, chosen, answered=True)
         self.lanes.start_ready()
         try:
@@ -82,10 +85,10 @@ class MemoryEngine:
             raise
         if tenant_id or job.tenancy == "global":
             return runs[0]
-        return sum_of(job.name, instant, origin, runs)
+        return sum_of(job._declared_name, instant, origin, runs)
 
     async def settled(self, name: str) -> None:
-        while any(attempt.job.name == name for attempt in self._executor.running):
+        while any(attempt.job._declared_name == name for attempt in self._executor.running):
             self._settler.wake_sleepers(math.inf)
             await asyncio.sleep(REAL_PAUSE)
             await self.settle()

@@ -131,16 +131,20 @@ class History:
         **fields: Any,
     ) -> None:
         runs = self._runs()
-        run = JobRun(id=runs[-1].id + 1 if runs else 1, finished_at=self._clock.now(), **fields)
+        id = runs[-1].id + 1 if runs else 1
+        run = stored = JobRun(id=id, finished_at=self._clock.now(), **fields)
+        name = occurrence.job._declared_name if occurrence else self._shared.names.current[run.job]
+        if name != stored.job:
+            run = replace(stored, job=name)
         runs.append(run)
         if ended is not None and ended.log is not None and ended.log.is_wanted(run.outcome):
             self._shared.logs.append((run, _rows_of(ended.log, run)))
         if occurrence is not None:
-            self._shared.record(run, occurrence, self._clock.now())
+            self._shared.record(stored, occurrence, self._clock.now())
             if not run.will_retry:
                 occurrence.ended_at = run.finished_at
         elif run.outcome == "missed":
-            self._shared.outcomes.record_gap(run)
+            self._shared.outcomes.record_gap(stored)
         if run.outcome != "succeeded":
             self._journal.ended(run)
         exception = ended.exception if ended else None

@@ -27,6 +27,7 @@ from pgsched.testing._engine import MemoryEngine
 from pgsched.testing._followers import Followers
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._memory import InMemoryLock
+from pgsched.testing._names import StoredJobs
 from pgsched.testing._occurrence import Occurrence
 from pgsched.testing._planner import Planner
 from pgsched.testing._problems import problems_of
@@ -71,8 +72,9 @@ class ManualJobScheduler(BaseScheduler):
             lambda: self.runs,
             self._find_problems,
         )
+        self._jobs = StoredJobs(self._registry, self.lock._state)
         self.client = MemoryClient(
-            self._registry,
+            self._jobs,
             self.clock,
             self.lock._state.pauses,
             self.lock._state.audit,
@@ -107,14 +109,22 @@ class ManualJobScheduler(BaseScheduler):
 
         lanes = Lanes(clock, settings, self._hooks, lambda: self.runs, self.lock._state)
         shared, calendars = self.lock._state, self._registry.calendars
-        followers = Followers(lanes, clock, shared, tenants, calendars, self._registry.outline)
+        followers = Followers(lanes, clock, shared, tenants, calendars, self._jobs.outline)
         planner = Planner(
             lanes, settings, self.lock, self.checkpoints, tenants, calendars, followers
         )
         requests = Requests(lanes, followers, shared.outcomes, clock, settings, tenants, calendars)
         settler = Settler(lanes.executor, lanes.timers, self._patience, lanes.history.is_announcing)
         self._latest_engine = MemoryEngine(
-            clock, settings, tenants, planner, lanes, settler, followers, requests
+            clock,
+            settings,
+            tenants,
+            planner,
+            lanes,
+            settler,
+            followers,
+            requests,
+            self._jobs.stored,
         )
         self._latest_engine.after_runs = self._alerts.look_if_changed
         return self._latest_engine
@@ -160,20 +170,26 @@ class ManualJobScheduler(BaseScheduler):
     ) -> int:
         """What ``Client.reopen`` does: let a ``once_per`` period that is done run again."""
         who = attribution(by, reason)
-        self._registry.require(job)
-        period = read_period(job, self._registry.outline(job).once_per, period)
+        stored = self._jobs.outline(job)
+        period = read_period(job, stored.once_per, period)
         check_whom_to_reopen(tenant_id, everyone)
         tenant_id = None if tenant_id is None else read_id(tenant_id, "tenant_id")
-        for live in self._unfinished(job):
+        for live in self._unfinished(stored.name):
             if live.period == period and tenant_id in (None, live.tenant_id):
                 raise InvalidRequestError(
                     f'Job "{job}": {period} cannot be reopened while its occurrence {live.id} is '
                     "waiting or running. Wait for that to end."
                 )
         shared = self.lock._state
-        count = shared.reopen(job, period, tenant_id, self.clock.now())
+        count = shared.reopen(stored.name, period, tenant_id, self.clock.now())
         shared.audit.add(
-            self.clock.now(), "reopen", job, tenant_id, who, period=period, count=count
+            self.clock.now(),
+            "reopen",
+            stored._declared_name,
+            tenant_id,
+            who,
+            period=period,
+            count=count,
         )
         return count
 
@@ -215,7 +231,7 @@ class ManualJobScheduler(BaseScheduler):
             while not life.done():
                 await asyncio.sleep(REAL_PAUSE)
                 await engine.settle()
-                if any(engine.lanes.unfinished(name)):
+                if any(engine.lanes.unfinished(self._jobs.outline(name).name)):
                     break
 
     def _unfinished(self, name: str) -> list[Occurrence]:
@@ -224,12 +240,16 @@ class ManualJobScheduler(BaseScheduler):
         waiting = [wait.occurrence for wait in self.lock._state.waits.of(name)]
         return [*left, *waiting, *(engine.lanes.unfinished(name) if engine else ())]
 
+    def _runs_of(self, first_name: str) -> list[JobRun]:
+        names = self.lock._state.names
+        return [run for run in self.runs if names.first_name(run.job) == first_name]
+
     async def _find_problems(self) -> list[Problem]:
         problems: list[Problem] = []
         shared, now = self.lock._state, self.clock.now()
         for status in (each for each in await self.describe() if each.enabled):
-            job = self._registry.outline(status.job)
-            runs = [run for run in self.runs if run.job == job.name]
+            job = self._jobs.outline(status.job)
+            runs = self._runs_of(job.name)
             problems += problems_of(
                 status,
                 runs=runs,
@@ -241,17 +261,18 @@ class ManualJobScheduler(BaseScheduler):
             )
         return problems
 
-    async def _status(self, name: str) -> JobStatus:
-        engine = self._latest_engine
+    async def _status(self, in_code: str) -> JobStatus:
+        engine, job = self._latest_engine, self._jobs.outline(in_code)
+        name = job.name
         return await status_of(
-            self._status_in_code(name),
-            self._registry.outline(name),
-            runs=[run for run in self.runs if run.job == name],
+            self._status_in_code(in_code),
+            job,
+            runs=self._runs_of(name),
             unfinished=self._unfinished(name),
             schedule=engine.planner.schedules.get(name) if engine else None,
             is_declared=engine is not None and engine is self._engine and name in engine.jobs,
             tenants=self.tenants,
             pauses=self.lock._state.pauses,
-            reopened=reopened_of(self._registry.outline(name), self.lock._state, self.clock.now()),
+            reopened=reopened_of(job, self.lock._state, self.clock.now()),
             now=self.clock.now(),
         )

@@ -10,6 +10,7 @@ from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import NO_TOKEN
 from pgsched._model.audit import LogLine
 from pgsched._model.lane_outcomes import deciding_run
+from pgsched._model.names import Names
 from pgsched._model.records import JobRun
 from pgsched._values.errors import RunLost
 from pgsched.testing._audit import Audit
@@ -33,6 +34,7 @@ class SharedState:
         self.reopened_at: dict[tuple[Lane, str | None], datetime] = {}
         self.times_left_out: Counter[Lane] = Counter()  # instants in a row that have expired
         self.calendars = CalendarVersions()
+        self.names = Names()
         self.outcomes, self.pauses, self.rates = Outcomes(), Pauses(), Rates()
         self.waits = Waits(self.outcomes, self.pauses)
         self.audit = Audit(self.pauses)

@@ -129,7 +129,7 @@ class Planner:
     async def _plan(self, schedule: Schedule, now: datetime) -> None:
         job, chain = schedule.job, schedule.chain
         try:
-            upstream = self.schedules.get(job.after.job) if job.after else None
+            upstream = self.schedules.get(job._upstream) if job._upstream else None
             if upstream is not None and upstream.error is not None:
                 raise ConfigurationError(upstream.error)
             targets = await targets_of(
