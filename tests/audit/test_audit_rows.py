@@ -7,7 +7,7 @@ import pytest
 
 from pgsched import InvalidRequestError, Job
 from pgsched.testing import FixedClock, ManualJobScheduler
-from support import eventually
+from support import Database, eventually
 
 JOB = "billing.charge"
 DAY = datetime(2026, 3, 2, tzinfo=UTC)
@@ -118,7 +118,8 @@ async def test_automatic_pauses_and_resumes_are_recorded(start, client, tenants,
     tenants("acme")
     await start(charge(handler=lambda: 1 / 0, pause_after_failures=1), charge("other.job"))
     await client.trigger(JOB)
-    await client.pause("other.job", until=datetime.now(UTC) + timedelta(seconds=1.5))
+    await client.pause("other.job", until=datetime.now(UTC) + timedelta(hours=1))
+    db.execute("update pgsched._pauses set until = now()")
 
     def automatic():
         rows = sorted(row for row in audit(db) if row[1] == "pgsched")
@@ -161,6 +162,19 @@ async def test_a_released_clients_calls_are_recorded(declare, released, url, db)
     )
     actions = "pause", "resume", "cancel", "rerun", "backfill", "forget"
     assert audit(db, "action, actor") == [(action, "app") for action in actions]
+
+
+@pytest.mark.slow
+def test_an_upgrade_grants_the_audit_like_requests_and_the_logs_like_runs(released_url, current):
+    with Database(released_url) as db:
+        db.execute("grant insert on pgsched._requests to pg_checkpoint")
+        db.execute("grant select on pgsched.instants to pg_checkpoint")
+        db.execute("grant select on pgsched.runs to pg_monitor")
+        assert current.cli(released_url, "migrate").returncode == 0
+        may = "select has_table_privilege(%s, %s, %s)"
+        assert db.value(may, "pg_checkpoint", "pgsched.audit", "insert")
+        assert not db.value(may, "pg_checkpoint", "pgsched.run_logs", "select")
+        assert db.value(may, "pg_monitor", "pgsched.run_logs", "select")
 
 
 async def test_the_scheduler_in_memory_keeps_the_audit_and_the_logs():

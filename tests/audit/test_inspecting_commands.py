@@ -120,6 +120,28 @@ async def test_the_command_for_an_automatic_pause_resumes_only_that_tenant(
     assert f"pgsched resume {JOB} --tenant acme --declared" in await run("tenant", "acme")
 
 
+async def test_a_renamed_job_has_one_audit_and_one_history(start, client, tenants, run):
+    tenants("acme")
+    options = {"cron": "@yearly", "tenancy": "per-tenant", "once_per": "year"}
+    old = await start(Job("old.name", lambda: None, **options))
+    ran = await old.run_now("old.name", tenant_id="acme")
+    await client.pause("old.name", tenant_id="acme")
+    await old.stop()
+    await start(Job(JOB, lambda: None, previous_names=["old.name"], **options))
+
+    for name in ("old.name", JOB):
+        entries = json.loads(await run("audit", name, "--json"))
+        assert [(each["action"], each["job"]) for each in entries] == [
+            ("define", JOB),
+            ("pause", "old.name"),
+        ]
+    report = json.loads(await run("tenant", "acme", "--json"))
+    for part in ("schedules", "pauses", "periods"):
+        assert [each["job"] for each in report[part]] == [JOB], part
+    assert [each["id"] for each in report["runs"]] == [ran.id]
+    assert "succeeded" in json.loads(await run("show", ran.id, "--json"))["standing"]
+
+
 @pytest.mark.slow
 async def test_tenant_finds_runs_in_a_large_history_and_says_where_it_stopped(run, db):
     db.execute("""

@@ -147,3 +147,15 @@ async def test_a_client_is_told_why_its_text_is_refused(url):
             await client.trigger("t.job", args=TEXT)
         with psycopg.connect(url) as own, pytest.raises(InvalidRequestError, match="'€'"):
             await client.trigger("t.job", args=TEXT, on=own)
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+async def test_kept_logs_and_reasons_are_stored_as_the_encoding_allows(url, encoding):
+    scheduler = Scheduler(url, keep_logs="all")
+    scheduler.job("t.job")(lambda execution: execution.logger.info(TEXT))
+    async with scheduler, Client(url) as client:
+        await scheduler.run_now("t.job")
+        await client.pause("t.job", reason=TEXT)
+    with psycopg.connect(url, client_encoding="UTF8") as own:
+        stored = own.execute("select message, reason from pgsched.run_logs, pgsched.audit")
+        assert stored.fetchall() == [(STORED[encoding], STORED[encoding])]
