@@ -192,6 +192,8 @@ def run(
     scheduler = load_and_log(app, url, None, None)
     job = scheduler._registry.require(job)
     outline = scheduler._registry.outline(job)
+    if at and not zone and scheduler.services._is_service(outline.name):
+        raise click.UsageError("A service's zone is known only once it is built. Add --time-zone.")
     own_zone = "UTC" if outline.time_zone == TENANT else outline.time_zone
     instant = options.instant(at, zone or own_zone) if at else None
     if outline.once_per:

@@ -130,6 +130,25 @@ def test_run_takes_arguments_and_an_instant_in_the_jobs_zone(cli, write):
     assert datetime.fromisoformat(run["scheduled_at"]) == datetime(2024, 2, 29, 23, tzinfo=UTC)
 
 
+@pytest.mark.slow
+def test_run_does_not_guess_the_zone_of_a_service(cli, write):
+    write(
+        "app.py",
+        """
+        from pgsched import BackgroundService, Scheduler
+
+        class Send(BackgroundService):
+            schedule, time_zone = "@daily", "Asia/Tokyo"
+            def run(self): ...
+
+        scheduler = Scheduler()
+        scheduler.register(Send)
+        """,
+    )
+    done = cli("run", "app.py", "services.send", "--at=2024-03-01")
+    assert (done.returncode, "Add --time-zone" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("typed", ["15m", "15 minutes", "every 15 minutes", "@every 15m", "PT15M"])
 def test_next_previews_an_interval(typed):
     done = CliRunner().invoke(main, ["next", typed, "--after", "2026-03-01", "-n1"])
