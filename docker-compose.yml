@@ -48,6 +48,12 @@ services:
   worker:
     <<: *app
     command: [pgsched, worker, examples/shop/app.py, --listen, "0.0.0.0:9464"]
+    environment:
+      <<: *database
+      # Set these two in .env to get alerts: see docs/how-to/get-alerts.md.
+      PGSCHED_ALERT_URL: ${PGSCHED_ALERT_URL:-}
+      PGSCHED_HEARTBEAT_URL: ${PGSCHED_HEARTBEAT_URL:-}
+      PGSCHED_DASHBOARD_URL: ${PGSCHED_DASHBOARD_URL:-http://localhost:${DASHBOARD_PORT:-8080}}
     # Longer than a worker's drain: shutdown_grace (25 s) and abort_grace (1 s).
     stop_grace_period: 35s
     healthcheck:

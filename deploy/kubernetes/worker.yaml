@@ -55,6 +55,11 @@ spec:
               value: 0.0.0.0:9464
             - name: PGSCHED_LOG_FORMAT
               value: json
+          # For PGSCHED_ALERT_URL, PGSCHED_HEARTBEAT_URL and PGSCHED_DASHBOARD_URL.
+          envFrom:
+            - secretRef:
+                name: pgsched-alerts
+                optional: true
           ports:
             - name: metrics
               containerPort: 9464

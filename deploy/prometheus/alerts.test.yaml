@@ -14,17 +14,16 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No worker reports metrics. Run: pgsched workers"}
 
-  - name: a job is overdue by the newest success that any worker knows
+  - name: an overdue job pages once, however many workers report it
     interval: 1m
     input_series:
-      - series: 'scheduled_job_last_success_timestamp_seconds{job_name="billing.send-invoices",instance="1"}'
-        values: 0x1700
-      - series: 'scheduled_job_last_success_timestamp_seconds{job_name="billing.send-invoices",instance="2"}'
-        values: 3600x1700
+      - {series: 'scheduled_job_overdue{job_name="billing.send-invoices",instance="1"}', values: 0x10 1x20}
+      - {series: 'scheduled_job_overdue{job_name="billing.send-invoices",instance="2"}', values: 0x10 1x20}
+      - {series: 'scheduled_job_overdue{job_name="a.b",instance="1"}', values: 0x30}
     alert_rule_test:
-      - {alertname: PgschedJobOverdue, eval_time: 26h30m, exp_alerts: []}
+      - {alertname: PgschedJobOverdue, eval_time: 13m, exp_alerts: []}
       - alertname: PgschedJobOverdue
-        eval_time: 27h10m
+        eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, job_name: billing.send-invoices}
             exp_annotations:

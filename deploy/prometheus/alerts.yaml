@@ -12,12 +12,9 @@ groups:
         annotations:
           summary: "No worker reports metrics. Run: pgsched workers"
 
-      # Copy this for each job that matters, with its own longest gap between successes.
+      # The database judges this, from each job's own schedule and alert_after.
       - alert: PgschedJobOverdue
-        expr: >-
-          time() - max by (job_name) (
-            scheduled_job_last_success_timestamp_seconds{job_name="billing.send-invoices"}
-          ) > 26 * 3600
+        expr: max by (job_name) (scheduled_job_overdue) > 0
         for: 5m
         labels:
           severity: critical

@@ -36,6 +36,7 @@ METRICS = (
     "scheduled_job_duration_seconds_count",
     "scheduled_job_start_lag_seconds_count",
     "scheduled_job_backlog",
+    "scheduled_job_overdue",
     "scheduled_job_last_success_timestamp_seconds",
 )
 
