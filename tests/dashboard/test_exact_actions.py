@@ -9,7 +9,7 @@ import pytest
 
 from pgsched import Job
 from pgsched._planning import pages
-from pgsched._worker.fan_out import FanOutPlanner
+from pgsched._worker.fan_out import FanOut
 from pgsched.dashboard import create_app
 from support.confirmations import Confirmation, open_confirmation, press
 
@@ -68,7 +68,7 @@ def lanes(db, where, table="runs"):
 
 
 async def plan_first_page(stage):
-    (loop,) = (loop for loop in stage.worker.planning if isinstance(loop, FanOutPlanner))
+    loop = next(loop for loop in stage.worker.planning if isinstance(loop, FanOut))
     await loop.step()
 
 
