@@ -54,6 +54,7 @@ def stop(process):
     assert process.wait() == 0
 
 
+@pytest.mark.timeout(600)
 def test_each_tenant_gets_one_bill_a_month_and_there_is_one_history(deploy, url, db, cli):
     def bills(job="%"):
         return db.value("select count(*) from bills where job like %s", job)
