@@ -48,10 +48,10 @@ def _trigger(target: Target, confirmed: Confirmed) -> Script[Answer]:
 
 def _period_and_lane(target: Target) -> Script[dict[str, str]]:
     """The button is for one lane, so a key or a tenant that is left out means none."""
-    once_per = (yield from operations.find_job(target.job)).policy.once_per
-    period = read_period(target.job, once_per, search(target.query, "period"))
+    known = yield from operations.find_job(target.job)
+    period = read_period(target.job, known.policy.once_per, search(target.query, "period"))
     lane = {"key": target.key or "", "tenant_id": target.tenant or ""}
-    return {"job": target.job, "period": period, **lane}
+    return {"job": known.first_name, "period": period, **lane}
 
 
 def _reach_of_reopening(target: Target) -> Script[Reach]:

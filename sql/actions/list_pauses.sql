@@ -1,7 +1,7 @@
 -- What keeps paused the lanes that a filter selects. A null filter means all, and '' none. For the
 -- whole job, that leaves out the schedules which only follow it. Locks: nothing.
 select id, kind, nullif(key, '') as schedule_key, nullif(tenant, '') as tenant_id, automatic, hold,
-    case when kind = 'job' and name like '[%' then name::jsonb ->> 0 end as pattern
+    case when kind = 'job' and name like '[%' then pgsched._current_filter(name)::jsonb ->> 0 end as pattern
 from pgsched._pauses_in_force
 where job = (select pgsched._first_name($job::text)) and case
     when $key::text is null and $tenant_id::text is null then own or kind = 'job'
