@@ -19,7 +19,7 @@ _JSON_COLUMNS = {"args", "result", "details", "lines", "value"}
 @dataclass(frozen=True)
 class Place:
     table: str
-    tenant: str | None = "tenant"  # the column that says whose a row is
+    tenant: str | None = "tenant"  # the expression that says whose a row is
     notes: tuple[str, ...] = ()  # text for people: blanked in every row
     data: tuple[str, ...] = ()  # keys, arguments and results: blanked only in rows of the past
     key: str | None = None  # a row of the past goes if this names the tenant
@@ -79,7 +79,7 @@ PLACES = (
     replace(_LANE, table="pgsched._changes", tenant="tenant_id"),
     replace(_LANE, table="pgsched._pauses", tenant="tenant_id"),
     Place("pgsched._paused_tenants", notes=("reason",)),
-    Place("pgsched._rate_starts", "scope"),
+    Place("pgsched._rate_starts", "substr(scope, length('tenant ') + 1)"),
     Place("pgsched._tenant_locks"),
     Place("pgsched._remembered", data=("key", "result"), called="a remembered result"),
     _RUNS,

@@ -4,6 +4,7 @@ Once every directory is checked, it makes passes over the tables. Work that was 
 the tenant's id behind a pass, so it ends only after a pass that has found nothing.
 """
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import partial
@@ -17,6 +18,7 @@ from pgsched._worker.erasure_places import LAST_PLACES, PLACES, SCHEDULES, Place
 ROWS_READ, ROWS_DELETED = 5_000, 2_000  # in one step
 _LOWEST_ID, _HIGHEST_ID = -(2**63), 2**63 - 1
 _QUIET_WAIT = 5.0  # seconds. After that, the request says what it is waiting for
+_SHARED_SECONDS = 0.05
 _MOST_LEFT_IN = 10
 _FIRST_STEP = "writers"
 
@@ -44,7 +46,7 @@ def take_step(request: int) -> Script[bool]:
     rows = yield sql("erasure/lock_erasure")(request=request)
     if not rows:
         return False
-    return (yield from _Erasure(request, rows[0]).take_step())
+    return (yield from _Erasure(request, rows[0]).take_steps())
 
 
 class _Erasure:
@@ -54,7 +56,7 @@ class _Erasure:
         self._request, self._tenant = request, row["tenant"]
         self._seconds_in_step = row["seconds_in_step"]
         self._progress = _Progress(**{field.name: row[field.name] for field in fields(_Progress)})
-        self._erased = 0
+        self._erased, self._holds_rows = 0, False
         mentions = Mentions(self._tenant)
         self._parameters = {
             "tenant": self._tenant,
@@ -66,25 +68,36 @@ class _Erasure:
             "jobs_with_live_keys": self._progress.jobs_with_live_keys,
         }
 
-    def take_step(self) -> Script[bool]:
+    def take_steps(self) -> Script[bool]:
+        """Steps that change no row share a transaction, for a moment."""
         progress, steps = self._progress, (yield from self._steps())
         if progress.step not in steps:  # its archive has been dropped
             progress.step, progress.after_id = _FIRST_STEP, None
+        commit_at = time.monotonic() + _SHARED_SECONDS
         try:
-            is_done = yield from steps[progress.step]()
+            while True:
+                is_done = yield from steps[progress.step]()
+                if is_done and not self._move_on(list(steps)):
+                    yield from self._finish()
+                    return True
+                if self._holds_rows or time.monotonic() >= commit_at:
+                    break
         except _Waiting as waiting:
             yield from self._save(str(waiting) if self._seconds_in_step > _QUIET_WAIT else None)
             return False
-        if is_done:
-            names = list(steps)
-            later = names[names.index(progress.step) + 1 :]
-            if not later and not progress.found_in_pass:
-                yield from self._finish()
-                return True
-            if not later:
-                progress.found_in_pass, progress.clean_run_id = False, progress.last_run_id
-            progress.step, progress.after_id = later[0] if later else _FIRST_STEP, None
         yield from self._save()
+        return True
+
+    def _move_on(self, steps: list[str | None]) -> bool:
+        """To the next step, or the next pass. False if there is none."""
+        progress = self._progress
+        later = steps[steps.index(progress.step) + 1 :]
+        if not later:
+            if not progress.found_in_pass:
+                return False
+            progress.found_in_pass, progress.clean_run_id = False, progress.last_run_id
+        progress.step, progress.after_id = later[0] if later else _FIRST_STEP, None
+        self._seconds_in_step = 0
         return True
 
     def _steps(self) -> Script[dict[str | None, Callable[[], Script[bool]]]]:
@@ -138,6 +151,7 @@ class _Erasure:
 
     def _erase_from_lists(self) -> Script[bool]:
         yield call("_erase_from_lists", p_tenant=self._tenant)
+        self._holds_rows = True
         return True
 
     def _erase_from(self, place: Place) -> Script[bool]:
@@ -153,6 +167,7 @@ class _Erasure:
             return False
         if found["to_blank"]:
             yield statement("blank_rows", place)(**given)
+            self._holds_rows = True
         if (job := found["left_in"]) is not None:
             self._note_left_in(f'{place.called} of "{job}"' if job else place.called)
         self._progress.after_id = window.get("until")
@@ -171,6 +186,7 @@ class _Erasure:
 
     def _count(self, rows: int) -> None:
         self._erased += rows
+        self._holds_rows |= rows > 0
         self._progress.found_in_pass |= rows > 0
 
     def _note_left_in(self, where: str) -> None:
@@ -192,6 +208,7 @@ class _Erasure:
                 f"that are not marked as its own, in: {'; '.join(left_in)}. If that is not chance, "
                 "remove or change them, then erase it again."
             )
+        yield from self._save()
         yield call("_end_erasure", p_request=self._request, p_outcome=outcome, p_error=error)
 
 

@@ -64,9 +64,8 @@ async def test_every_table_with_a_tenant_column_is_covered(db, start, erase, dum
     holders = {
         (c["table"], c["name"]): f"array['{GONE}']" if c["type"] == "text[]" else f"'{GONE}'"
         for c in columns
-        if ("tenant" in c["name"] or c["name"] == "scope")
-        and c["type"] in ("text", "text[]", "jsonb", "character varying")
-    }
+        if "tenant" in c["name"] and c["type"] in ("text", "text[]", "jsonb", "character varying")
+    } | {("_rate_starts", "scope"): f"'tenant {GONE}'"}
     tables = {table for table, _ in holders}
     assert {"runs", "_pages", "_periods", "_rate_starts", "audit", "_alerts"} <= tables
     for table in tables:

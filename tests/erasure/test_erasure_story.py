@@ -56,6 +56,7 @@ async def test_after_an_erasure_no_dump_holds_the_tenants_id(
         Job("shop.export", export, tenant_concurrency=1, **YEARLY),
         Job("shop.sync", defer, rate=Rate("100/h", per_tenant=True), **YEARLY),
         Job("shop.poll", bill, every="1h", measured_from="end", **each),
+        Job("shop.refund", fail, **each),
         Job("shop.sum", summarise, keep_logs="all"),
         archive=archive,
         on_alert=alert,
@@ -71,23 +72,24 @@ async def test_after_an_erasure_no_dump_holds_the_tenants_id(
         await client.backfill("shop.sync", now - timedelta(days=800), now, **whose)
         for _ in range(2):  # one runs, and one waits
             await client.trigger("shop.export", args=whose, **whose)
+    await client.trigger("shop.refund", tenant_id=GONE)
     await finished(await client.trigger("shop.sum", args={"with": GONE}))
 
     used = {archive + "_old", archive + "_new"} | {
         f"pgsched.{table}"
         for table in (
-            *("tenants", "runs", "audit", "_run_logs", "_alerts", "_schedules", "_requests"),
+            *("tenants", "runs", "audit", "_run_logs", "_schedules", "_requests"),
             *("_occurrences", "_progress", "_periods", "_remembered", "_failing", "_waits"),
             *("_paused_tenants", "_pauses", "_changes", "_rate_starts", "_from_end_lanes"),
         )
     }
 
-    def holding(tenant):
-        """Which of the tables name it."""
-        query = "select exists (select from {} r where r::text ~ %s)"
-        return {table for table in used if db.value(query.format(table), rf"{tenant}\M")}
+    def names(table, tenant):
+        return db.value(f"select exists (select from {table} r where r::text ~ %s)", rf"{tenant}\M")
 
-    await eventually(lambda: holding(GONE) == holding(STAYS) == used, 60)
+    for table in used:
+        await eventually(lambda table=table: names(table, GONE) and names(table, STAYS))
+    await eventually(lambda: names("pgsched._alerts", GONE))  # an alert names only one tenant
     others = f"select id from {archive} where tenant_id = '{STAYS}' order by id"
     archived = db.column(others)
 
@@ -95,7 +97,7 @@ async def test_after_an_erasure_no_dump_holds_the_tenants_id(
     assert (await erase(GONE, reason=f"{GONE} has left")).error is None
 
     assert [found for found in dumped(GONE) if GONE in found[1].replace(STAYS, "")] == []
-    assert holding(STAYS) >= used - {"pgsched._alerts"}  # an alert loses all its details
+    assert [table for table in used if not names(table, STAYS)] == []
     assert db.column(others) == archived
     running = "select tenant_id from pgsched.occurrences where state = 'running'"
     assert db.column(running) == [STAYS]
