@@ -120,7 +120,7 @@ def test_autogenerate_would_drop_the_tables_without_include_name(alembic, projec
     assert alembic("check")[0] == 0
     env = project / "migrations/env.py"
     env.write_text(env.read_text().replace("include_name=include_name", ""))
-    assert "Detected removed table 'pgsched.runs'" in alembic("check")[1]
+    assert "'remove_table', Table('runs'" in alembic("check")[1]
 
 
 def test_alembic_can_print_the_revision(alembic, project, empty_url, db):

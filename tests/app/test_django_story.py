@@ -137,7 +137,7 @@ class Tests(TestCase):
         self.assertEqual(jobs.rerun(JOB, since, on=connection).instants, 0)
         jobs.pause(JOB, "daily", until=datetime(2040, 1, 1, tzinfo=UTC), on=connection)
         with connection.cursor() as cursor:
-            cursor.execute("select key from pgsched.schedules where next_run_at = '2040-01-01Z'")
+            cursor.execute("select key from pgsched.schedules where next_due_at = '2040-01-01Z'")
             self.assertEqual(cursor.fetchall(), [("once",)])
 
     def test_the_dashboard_and_the_commands_use_the_test_database(self):
