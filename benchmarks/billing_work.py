@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from benchmarks.inside import ORDER, URL, stamp
 
 AT_ONCE: int = ORDER["at_once"]
+PERIOD = "2026-09"  # for the contenders that have no schedule
 _INSERT = "insert into invoices (tenant_id, period, cents) values ({}, {}, 4900)"
 _FOR_ASYNCPG, _FOR_SESSION = _INSERT.format("$1", "$2"), text(_INSERT.format(":tenant", ":period"))
 
@@ -35,9 +36,13 @@ async def billed(pool: "asyncpg.Pool[Any]", tenant: str, period: str) -> AsyncIt
         yield connection
 
 
+def insert_invoice(session: Session, tenant: str, period: str) -> None:
+    session.execute(_FOR_SESSION, {"tenant": tenant, "period": period})
+
+
 @contextmanager
 def billed_in_session(engine: Engine, tenant: str, period: str) -> Iterator[Session]:
     stamp(int(tenant))
     with Session(engine) as session, session.begin():
-        session.execute(_FOR_SESSION, {"tenant": tenant, "period": period})
+        insert_invoice(session, tenant, period)
         yield session

@@ -11,7 +11,7 @@ _PSYCOPG, _UVLOOP = "psycopg[binary]==3.3.11", "uvloop==0.24.0"
 PINS = {
     "pgqueuer": ["pgqueuer==1.6.0", "asyncpg==0.32.0", _UVLOOP],
     "oban": ["oban==0.7.0", _PSYCOPG, _UVLOOP],
-    "dbos": ["dbos==3.9.0", _PSYCOPG],
+    "dbos": ["dbos==3.9.0", "asyncpg==0.32.0", _PSYCOPG],
     "procrastinate": ["procrastinate==3.10.0", _PSYCOPG, _UVLOOP],
     "apscheduler": ["apscheduler==3.11.4", "sqlalchemy==2.1.10", _PSYCOPG],
 }

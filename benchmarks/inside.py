@@ -44,6 +44,11 @@ def await_go() -> datetime:
     return datetime.fromtimestamp(float((_FOLDER / "go").read_text()), UTC)
 
 
+def await_instant() -> None:
+    """``await_go``, for a contender that does not itself wait until the work is due."""
+    time.sleep(max(0, await_go().timestamp() - time.time()))
+
+
 def started() -> None:
     (_FOLDER / "started").touch()
 

@@ -36,12 +36,16 @@ def on_release(contender: Callable[[Bench], Figures]) -> Callable[[Bench], Figur
     return measure
 
 
+def migrate(trial: Trial) -> None:
+    _run(trial, trial.bench.pgsched, "migrate", "--database-url", trial.url)
+
+
 def migrated(bench: Bench) -> str:
     """The name of a template. Its tables are empty, and the statistics say so."""
     name = "released" if bench.on_release else "migrated"
     if name not in bench.templates:
         with bench.trial(keep_as=name) as trial:
-            _run(trial, bench.pgsched, "migrate", "--database-url", trial.url)
+            migrate(trial)
             trial.db.execute("vacuum analyze")
     return name
 

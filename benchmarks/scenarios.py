@@ -16,6 +16,7 @@ from benchmarks import (
     sharing,
     surroundings,
     upgrade,
+    views,
 )
 from benchmarks.ours import TUNED, on_release
 from benchmarks.trial import Bench, Figures
@@ -264,6 +265,14 @@ SCENARIOS = {
         {
             "minute": lambda b: ours.outage(b, 60),
             "year": lambda b: ours.outage(b, 365 * 86_400),
+        },
+    ),
+    "views": Scenario(
+        "Reading the public views on a new install",
+        (),
+        {
+            "new": lambda b: views.on_a_new_install(b, analysed=False),
+            "analysed": lambda b: views.on_a_new_install(b, analysed=True),
         },
     ),
     "snapshot": Scenario(

@@ -74,13 +74,47 @@ class Target:
         return (self.excused or "MISSED") if low or high else "met"
 
 
+def _billing(r: Result) -> Iterator[Target]:
+    for name, bare, least in (
+        ("asyncpg", "bare-asyncpg", 0.6),
+        ("asyncpg-job-limit", "bare-asyncpg", 0.6),
+        ("session", "bare-session", 0.5),
+    ):
+        yield Target(
+            f"Billing rate, {name} / no scheduler", r.ratio(name, bare, "runs_per_s"), least
+        )
+    yield Target("Billing rate, session / dbos", r.ratio("session", "dbos", "runs_per_s"), 1)
+
+
+def _snapshot(r: Result) -> Iterator[Target]:
+    for held, usual in (("held", "usual"), ("held-limit-50", "usual-limit-50")):
+        yield Target(f"Drain rate, {held} / {usual}", r.ratio(held, usual, "runs_per_s"), 0.7)
+        level = r.median(held, "last_tenth_per_s") / r.median(held, "first_tenth_per_s")
+        yield Target(f"Drain rate, {held}: last tenth / first", level, 0.7)
+
+
+def _surroundings(r: Result) -> Iterator[Target]:
+    for name, least in (("plain-def", 0.5), ("telemetry", 0.3)):
+        yield Target(
+            f"Drain rate, {name} / baseline", r.ratio(name, "baseline", "runs_per_s"), least
+        )
+
+
+def _views(r: Result) -> Iterator[Target]:
+    ratios = [r.ratio("new", "analysed", query) for query in r.queries()]
+    yield Target("Time of a view, new / analysed, the worst", max(ratios, default=math.nan), most=3)
+
+
 def _drain(r: Result) -> Iterator[Target]:
     for name, other, least in (
         ("pgsched", "pgqueuer", 2),
-        ("pgsched", "bare", 0.6),
-        ("pgsched-default", "pgqueuer", 1.5),
+        ("pgsched", "bare", 0.9),
+        ("pgsched-default", "pgqueuer", 2),
     ):
         yield Target(f"Drain rate, {name} / {other}", r.ratio(name, other, "runs_per_s"), least)
+    yield Target(
+        "Database CPU, pgsched / bare", r.ratio("pgsched", "bare", "database_cpu_us"), most=2
+    )
 
 
 def _burst(r: Result) -> Iterator[Target]:
@@ -94,7 +128,9 @@ def _burst(r: Result) -> Iterator[Target]:
             what = f"p99 lag, {name} / {kind} ({best}{', cut off' * r.was_cut_off(best)})"
             yield Target(what, r.ratio(name, best, lag), most=0.1)
         bare = r.median("bare", "last_lag_ms")
-        yield Target(f"p99 lag, {name} / the bare loop's time", r.median(name, lag) / bare, most=3)
+        yield Target(
+            f"p99 lag, {name} / the bare loop's time", r.median(name, lag) / bare, most=1.2
+        )
 
 
 def _idle(r: Result) -> Iterator[Target]:
@@ -254,7 +290,11 @@ def _outage(r: Result) -> Iterator[Target]:
 
 
 TARGETS: dict[str, Callable[[Result], Iterator[Target]]] = {
+    "billing": _billing,
     "drain": _drain,
+    "snapshot": _snapshot,
+    "surroundings": _surroundings,
+    "views": _views,
     "burst": _burst,
     "idle": _idle,
     "stored": _stored,

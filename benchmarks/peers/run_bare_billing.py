@@ -2,17 +2,18 @@
 
 import asyncio
 import threading
-import time
 
-from benchmarks.billing_work import AT_ONCE, billed, billed_in_session, open_engine, open_pool
-from benchmarks.inside import COUNT, MODE, await_go
+from benchmarks.billing_work import (
+    AT_ONCE,
+    PERIOD,
+    billed,
+    billed_in_session,
+    open_engine,
+    open_pool,
+)
+from benchmarks.inside import COUNT, MODE, await_instant
 
-PERIOD = "2026-09"
 tenants = map(str, range(COUNT))
-
-
-def await_instant() -> None:
-    time.sleep(max(0, await_go().timestamp() - time.time()))
 
 
 async def with_asyncpg() -> None:
