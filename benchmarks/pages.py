@@ -15,7 +15,9 @@ from benchmarks.trial import Bench, Figures, Trial
 
 JOB = "bench.fan-out"
 _DAYS = 3
-_COUNTING = re.compile(rb"being counted")
+_FILL_TENANTS = """
+insert into pgsched.tenants select 'shop-' || generate_series(1, %(tenants)s::integer)
+"""
 # Each error names its tenant, as real ones do, so that grouping them has work to do.
 _FILL_DAY = """
 insert into pgsched.runs (
@@ -36,10 +38,7 @@ def with_failing(bench: Bench, tenants: int, failing: int) -> Figures:
         ours.start(trial)
         ours.stop(trial)
         shape = {"job": JOB, "tenants": bench.sized(tenants), "failing": bench.sized(failing)}
-        trial.db.execute(
-            "insert into pgsched.tenants select 'shop-' || generate_series(1, %(tenants)s::integer)",
-            shape,
-        )
+        trial.db.execute(_FILL_TENANTS, shape)
         for days_ago in range(_DAYS, 0, -1):
             trial.db.execute(_FILL_DAY, shape | {"days_ago": days_ago})
         trial.db.execute("vacuum (analyze)")
@@ -82,7 +81,7 @@ def time_pages(trial: Trial, pages: Mapping[str, str]) -> Figures:
 
     def is_whole(path: str) -> bool:
         with opener.open(address + path, timeout=60) as page:
-            return not _COUNTING.search(page.read())
+            return b"being counted" not in page.read()
 
     figures = {}
     for name, path in pages.items():

@@ -141,7 +141,7 @@ def _figures(saved: dict[str, Any]) -> list[str]:
             _table(["", "Rounds", *(_HEADINGS[column] for column in scenario.columns)], rows),
         ]
         if queries := result.queries():
-            sizes = ["hundred-thousand", "ten-million"]
+            sizes = [who for who in result.samples if result.values(who, queries[0])]
             rows = [
                 [query.removeprefix("query: "), *(_cell(result, who, query) for who in sizes)]
                 for query in queries

@@ -11,7 +11,7 @@ from starlette.requests import Request
 
 from pgsched._db.statements import Script
 from pgsched._values.errors import PgschedError
-from pgsched.dashboard._reading import ask
+from pgsched.dashboard._reading import LONG_TIMEOUT, ask
 
 # A reading is made again after this many times as long as it took, so that the database rests.
 _REST = 3
@@ -66,7 +66,7 @@ class Background:
             script, arguments = key
             began, read_at = time.monotonic(), datetime.now(UTC)
             try:
-                reading = Reading(await ask(request, script(*arguments)), read_at)
+                reading = Reading(await ask(request, script(*arguments), LONG_TIMEOUT), read_at)
             except PgschedError as error:
                 reading = Reading(None, read_at, str(error))
             finally:

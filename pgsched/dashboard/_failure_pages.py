@@ -18,7 +18,7 @@ from pgsched.dashboard._failures import (
     shown_failures,
 )
 from pgsched.dashboard._filters import job_in_path, page_number
-from pgsched.dashboard._reading import PAGE, Values, ask, read
+from pgsched.dashboard._reading import LONG_TIMEOUT, PAGE, Values, ask, read
 from pgsched.dashboard._rendering import iso, render
 
 _COLUMNS = ("tenant_id", "schedule_key", "scheduled_at", "run_id", "attempt", "error_code", "error")
@@ -34,7 +34,7 @@ async def failures(request: Request) -> Response:
 
 async def failures_as_csv(request: Request) -> Response:
     selection = await ask(request, _selection(request))
-    found = await ask(request, group_failures(selection))
+    found = await ask(request, group_failures(selection), LONG_TIMEOUT)
     run_ids = found.run_ids(0, found.total)
 
     async def lines() -> AsyncIterator[str]:
