@@ -70,11 +70,12 @@ def find_runs(
     given = {**place._asdict(), "tenant_id": tenant, "outcome": outcome, "most": most + 1}
     statement = sql("dashboard/list_tenant_runs" if tenant else "dashboard/list_runs")
     fan_outs = [row["name"] for row in names if row["per_tenant"]]
+    given |= {"fan_outs": fan_outs, "others_since": None}
     if tenant and 0 < len(fan_outs) < len(names):
         # Other jobs seldom have runs of a tenant. This spares reading their whole history.
         rows = yield statement(**given, jobs=fan_outs)
         if len(rows) > most:
-            given["since"] = rows[-1]["scheduled_at"]
+            given["others_since"] = rows[-1]["scheduled_at"]
     yield sql("dashboard/allow_bitmap_scans")(allowed=False)
     rows = yield statement(**given, jobs=[row["name"] for row in names])
     yield sql("dashboard/allow_bitmap_scans")(allowed=True)

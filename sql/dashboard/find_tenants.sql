@@ -16,4 +16,4 @@ with jobs as materialized (
         where per_tenant limit $runs::integer))
 select id from known, lateral (select strpos(lower(id collate "default"), lower($text::text)) as place) found
 where place > 0 group by id, place
-order by id <> $text::text, place, length(id), id limit $most::integer
+order by id <> $text::text, place, length(id), lower(id), id limit $most::integer

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pgsched import SyncClient
+from pgsched.dashboard import create_app
 from support import Process, require_program, wait_for
 
 SHOP = Path(__file__).parents[2] / "examples/shop"
@@ -39,6 +41,16 @@ def shop(url, db, worker, tmp_path):
         client.trigger(JOB, scheduled_at=last_night)
     wait_for(lambda: db.value("select count(*) from pgsched.runs where job = %s", JOB) == 36, 60)
     return Shop(last_night, process)
+
+
+@pytest.fixture
+async def web(url):
+    """Calls the dashboard in this process."""
+    app = create_app(url)
+    transport = httpx.ASGITransport(app)
+    async with app.state.client, httpx.AsyncClient(transport=transport) as web:
+        web.base_url = "http://localhost"
+        yield web
 
 
 @pytest.fixture

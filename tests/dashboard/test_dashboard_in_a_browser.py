@@ -143,12 +143,31 @@ def test_every_page_fits_a_phone_in_the_dark_and_in_the_viewers_zone(shop, serve
     run = db.value("select id from pgsched.runs where tenant_id = 'store-07'")
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    for path in ("/", f"/jobs/{JOB}", f"/runs/{run}", "/schedules", "/workers"):
+    lists = ("/", "/runs", "/tenants?q=store", "/schedules", "/workers", "/activity")
+    for path in (
+        *lists,
+        f"/jobs/{JOB}",
+        f"/jobs/{JOB}/failures",
+        f"/runs/{run}",
+        "/tenants/store-01",
+    ):
         assert page.goto(address + path).ok
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         body = page.locator("body")
         assert max(channels(body, "backgroundColor")) < 64 < min(channels(body, "color"))
     assert all(target.startswith(address) for target in requested)
+
+
+def test_a_tenant_is_reached_whatever_its_id_holds(serve, visit, tenants):
+    ids = ["x/../..", "x%2Fy", "x?a=1#b", "x é店", "x\\y", ".."]
+    tenants(*ids)
+    page = visit(serve())
+    for id in ids:
+        page.get_by_label("Sections").get_by_role("link", name="Tenants").click()
+        page.get_by_label("Find a tenant").fill(id)
+        click(page, "button", "Search")
+        click(page, "link", id)
+        expect(page.get_by_role("heading", level=1)).to_have_text(id)
 
 
 def test_an_outage_is_announced_and_the_pages_come_back_by_themselves(serve, visit):

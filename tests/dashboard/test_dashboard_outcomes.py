@@ -2,11 +2,10 @@
 
 import re
 
-import httpx
 import pytest
 
 from pgsched import Job
-from pgsched.dashboard import _reading, create_app
+from pgsched.dashboard import _timeline
 from support import eventually
 
 JOB = "billing.send"
@@ -16,15 +15,6 @@ PAGE = f"/jobs/{JOB}"
 async def send(execution):
     if execution.tenant_id == "b":
         raise ValueError("no card")
-
-
-@pytest.fixture
-async def web(url):
-    app = create_app(url)
-    transport = httpx.ASGITransport(app)
-    async with app.state.client, httpx.AsyncClient(transport=transport) as web:
-        web.base_url = "http://localhost"
-        yield web
 
 
 @pytest.fixture
@@ -67,7 +57,7 @@ async def test_a_failure_whose_run_was_deleted_is_still_listed(stage, web, db):
 
 
 async def test_a_large_instant_is_counted_while_its_page_is_served(stage, web, monkeypatch):
-    monkeypatch.setattr(_reading, "LARGE_INSTANT", 2)
+    monkeypatch.setattr(_timeline, "LARGE_INSTANT", 2)
     assert "is being counted" in (await web.get(PAGE)).text
 
     async def counted():

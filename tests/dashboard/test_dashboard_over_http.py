@@ -143,7 +143,7 @@ async def test_read_only_shows_no_buttons_and_refuses_every_change(site, record,
     for path in (PAGE, f"/runs/{run}"):
         page = await web.get(path)
         assert page.status_code == 200
-        assert not [link for link in links(page) if link.startswith(f"{PAGE}/")]
+        assert "data-action" not in page.text
     for action in ("trigger", "pause", "resume", "cancel", "rerun"):
         assert (await web.post(f"{PAGE}/{action}", data={"since": "2026-01-01"})).status_code == 403
     assert not paused(db) and not db.rows("select id from pgsched._requests")
@@ -248,7 +248,9 @@ async def test_a_search_re_runs_no_tenant_that_it_hides(site, record, db):
     for tenant in ("Élan-1", "Élan-2", "other"):
         record("failed", tenant_id=tenant, error="no")
     web = site()
-    assert links(await web.get(PAGE, params={"tenant": "lan"}), "Re-run") == []
+    (link,) = links(await web.get(PAGE, params={"tenant": "lan"}), "Re-run")
+    record("failed", tenant_id="Élan-3", error="since the page was shown")
+    assert "Re-run 2 failures?" in (await open_confirmation(web, link)).words
     (link,) = links(await web.get(PAGE, params={"tenant": "LAN-2"}), "Re-run")
     asked = await open_confirmation(web, link)
     assert "Re-run 1 failure?" in asked.words
