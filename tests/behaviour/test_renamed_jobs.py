@@ -2,7 +2,7 @@
 
 import pytest
 
-from pgsched import DeclarationError, Job
+from pgsched import DeclarationError, Job, Retry
 
 OLD, NEW, THIRD = "billing.charge", "invoicing.charge", "invoicing.bill"
 
@@ -108,3 +108,40 @@ async def test_a_deploy_that_would_mix_up_two_jobs_is_refused(world, deploys, re
         await world.start(*bad)
     async with world.make(*good) as scheduler:
         assert {(await scheduler.run_now(job.name)).outcome for job in good} == {"skipped-done"}
+
+
+async def test_a_retry_goes_on_under_the_new_name_with_its_progress_and_key(world):
+    async def first(execution):
+        await execution.save_progress(execution.idempotency_key)
+        raise ConnectionError("down")
+
+    def second(execution):
+        return execution.progress == execution.idempotency_key
+
+    retry = Retry(2, backoff="1s")
+    old = await world.start(world.daily(OLD, first, retry=retry), owed=1)
+    await world.has_runs(1)
+    await world.client.pause(OLD, hold=True)
+    await old.stop()
+    await world.start(world.daily(NEW, second, retry=retry, previous_names=[OLD]))
+    await world.client.resume(NEW)
+    (run,) = await world.has_runs(1, NEW)
+    assert (run.attempt, run.result) == (2, True)
+
+
+async def test_the_wait_after_a_run_and_a_used_rate_carry_over(world):
+    def jobs(poller, sender, renamed):
+        return (
+            Job(poller, nothing, every="1h", measured_from="end", previous_names=renamed and [OLD]),
+            Job(sender, nothing, rate="1/h", previous_names=renamed and ["mail.old"]),
+        )
+
+    old = await world.start(*jobs(OLD, "mail.old", None))
+    await world.client.trigger("mail.old")
+    await world.has_runs(2)
+    await old.stop()
+    await world.start(*jobs(NEW, "mail.new", True))
+    await world.client.trigger("mail.new")
+    await world.requests_are_planned()
+    await world.pass_time(1)
+    assert sorted(run.job for run in world.runs) == [OLD, "mail.old"]

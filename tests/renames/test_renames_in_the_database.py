@@ -8,7 +8,7 @@ import asyncpg
 import pytest
 
 from pgsched import Job, Scheduler
-from support import eventually
+from support import Database, eventually, with_parts
 
 OLD, NEW = "billing.charge", "invoicing.charge"
 NEW_YEAR = datetime(2026, 1, 1, tzinfo=UTC)
@@ -158,3 +158,30 @@ async def test_the_commands_show_one_job_with_one_history(start, client, finishe
     assert f"pgsched resume {NEW}" in cli("pause", OLD, "--hold").stdout
     health = cli("health", "--strict").stdout
     assert f"{NEW} is failing" in health and f"{NEW} is held" in health and OLD not in health
+
+
+async def test_a_role_that_may_only_read_the_views_sees_the_new_name(declare, db, url, admin_url):
+    await declare(renamed(cron="@daily"))
+    db.execute("select pgsched.pause(%s, hold => true)", OLD)
+    with Database(admin_url) as admin:
+        admin.execute(
+            """create role reads_names login password 'reads';
+            grant usage on schema pgsched to reads_names;
+            grant select on pgsched.job_status, pgsched.pauses to reads_names"""
+        )
+    with Database(with_parts(url, user="reads_names", password="reads")) as reader:
+        assert f"the hold on {NEW}" in reader.value("select warning from pgsched.job_status")
+        assert reader.column("select pattern from pgsched.pauses") == [NEW]
+
+
+@pytest.mark.slow
+async def test_an_open_alert_stays_open_and_is_resolved_under_the_new_name(start, client, db):
+    alerts = []
+    old = await start(Job(OLD, lambda: 1 / 0), on_alert=alerts.append)
+    await client.trigger(OLD, scheduled_at=NEW_YEAR)
+    await eventually(lambda: alerts, 60)
+    await start(renamed(), on_alert=alerts.append)
+    await old.stop()
+    await client.rerun(OLD, NEW_YEAR)
+    await eventually(lambda: alerts[-1].resolved_at, 60)
+    assert [(alert.id, alert.job) for alert in alerts] == [(alerts[0].id, OLD), (alerts[0].id, NEW)]

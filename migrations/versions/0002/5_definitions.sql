@@ -37,7 +37,8 @@ begin
 end $$;
 
 create or replace function pgsched._all_names(p_name text) returns text[]
-language plpgsql stable strict parallel safe cost 10 as $$
+language plpgsql stable strict parallel safe cost 10
+security definer set search_path = pg_catalog, pg_temp as $$
 declare
     first_name text := (select job from pgsched._names where name = p_name);
 begin
@@ -886,7 +887,8 @@ returns bigint language sql stable
 return hashtextextended(jsonb_build_array(key, tenant, extract(epoch from scheduled_at), request)::text, 0);
 
 create or replace function pgsched._current_name(p_name text) returns text
-language plpgsql stable strict parallel safe as $$
+language plpgsql stable strict parallel safe
+security definer set search_path = pg_catalog, pg_temp as $$
 begin
     return coalesce((
         select j.current_name from pgsched._names n join pgsched._jobs j on j.name = n.job

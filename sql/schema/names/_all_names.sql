@@ -1,6 +1,8 @@
 -- All the names of a job, oldest first, given any of them. Its history is the runs under these.
+-- Views call it, so it has its owner's rights: their readers may have none on the tables.
 create or replace function pgsched._all_names(p_name text) returns text[]
-language plpgsql stable strict parallel safe cost 10 as $$
+language plpgsql stable strict parallel safe cost 10
+security definer set search_path = pg_catalog, pg_temp as $$
 declare
     first_name text := (select job from pgsched._names where name = p_name);
 begin
