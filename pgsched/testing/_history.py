@@ -131,7 +131,7 @@ class History:
         **fields: Any,
     ) -> None:
         runs = self._runs()
-        id = runs[-1].id + 1 if runs else 1
+        id = (runs[-1].id or 0) + 1 if runs else 1
         run = stored = JobRun(id=id, finished_at=self._clock.now(), **fields)
         name = occurrence.job._declared_name if occurrence else self._shared.names.current[run.job]
         if name != stored.job:
