@@ -1,5 +1,7 @@
 """Exactly-once billing: one insert for each tenant, in the transaction that completes its run."""
 
+from typing import Any
+
 from benchmarks import ours
 from benchmarks.environments import python_for
 from benchmarks.trial import Bench, Failed, Figures, Trial
@@ -18,7 +20,7 @@ def with_pgsched(bench: Bench, count: int, mode: str, limit: str = "worker") -> 
     count = bench.sized(count)
     with bench.trial(ours.migrated(bench)) as trial:
         trial.db.execute(_INVOICES)
-        order = {"mode": mode, "limit": limit, "at_once": AT_ONCE}
+        order: dict[str, Any] = {"mode": mode, "limit": limit, "at_once": AT_ONCE}
         figures = ours.fan_out(trial, count, app="benchmarks.billing_app", **order)
         _check_invoices(trial, count)
         return figures
