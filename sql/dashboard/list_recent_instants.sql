@@ -2,7 +2,8 @@
 -- Steps from instant to instant through the index, and looks up the outcomes of at most $sample
 -- lanes of each, so the size of a fan-out does not matter. Where the sample cannot tell, the word
 -- is "mixed". "recovered" means that every lane succeeded, but not at once. "gap" is the number of
--- missed instants that end with this one. Locks: nothing.
+-- missed instants that end with this one. A gap stays missed until both its ends have run.
+-- Locks: nothing.
 with recursive steps (job, first_name, names, scheduled_at, n) as (
     select job, pgsched._first_name(job), pgsched._all_names(job), coalesce($before::timestamptz, 'infinity'), 0
     from unnest($jobs::text[]) job
@@ -17,7 +18,7 @@ with recursive steps (job, first_name, names, scheduled_at, n) as (
 select s.job, s.scheduled_at, judged.*
 from steps s, lateral (
     with sample as materialized (
-        select schedule_key, tenant_id, case when occurrence_id is null then missed_count end as gap
+        select schedule_key, tenant_id, missed_from, case when occurrence_id is null then missed_count end as gap
         from pgsched.runs
         where job = any (s.names) and scheduled_at = s.scheduled_at and outcome <> 'succeeded'
         limit $sample::integer
@@ -30,6 +31,9 @@ from steps s, lateral (
     select max(gap) as gap, case
         when count(*) = 0 then 'succeeded'
         when exists (select from lanes where outcome = 'failed') then 'failed'
+        when bool_or(gap > 1 and (
+            select true from pgsched.runs where job = any (s.names) and scheduled_at = sample.missed_from
+            limit 1) is null) then 'missed'
         when count(*) = $sample::integer then 'mixed'
         else coalesce((select min(outcome) from lanes where outcome <> 'succeeded'), 'recovered') end as word
     from sample) judged

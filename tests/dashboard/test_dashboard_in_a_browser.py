@@ -35,7 +35,7 @@ def test_last_nights_failed_tenants_are_found_mended_and_run_again(shop, serve, 
     page.get_by_label("Find a tenant").fill(" Store-07 ")
     click(page, "button", "Search")
     expect(failures).to_have_count(1)
-    click(page, "link", "store-07")
+    failures.get_by_role("link", name="store-07").click()
     expect(page.get_by_label("Traceback")).to_contain_text('raise ValueError("the store has no VAT')
 
     db.execute("update shop.stores set vat_number = 'VAT', slow_gateway = false")

@@ -71,6 +71,18 @@ async def test_an_outage_shows_all_its_instants_for_the_job_and_the_tenant(past,
     assert (await open_page(web, "/tenants/late")).part("runs").badges() == ["succeeded"]
 
 
+async def test_an_outage_is_not_mended_by_its_last_instant_alone(past, web, run):
+    stage = await past(Job(JOB, send, cron="0 7 * * *", missed="skip"))
+    await stage.tick("2025-03-04 07:00")
+    run(f"backfill {JOB} --since 2025-03-03 --until 2025-03-04")
+    await stage.tick()
+    assert (await open_page(web, PAGE)).instants() == ["missed", "succeeded"]
+    run(f"backfill {JOB} --since 2025-03-01 --until 2025-03-03")
+    await stage.tick(None, None)
+    words = (await open_page(web, PAGE)).instants()
+    assert words == ["succeeded", "succeeded", "recovered", "succeeded"]
+
+
 async def test_a_filter_counts_a_job_that_is_also_in_a_worse_state(past, tenants, web, run):
     tenants("b")
     stage = await past(Job(JOB, send, tenancy="per-tenant"), Job("other.job", send))
