@@ -74,10 +74,10 @@ async def test_an_outage_shows_all_its_instants_for_the_job_and_the_tenant(past,
 async def test_an_outage_is_not_mended_by_its_last_instant_alone(past, web, run):
     stage = await past(Job(JOB, send, cron="0 7 * * *", missed="skip"))
     await stage.tick("2025-03-04 07:00")
-    run(f"backfill {JOB} --since 2025-03-03 --until 2025-03-04")
+    run(f"backfill {JOB} 2025-03-03 2025-03-03T12:00")
     await stage.tick()
     assert (await open_page(web, PAGE)).instants() == ["missed", "succeeded"]
-    run(f"backfill {JOB} --since 2025-03-01 --until 2025-03-03")
+    run(f"backfill {JOB} 2025-03-01 2025-03-02T12:00")
     await stage.tick(None, None)
     words = (await open_page(web, PAGE)).instants()
     assert words == ["succeeded", "succeeded", "recovered", "succeeded"]
