@@ -97,7 +97,3 @@ def act_once(
     answer = yield from action.act(target, Confirmed(shown["ids"], form, attribution))
     yield sql("actions/answer_confirmation")(id=id, answer=answer.text, request=answer.request)
     return answer
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

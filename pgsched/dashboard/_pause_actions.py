@@ -4,17 +4,10 @@ from collections import Counter
 from typing import Any
 
 from pgsched._calendar.instants import parse_until
+from pgsched._calendar.phrases import counted
 from pgsched._client import operations
 from pgsched._db.statements import Script, sql
-from pgsched.dashboard._confirmations import (
-    EXAMPLES,
-    Action,
-    Answer,
-    Confirmed,
-    Reach,
-    Target,
-    counted,
-)
+from pgsched.dashboard._confirmations import EXAMPLES, Action, Answer, Confirmed, Reach, Target
 from pgsched.dashboard._input import number, search
 
 

@@ -3,18 +3,11 @@
 from datetime import datetime
 from typing import Any
 
+from pgsched._calendar.phrases import counted
 from pgsched._calendar.units import TICK
 from pgsched._client import operations
 from pgsched._db.statements import Rows, Script, sql
-from pgsched.dashboard._confirmations import (
-    EXAMPLES,
-    Action,
-    Answer,
-    Confirmed,
-    Reach,
-    Target,
-    counted,
-)
+from pgsched.dashboard._confirmations import EXAMPLES, Action, Answer, Confirmed, Reach, Target
 from pgsched.dashboard._failures import Selection, failed_lanes
 from pgsched.dashboard._input import instant, number
 

@@ -2,19 +2,12 @@
 
 from collections import Counter
 
+from pgsched._calendar.phrases import counted
 from pgsched._client import cautions, operations
 from pgsched._db.statements import Script, call, sql
 from pgsched._model.periods import read_period
 from pgsched._values.errors import InvalidRequestError
-from pgsched.dashboard._confirmations import (
-    EXAMPLES,
-    Action,
-    Answer,
-    Confirmed,
-    Reach,
-    Target,
-    counted,
-)
+from pgsched.dashboard._confirmations import EXAMPLES, Action, Answer, Confirmed, Reach, Target
 from pgsched.dashboard._input import number, search
 
 

@@ -25,5 +25,6 @@ async def open_confirmation(web, address, **query):
 async def press(web, page, text):
     """Follows the one button of a page that has this text."""
     source = (await web.get(page)).text
-    (address,) = re.findall(rf'data-action href="([^"]+)">{re.escape(text)}<', source)
-    return await open_confirmation(web, html.unescape(address))
+    addresses = re.findall(rf'data-action href="([^"]+)">{re.escape(text)}<', source)
+    assert len(addresses) == 1, source.partition("<main")[2]
+    return await open_confirmation(web, html.unescape(addresses[0]))
