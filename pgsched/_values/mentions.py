@@ -9,6 +9,7 @@ BLANK = "***"
 
 _SHORTEST_NAME = 3
 _LABEL = r"""([Tt]enant(?:[_ -]?[Ii][Dd])?(?:["':= ]|\\")+)"""
+_SIGN_OF_LABEL = "enant"
 _START_IN_TEXT = r"(^|[^A-Za-z0-9])"
 # In JSON the id may follow an escape such as \n, and must not begin inside one.
 _START_IN_JSON = r"()(?<=[^A-Za-z0-9\\]|[^\\](?:\\[^u])+)"
@@ -34,13 +35,22 @@ class Mentions:
         return rf"\1{BLANK}"
 
     @property
-    def in_json(self) -> str:
+    def sign(self) -> str:
+        """Text that every match holds, and that is quicker to look for than the pattern."""
+        return _SIGN_OF_LABEL if self._needs_label else self.tenant
+
+    @property
+    def json_sign(self) -> str:
+        return _SIGN_OF_LABEL if self._needs_label else self._in_json
+
+    @property
+    def _in_json(self) -> str:
         """The id as a JSON string spells it."""
         return json.dumps(self.tenant, ensure_ascii=False)[1:-1]
 
     @property
     def json_pattern(self) -> str:
-        return self._pattern(self.in_json, _START_IN_JSON)
+        return self._pattern(self._in_json, _START_IN_JSON)
 
     @property
     def json_replacement(self) -> str:

@@ -170,8 +170,8 @@ def _may_change(place: Place, column: str) -> str:
 
 def _changes(column: str, when: str) -> str:
     """Whether blanking would change a column. The plain search spares most rows the pattern."""
-    text, id = (f"{column}::text", "$in_json") if column in _JSON_COLUMNS else (column, "$tenant")
-    return f"(strpos({text}, {id}::text) > 0 and {when} and {_without_id(column)} <> {column})"
+    text, sign = (f"{column}::text", "$json_sign") if column in _JSON_COLUMNS else (column, "$sign")
+    return f"(strpos({text}, {sign}::text) > 0 and {when} and {_without_id(column)} <> {column})"
 
 
 def _without_id(column: str) -> str:
