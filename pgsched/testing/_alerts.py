@@ -48,7 +48,7 @@ class MemoryAlerts:
         """A look reads the whole history, so it is made only when a job starts to end otherwise."""
         if not self._functions:
             return
-        outcomes = defaultdict(set[str])
+        outcomes: dict[str, set[str]] = defaultdict(set)
         for run in self._runs()[self._runs_seen :]:
             outcomes[run.job].add(f"{run.outcome} {run.will_retry}")
         self._runs_seen = len(self._runs())

@@ -176,7 +176,7 @@ class Waits:
     def _outcome(self, job: str, tenant: str | None, instant: datetime) -> str | None:
         runs = self._outcomes.runs_at((job, tenant), instant)
         run = deciding_run(each for each in runs if each.origin not in _NOT_FOLLOWED)
-        return run and run.outcome
+        return run.outcome if run else None
 
     def _raised_skip(self, job: str, tenant: str | None, instant: datetime) -> bool:
         """Whether the tenant did, in this job or further up the chain."""
