@@ -35,7 +35,7 @@ from (select 'shop-' || n as id, n <= %(failing)s as failed,
 def with_failing(bench: Bench, tenants: int, failing: int) -> Figures:
     """Three days of a fan-out, on each of which the same tenants failed."""
     with bench.trial(ours.migrated(bench)) as trial:
-        ours.start(trial)
+        ours.start(trial, mode="fan-out")
         ours.stop(trial)
         shape = {"job": JOB, "tenants": bench.sized(tenants), "failing": bench.sized(failing)}
         trial.db.execute(_FILL_TENANTS, shape)

@@ -56,7 +56,7 @@ def test_last_nights_failed_tenants_are_found_mended_and_run_again(shop, serve, 
     page.get_by_label("Find a tenant").fill("store-07")
     click(page, "button", "Search")
     expect(page.locator("#runs .badge")).to_have_text(["Succeeded", "Failed"])
-    page.locator("#runs").get_by_role("link").first.click()
+    page.locator("#runs tbody").get_by_role("link").first.click()
     expect(page.get_by_label("Result")).to_contain_text('"invoices": 1')
     expect(page.locator("#attempts .badge")).to_have_text(["Failed", "Succeeded"])
     click(page, "link", "Workers")

@@ -71,14 +71,15 @@ async def test_an_outage_shows_all_its_instants_for_the_job_and_the_tenant(past,
     assert (await open_page(web, "/tenants/late")).part("runs").badges() == ["succeeded"]
 
 
-async def test_an_outage_is_not_mended_by_its_last_instant_alone(past, web, run):
+async def test_an_outage_is_not_mended_by_its_last_instant_alone(past, web, db):
     stage = await past(Job(JOB, send, cron="0 7 * * *", missed="skip"))
     await stage.tick("2025-03-04 07:00")
-    run(f"backfill {JOB} 2025-03-03 2025-03-03T12:00")
-    await stage.tick()
+    backfilled = """insert into pgsched.runs (job, scheduled_at, origin, outcome)
+        values (%s, %s, 'backfill', 'succeeded')"""
+    db.execute(backfilled, JOB, "2025-03-03 07:00Z")
     assert (await open_page(web, PAGE)).instants() == ["missed", "succeeded"]
-    run(f"backfill {JOB} 2025-03-01 2025-03-02T12:00")
-    await stage.tick(None, None)
+    for day in ("2025-03-01", "2025-03-02"):
+        db.execute(backfilled, JOB, f"{day} 07:00Z")
     words = (await open_page(web, PAGE)).instants()
     assert words == ["succeeded", "succeeded", "recovered", "succeeded"]
 
