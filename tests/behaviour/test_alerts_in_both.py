@@ -123,13 +123,16 @@ async def test_a_reopened_period_is_reported_until_it_has_run_again(world):
     assert (await world.status()).state == "healthy"
 
 
-async def test_a_job_that_keeps_flapping_makes_few_alerts(world):
+async def test_an_alert_that_comes_back_outlasts_a_short_recovery(world):
     alerts = []
 
-    async def flaps(execution):
-        if int(execution.scheduled_at.timestamp()) % 2:
+    async def recovers_once_reported():
+        if not alerts or alerts[-1].resolved_at:
             raise ConnectionError
 
-    await world.start(Job(JOB, flaps, every="1s", alert_after="1h"), on_alert=alerts.append)
-    await world.has_runs(4, outcome="failed")
-    assert 1 <= len({alert.id for alert in alerts}) <= 2
+    job = Job(JOB, recovers_once_reported, every="500ms", alert_after="1h")
+    await world.start(job, on_alert=alerts.append)
+    await world.until(lambda: len(alerts) >= 3)
+    await world.until(lambda: len(alerts) >= 4)
+    assert alerts[3].id == alerts[2].id != alerts[0].id
+    assert alerts[3].resolved_at - alerts[3].opened_at >= timedelta(seconds=5)
