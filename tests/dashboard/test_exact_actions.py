@@ -416,17 +416,17 @@ async def test_a_cookie_is_for_one_port(site):
 
 
 async def test_the_buttons_of_a_renamed_job_reach_what_it_did_under_its_old_name(
-    past, billing, client, web, db
+    past, start, finished, billing, client, web, db
 ):
     stage = await past(billing.job("billing.old", **FAR_OFF))
     await client.trigger("billing.old", tenant_id="a", scheduled_at=MONDAY)
     await stage.tick()
     await client.pause("billing.old")
     await stage.leave()
-    stage = await past(billing.job(previous_names=["billing.old"], **FAR_OFF))
+    await start(billing.job(previous_names=["billing.old"], **FAR_OFF))
     await (await press(web, PAGE, "Resume")).confirm()
     asked = await open_confirmation(web, f"{PAGE}/rerun", since="2025-03-01")
     assert "Re-run 1 failure?" in asked.words
     await asked.confirm()
-    await stage.tick()
+    await finished(db.value("select max(id) from pgsched._requests"))
     assert paused(db) == [] and lanes(db, "origin = 'rerun'") == ["a/3"]
