@@ -18,7 +18,9 @@ demo: .venv/.with-postgres
 lint: .venv/.with-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --platform linux
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin pgsched pgsched_pytest.py
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 pgsched pgsched_pytest.py
 	$(BIN)/lint-imports
 
 # Writes the changes under sql/schema/ into the newest migration.

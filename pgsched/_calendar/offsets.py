@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import timedelta
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from pgsched._calendar.units import DAY, FIRST_SECOND, LAST_SECOND
+from pgsched._calendar.units import DAY, EPOCH, FIRST_SECOND, LAST_SECOND
 from pgsched._calendar.zones import zone_info
 
 BLOCK = 64 * DAY  # changes are found, and remembered, a block at a time
@@ -21,8 +21,9 @@ class Change(NamedTuple):
 
 
 def offset_at(zone: str, moment: int) -> int:
-    local = datetime.fromtimestamp(min(max(moment, FIRST_SECOND), LAST_SECOND), zone_info(zone))
-    offset = local.utcoffset()
+    # Not datetime.fromtimestamp, which on Windows knows only the years 1970 to 3000.
+    instant = EPOCH + timedelta(0, min(max(moment, FIRST_SECOND), LAST_SECOND))
+    offset = instant.astimezone(zone_info(zone)).utcoffset()
     return int(offset.total_seconds()) if offset else 0
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pgsched._platform.portable import use_utf8_streams
 from pgsched._values.errors import (
     DeclarationError,
     InvalidRequestError,
@@ -36,6 +37,12 @@ _COMMANDS = {command: module for module, commands in _MODULES.items() for comman
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        use_utf8_streams()
+        # A * is part of a pattern of jobs or of a cron expression, never of a file's name.
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

@@ -9,12 +9,14 @@ import click
 
 from pgsched._cli import options
 from pgsched._cli.dashboard import DEFAULT_ADDRESS, is_loopback, open_dashboard
+from pgsched._cli.loading import split_app
 from pgsched._cli.working import load_and_log, log_format_option, log_level_option
 from pgsched._db import schema
 from pgsched._db.dsn import Dsn
+from pgsched._platform.reaping import reap_orphans_if_first_process
+from pgsched._platform.unix import require_unix
 from pgsched._process import logs
 from pgsched._process.exporting import Exporting
-from pgsched._process.reaping import reap_orphans_if_first_process
 from pgsched._process.reloading import run_and_reload
 from pgsched._process.serving import leave, serve
 
@@ -45,6 +47,8 @@ def dev(
             "--listen goes with --dashboard, and takes an address of loopback. "
             "To serve other machines, run: pgsched dashboard"
         )
+    if reload:
+        require_unix("--reload", "leave it out")
     reap_orphans_if_first_process()
     with ExitStack() as stack:
         os.environ["PGSCHED_DATABASE_URL"] = url = _private_database(stack) if url is None else url
@@ -76,7 +80,7 @@ def _reload(app: str, url: str, log_format: str | None, log_level: str | None) -
     logs.configure(log_format, log_level)
     given = {"log-format": log_format, "log-level": log_level}
     arguments = [app, *(f"--{name}={value}" for name, value in given.items() if value)]
-    file = Path(app.strip().partition(":")[0]).resolve()
+    file = Path(split_app(app)[0]).resolve()
     is_elsewhere = file.is_file() and not file.is_relative_to(Path.cwd())
     folders = {Path.cwd(), file.parent} if is_elsewhere else {Path.cwd()}
     return run_and_reload(arguments, {"PGSCHED_WORKER_URL": url}, folders)

@@ -1,6 +1,7 @@
 """Finding the scheduler that APP names."""
 
 import importlib
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -17,7 +18,7 @@ def load(app: str, url: str | None = None) -> Scheduler:
 
     ``url`` replaces the app's own. If it has a password, that replaces the app's function too.
     """
-    target, _, attribute = app.strip().partition(":")
+    target, attribute = split_app(app)
     scheduler = _find(_import(target), target, attribute)
     if url is not None:
         scheduler._url = url
@@ -26,10 +27,17 @@ def load(app: str, url: str | None = None) -> Scheduler:
     return scheduler
 
 
+def split_app(app: str) -> tuple[str, str]:
+    """The module or file, and the attribute. The colon of a drive on Windows is not the divide."""
+    drive = found[0] if (found := re.match(r"[A-Za-z]:[\\/]", app.strip())) else ""
+    target, _, attribute = app.strip().removeprefix(drive).partition(":")
+    return drive + target, attribute
+
+
 def _import(target: str) -> ModuleType:
     sys.path.insert(0, str(Path.cwd()))
     name, file = target, None
-    if target.endswith(".py") or "/" in target:
+    if target.endswith(".py") or "/" in target or "\\" in target:
         file = Path(target).resolve()
         if not file.is_file():
             raise DeclarationError(

@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-import getpass
-import os
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,6 +8,7 @@ import click
 
 from pgsched._calendar.instants import parse_instant
 from pgsched._calendar.zones import canonical_zone, zone_hint
+from pgsched._platform.portable import login_name
 from pgsched._values.durations import parse_duration
 from pgsched._values.errors import DeclarationError, InvalidRequestError
 
@@ -38,10 +37,7 @@ time_zone = click.option(
 
 
 def _actor(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str:
-    try:
-        return (name or "").strip() or getpass.getuser()
-    except (KeyError, OSError):  # a container may run under an id that has no name
-        return f"uid {os.getuid()}"
+    return (name or "").strip() or login_name()
 
 
 def attributed(command: Callable[..., None]) -> Callable[..., None]:

@@ -15,9 +15,10 @@ from pgsched._cli import arguments, confirming, options
 from pgsched._cli.loading import load
 from pgsched._db import joined_migration, schema
 from pgsched._db.dsn import Dsn
+from pgsched._platform.reaping import reap_orphans_if_first_process
+from pgsched._platform.unix import require_unix
 from pgsched._process import logs
 from pgsched._process.exporting import Exporting
-from pgsched._process.reaping import reap_orphans_if_first_process
 from pgsched._process.serving import leave, serve, with_telemetry
 from pgsched._values.errors import UnknownJobError
 from pgsched._values.warnings import WarningLog, collecting_warnings
@@ -129,6 +130,8 @@ def worker(
 ) -> None:
     """Run APP's jobs until SIGTERM or SIGINT. APP is module, module:attribute or file.py."""
     reap_orphans_if_first_process()
+    if processes > 1:
+        require_unix("--processes", "start several workers without it")
     address = options.address(listen) if listen else None
     scheduler = load_and_log(
         app, url or os.environ.pop("PGSCHED_WORKER_URL", None), log_format, log_level

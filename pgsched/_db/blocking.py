@@ -78,7 +78,7 @@ class BlockingConnection:
             self._raw, self._lock, self._pid = None, threading.RLock(), os.getpid()
         with self._lock:
             raw = self._connected()
-            with socket.socket(fileno=os.dup(raw.fileno())) as wire:
+            with socket.socket(fileno=socket.dup(raw.fileno())) as wire:
                 timed_out = threading.Event()
                 timer = threading.Timer(self._deadline, _cut, (wire, timed_out))
                 timer.daemon = True

@@ -3,6 +3,7 @@
 Hosts are tried one by one here, because asyncpg would let a silent one use up the whole timeout.
 """
 
+import asyncio
 import math
 import os
 import re
@@ -20,6 +21,7 @@ from pgsched._db.security import (
     requires_tls,
     tls_context,
 )
+from pgsched._platform.portable import system_message
 from pgsched._values.errors import DatabaseError
 from pgsched._values.text import storable
 
@@ -34,6 +36,7 @@ _ASYNCPG_READS = frozenset(
     | {"sslmode", "sslnegotiation", "sslcert", "sslkey", "sslpassword"}
     | {"ssl_min_protocol_version", "ssl_max_protocol_version"}
 )
+_SINCE_ASYNCPG_0_30 = {"gsslib", "krbsrvname", "sslnegotiation"}
 _LIBPQ_SHORTEST_TIMEOUT = 2
 # A password may change between the call of its function and the login.
 _MOST_PASSWORDS = 3
@@ -90,7 +93,8 @@ async def _try_async(
     for host in hosts:
         try:
             if only_libpq_enforces(host):
-                await _check_with_libpq(host, name, timeout)
+                # Not psycopg's own asyncio, which refuses the event loop that Windows starts with.
+                await asyncio.to_thread(_check_with_libpq, host, name, timeout)
                 log_security_warnings(dsn)
             connection: asyncpg.Connection[Any] = await asyncpg.connect(
                 **(_for_asyncpg(host, name, timeout) | asyncpg_options)
@@ -132,15 +136,14 @@ def _try_sync(
     return None
 
 
-async def _check_with_libpq(host: Parameters, name: str, timeout: float) -> None:
+def _check_with_libpq(host: Parameters, name: str, timeout: float) -> None:
     """So that a server which libpq refuses is refused for both drivers."""
     import psycopg
 
     try:
-        connection = await psycopg.AsyncConnection.connect(_for_libpq(host, name, timeout))
+        psycopg.connect(_for_libpq(host, name, timeout)).close()
     except psycopg.ProgrammingError as error:
         raise ValueError(str(error)) from None
-    await connection.close()
 
 
 def _for_libpq(host: Parameters, name: str, timeout: float) -> str:
@@ -152,7 +155,11 @@ def _for_libpq(host: Parameters, name: str, timeout: float) -> str:
 
 
 def _for_asyncpg(host: Parameters, name: str, timeout: float) -> dict[str, Any]:
+    import asyncpg
+
     passed = {key: value for key, value in host.items() if key in _ASYNCPG_READS}
+    if asyncpg.__version__.startswith("0.29.") and (newer := _SINCE_ASYNCPG_0_30 & passed.keys()):
+        raise ValueError(f"{min(newer)} needs a newer driver: pip install 'asyncpg>=0.30'")
     if not os.path.exists(passed.get("sslcert", "")):  # libpq goes on without a certificate
         passed.pop("sslcert", None)
     options: dict[str, Any] = {
@@ -224,7 +231,7 @@ def _reason(error: Exception) -> str:
     if isinstance(error, TimeoutError) or "timeout expired" in text:
         return "no answer in time"
     if isinstance(error, ConnectionError | FileNotFoundError) and error.errno:
-        return os.strerror(error.errno)
+        return system_message(error)
     if "target attribute requirement" in text:
         return "the server does not suit target_session_attrs (a standby, perhaps)"
     return storable(text, 300).rstrip(".") or type(error).__name__

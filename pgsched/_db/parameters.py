@@ -8,11 +8,11 @@ import os
 import random
 import re
 import ssl
-import stat
 from functools import cache
 from pathlib import Path
 
 from pgsched._db.dsn import Dsn, checked, each_host
+from pgsched._platform.portable import is_private, libpq_file
 from pgsched._values.errors import ConfigurationError
 
 Parameters = dict[str, str]
@@ -57,7 +57,7 @@ def _variables() -> dict[str, str]:
 
 
 def _from_service(service: str) -> Parameters:
-    files = [os.environ.get("PGSERVICEFILE") or os.path.expanduser("~/.pg_service.conf")]
+    files = [os.environ.get("PGSERVICEFILE") or libpq_file(".pg_service.conf", ".pg_service.conf")]
     if folder := os.environ.get("PGSYSCONFDIR"):
         files.append(os.path.join(folder, "pg_service.conf"))
     for file in files:
@@ -95,8 +95,8 @@ def _with_host(host: Parameters) -> Parameters:
 
 def _with_password(host: Parameters) -> Parameters:
     """Looks in the password file, as asyncpg would look there for hostaddr instead of host."""
-    file = host.get("passfile") or os.path.expanduser("~/.pgpass")
-    if "password" in host or not _is_private(file):
+    file = host.get("passfile") or libpq_file(".pgpass", "pgpass.conf")
+    if "password" in host or not is_private(file):  # libpq ignores such a file too
         return host
     from psycopg.pq import Conninfo
 
@@ -111,14 +111,6 @@ def _with_password(host: Parameters) -> Parameters:
             if all(f == "*" or f in choices for f, choices in zip(fields, wanted, strict=True)):
                 return host | {"password": password}
     return host
-
-
-def _is_private(file: str) -> bool:
-    """Like libpq, pgsched ignores a password file that other users can read."""
-    try:
-        return not os.stat(file).st_mode & (stat.S_IRWXG | stat.S_IRWXO)
-    except OSError:
-        return False
 
 
 def _lines(file: str) -> list[str]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DEADLINE = 10.0
 _IDLE_FOR = 30.0
+_EARLY = 0.02  # a timer may fire one tick of the clock early, and Windows's tick is 16 ms
 _Result = TypeVar("_Result")
 
 # Index probes are forced because the statistics of the live tables are always out of date.
@@ -95,7 +96,7 @@ class Connection:
         try:
             return await work
         except Exception as error:
-            failure = translated(error, self._dsn, timed_out=loop.time() >= timer.when() - 0.01)
+            failure = translated(error, self._dsn, timed_out=loop.time() >= timer.when() - _EARLY)
             if is_outage(failure):
                 self.raw.terminate()
             raise failure from None

@@ -170,6 +170,5 @@ def _config() -> "Config":
 
 
 def grants(role: str) -> str:
-    from psycopg.sql import Identifier
-
-    return sql("connection/grant_use").text.replace("{{role}}", Identifier(role).as_string())
+    quoted_role = '"' + role.replace('"', '""') + '"'
+    return sql("connection/grant_use").text.replace("{{role}}", quoted_role)

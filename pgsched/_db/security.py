@@ -8,6 +8,7 @@ from typing import Any
 
 from pgsched._db.dsn import Dsn
 from pgsched._db.parameters import Parameters, hosts_to_try, is_socket
+from pgsched._platform.portable import libpq_file
 
 _WARN_EVERY = 3600.0
 _warned_at: dict[Dsn, float] = {}
@@ -102,7 +103,7 @@ def _trust_authorities(context: ssl.SSLContext, host: Parameters) -> None:
 
 
 def _file(host: Parameters, parameter: str, default_name: str) -> str:
-    return host.get(parameter) or os.path.expanduser(f"~/.postgresql/{default_name}")
+    return host.get(parameter) or libpq_file(f".postgresql/{default_name}", default_name)
 
 
 def _tls_version(name: str) -> ssl.TLSVersion:

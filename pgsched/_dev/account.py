@@ -1,10 +1,11 @@
 """Who runs the server. PostgreSQL refuses to run as root."""
 
 import os
-import pwd
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+
+from pgsched._platform import unix
 
 
 @dataclass(frozen=True)
@@ -16,19 +17,18 @@ class Account:
 
     @staticmethod
     def for_data(data: Path) -> "Account":
-        if os.geteuid() != 0:
+        if not unix.is_root():
             return Account()
         if data.exists() and (status := data.stat()).st_uid != 0:
             return Account(status.st_uid, status.st_gid)
         try:
-            user = pwd.getpwnam("postgres")
+            return Account(*unix.ids_of("postgres"))
         except KeyError:
-            user = pwd.getpwnam("nobody")
-        return Account(user.pw_uid, user.pw_gid)
+            return Account(*unix.ids_of("nobody"))
 
     def own(self, path: Path) -> None:
         if self.uid is not None and self.gid is not None:
-            os.chown(path, self.uid, self.gid)
+            unix.change_owner(path, self.uid, self.gid)
 
     def can_enter(self, directory: Path) -> bool:
         return self.run("/bin/sh", "-c", 'cd "$0"', directory).returncode == 0
@@ -46,6 +46,14 @@ class Account:
             text=True,
             errors="replace",
         )
+
+
+def require_support() -> None:
+    unix.require_unix(
+        "The private PostgreSQL",
+        "name a server of your own: in --database-url for pgsched dev, and in "
+        "PGSCHED_TEST_SERVER_URL for tests",
+    )
 
 
 def server_environment() -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Finding PostgreSQL's programs, and installing them if the machine has none."""
 
-import fcntl
 import glob
 import importlib.util
 import logging
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from pgsched._dev.account import Account
 from pgsched._dev.places import cache_directory, make_directory
+from pgsched._platform import unix
 from pgsched._values.errors import ConfigurationError
 
 OLDEST = 15
@@ -22,6 +22,9 @@ _USUAL_PLACES = (
     "/usr/pgsql-*/bin",
     "/opt/homebrew/opt/postgresql*/bin",
     "/usr/local/opt/postgresql*/bin",
+    "/opt/local/lib/postgresql*/bin",
+    "/Applications/Postgres.app/Contents/Versions/*/bin",
+    "/Library/PostgreSQL/*/bin",
 )
 
 logger = logging.getLogger("pgsched")
@@ -93,7 +96,7 @@ def _download(version: int) -> Path:
         )
     make_directory(prefix.parent)
     with (prefix.parent / "install.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        unix.lock_file(lock, wait=True)
         if not complete.exists():
             logger.warning("Downloading PostgreSQL %s from conda-forge into %s.", version, prefix)
             shutil.rmtree(prefix, ignore_errors=True)

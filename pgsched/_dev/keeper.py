@@ -11,6 +11,8 @@ import subprocess
 import sys
 import time
 
+assert sys.platform != "win32"
+
 
 def keep(owner: int, argv: list[str], uid: int | None, gid: int | None, remove: str | None) -> int:
     received: list[int] = []

@@ -4,7 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from pgsched._dev.account import Account
+from pgsched._dev.account import Account, require_support
+from pgsched._platform import unix
 from pgsched._values.errors import ConfigurationError
 
 _ROOTS_DATA = Path("/var/lib/pgsched")
@@ -17,6 +18,7 @@ def dev_directory() -> Path:
     Root's server runs as another user. Where that user cannot enter the project, as under root's
     home, it is a link to a folder in /var/lib/pgsched.
     """
+    require_support()
     directory = Path.cwd() / ".pgsched" / "postgres"
     try:
         make_directory(directory.parent)
@@ -37,7 +39,7 @@ def dev_directory() -> Path:
 
 
 def cache_directory() -> Path:
-    if os.geteuid() == 0:
+    if unix.is_root():
         return _ROOTS_CACHE
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pgsched"
 

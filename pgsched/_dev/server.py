@@ -1,6 +1,5 @@
 """A real PostgreSQL that belongs to this process."""
 
-import fcntl
 import json
 import os
 import secrets
@@ -20,14 +19,14 @@ from typing import IO, Literal, Self
 from pgsched._db.connect import connect_sync
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage
-from pgsched._dev.account import Account, server_environment
+from pgsched._dev.account import Account, require_support, server_environment
 from pgsched._dev.binaries import find_binaries
 from pgsched._dev.places import make_directory
+from pgsched._platform import unix
 from pgsched._values.errors import ConfigurationError, DatabaseError
 
 _HOST = "127.0.0.1"
 _PATIENCE = 120.0
-_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
 
 
 class PrivatePostgres:
@@ -38,10 +37,11 @@ class PrivatePostgres:
     """
 
     def __init__(self, directory: Path | None = None, *, settings: Mapping[str, str] = {}) -> None:
+        require_support()
         self._temporary = directory is None
         if directory is None:
             # Root's own TMPDIR may be closed to the server's user.
-            within = "/tmp" if os.geteuid() == 0 else None
+            within = "/tmp" if unix.is_root() else None
             directory = Path(tempfile.mkdtemp(prefix="pgsched-", dir=within))
             directory.chmod(0o711)
             weakref.finalize(self, _remove, directory, os.getpid())
@@ -96,7 +96,10 @@ class PrivatePostgres:
     def stop(self, mode: Literal["fast", "immediate"] = "fast") -> None:
         """``immediate`` is as a crash: the next start recovers from the write-ahead log."""
         if self._keeper is not None:
-            self._keeper.send_signal(_SIGNALS[mode])
+            if mode == "fast":
+                self._keeper.send_signal(signal.SIGINT)
+            else:
+                unix.send_quit(self._keeper)
             self._keeper.wait()
             self._keeper = None
 
@@ -123,7 +126,7 @@ class PrivatePostgres:
         give_up = time.monotonic() + 2  # the server of an owner that has just died is still leaving
         while time.monotonic() < give_up:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                unix.lock_file(lock, wait=False)
                 return lock
             except BlockingIOError:
                 time.sleep(0.05)

@@ -18,6 +18,7 @@ from pgsched._execution.log_fields import stamp_log_records
 from pgsched._execution.signal import TIMEOUT
 from pgsched._execution.threads import Threads
 from pgsched._execution.timers import Timers
+from pgsched._platform.portable import after_fork
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import storable
 
@@ -30,7 +31,7 @@ def _count_fork() -> None:
     _forks += 1
 
 
-os.register_at_fork(after_in_child=_count_fork)
+after_fork(_count_fork)
 
 
 def _read_args(execution: JobExecution) -> object:

@@ -1,13 +1,11 @@
 """``isolation="process"``: a run in a spawned child, which can really be killed."""
 
 import asyncio
-import ctypes
 import logging
 import logging.handlers
 import multiprocessing
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
@@ -25,13 +23,23 @@ from pgsched._execution.fence import DatabaseFence
 from pgsched._execution.log_fields import stamp_log_records
 from pgsched._execution.results import Encoded, encode_result
 from pgsched._execution.threads import Threads
+from pgsched._model.job import Job
+from pgsched._platform import unix
 from pgsched._values.errors import ConfigurationError
 
-_PR_SET_PDEATHSIG = 1
 _IMPORTABLE = (
     'isolation="process" needs a handler and around_run that a child process can import. '
     "Define them at the top level of a module."
 )
+
+
+def require_support(job: Job) -> None:
+    """Asked by a real worker alone, so that any system can import and test such a job."""
+    if job.isolation is not None:
+        unix.require_unix(
+            f'Job "{job.name}" has isolation="process", which',
+            "leave that job to another worker, with --only",
+        )
 
 
 async def call(execution: JobExecution, around: Sequence[calling.Around], threads: Threads) -> Any:
@@ -43,9 +51,7 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
     except Exception as error:
         raise ConfigurationError(f"{_IMPORTABLE} ({error})") from None
     spawn = multiprocessing.get_context("spawn")
-    ours, theirs = spawn.Pipe()
-    for end in (ours, theirs):  # gevent's sockets are made non-blocking
-        os.set_blocking(end.fileno(), True)
+    ours, theirs = unix.blocking_pipe()
     fence = execution._host.fence
     password = fence.dsn.password if isinstance(fence, DatabaseFence) else None
     lent = lent_password.lend(password) if password else None
@@ -60,7 +66,7 @@ async def call(execution: JobExecution, around: Sequence[calling.Around], thread
         sending.cancel()
         assert child.pid is not None
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)  # with whatever it has started
+            unix.kill_group(child.pid)  # with whatever it has started
         child.kill()
     if reply is None:
         raise ChildDied(f"Its process died with exit status {child.exitcode}.")
@@ -132,9 +138,8 @@ class _Forwarder(logging.handlers.QueueHandler):
 def _child(
     pipe: Connection, payload: bytes, levels: dict[str, int], lent: Connection | None
 ) -> None:
-    os.setsid()  # so that Ctrl-C reaches the worker alone, which then drains
-    if sys.platform == "linux":  # works even while the handler holds the interpreter's lock
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    unix.lead_own_group()  # so that Ctrl-C reaches the worker alone, which then drains
+    unix.die_with_parent()
     forwarder = _Forwarder(pipe)
     try:
         around, attempt, fence = pickle.loads(payload)
@@ -182,4 +187,4 @@ def _receive_state(pipe: Connection, execution: JobExecution) -> None:
             if reason is not None:
                 execution.signal._abort(reason)
     finally:  # the worker is gone
-        os.killpg(0, signal.SIGKILL)
+        unix.kill_group(0)

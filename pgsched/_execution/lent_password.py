@@ -1,20 +1,17 @@
 """Lets a child process use the worker's ``password=``, which it may be unable to import."""
 
-import multiprocessing
-import os
 import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from pgsched._db.passwords import PasswordFunction, ask_sync
+from pgsched._platform import unix
 from pgsched._values.errors import PgschedError
 
 
 def lend(function: PasswordFunction) -> Connection:
     """The child's end of a pipe. A thread answers it until every copy of that end is closed."""
-    ours, theirs = multiprocessing.Pipe()
-    for end in (ours, theirs):  # gevent's sockets are made non-blocking
-        os.set_blocking(end.fileno(), True)
+    ours, theirs = unix.blocking_pipe()
     threading.Thread(target=_answer, args=(ours, function), daemon=True).start()
     return theirs
 

@@ -12,7 +12,7 @@ from opentelemetry import context, metrics, trace
 from pgsched._execution.attempt import Attempt
 
 # OpenTelemetry's own buckets are meant for milliseconds.
-_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400)
+BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400)
 
 
 def tracing() -> bool:
@@ -87,6 +87,13 @@ class _Gauges:
                 yield metrics.Observation(value, {"job_name": job})
 
 
+def _create_histogram(meter: metrics.Meter, *about: str) -> metrics.Histogram:
+    try:
+        return meter.create_histogram(*about, explicit_bucket_boundaries_advisory=BUCKETS)
+    except TypeError:  # before OpenTelemetry 1.30, only a provider's view can set the buckets
+        return meter.create_histogram(*about)
+
+
 class _Instruments:
     def __init__(self, provider: metrics.MeterProvider) -> None:
         meter = provider.get_meter("pgsched")
@@ -94,7 +101,7 @@ class _Instruments:
         self.dropped_hook_calls = meter.create_counter(
             "scheduled_job_hook_calls_dropped", "", "Recorded runs that the hooks never heard of"
         )
-        histogram = partial(meter.create_histogram, explicit_bucket_boundaries_advisory=_SECONDS)
+        histogram = partial(_create_histogram, meter)
         self.duration = histogram("scheduled_job_duration", "s", "How long runs took")
         self.lag = histogram("scheduled_job_start_lag", "s", "From an instant to its first start")
         meter.create_observable_gauge(

@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -100,9 +101,12 @@ class Exporting:
                 telemetry.also_measure_with(self._meter_provider([_prometheus_reader()]))
 
     def _meter_provider(self, readers: list[Any]) -> Any:
-        from opentelemetry.sdk.metrics import MeterProvider
+        from opentelemetry.sdk.metrics import Histogram, MeterProvider
+        from opentelemetry.sdk.metrics.view import ExplicitBucketHistogramAggregation, View
 
-        provider = MeterProvider(readers, _resource(), shutdown_on_exit=False)
+        buckets = ExplicitBucketHistogramAggregation(telemetry.BUCKETS)
+        view = View(Histogram, meter_name="pgsched", aggregation=buckets)
+        provider = MeterProvider(readers, _resource(), shutdown_on_exit=False, views=[view])
         self._shutdowns.append(provider.shutdown)
         return provider
 
@@ -172,7 +176,7 @@ def _resource() -> Any:
 
     found = Resource.create()
     unnamed = str(found.attributes["service.name"]).startswith("unknown_service")
-    own = {"service.instance.id": f"{os.uname().nodename}-{os.getpid()}"}
+    own = {"service.instance.id": f"{socket.gethostname()}-{os.getpid()}"}
     return (
         Resource(own).merge(found).merge(Resource({"service.name": "pgsched"} if unnamed else {}))
     )

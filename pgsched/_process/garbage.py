@@ -1,15 +1,13 @@
 """Freeing memory in a worker's process: by the clock, and seldom within a burst."""
 
 import asyncio
-import ctypes
 import gc
 import time
 
+from pgsched._platform.portable import trim_heap
+
 _THRESHOLD = 20_000
 _SHORTEST_PAUSE, _SHARE_OF_TIME = 5.0, 0.001
-# Only glibc has it. Each read of a socket asks for 256 kB and keeps a little, which leaves holes
-# in the heap that glibc does not give back unasked.
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def pace_collector(loop: asyncio.AbstractEventLoop) -> None:
@@ -25,7 +23,6 @@ def _collect(loop: asyncio.AbstractEventLoop) -> None:
     began = time.thread_time()
     if gc.isenabled():
         gc.collect()
-    if _trim is not None:
-        _trim(ctypes.c_size_t(0))
+    trim_heap()  # each read of a socket asks for 256 kB and keeps a little, which leaves holes
     pause = (time.thread_time() - began) / _SHARE_OF_TIME
     loop.call_later(max(pause, _SHORTEST_PAUSE), _collect, loop)

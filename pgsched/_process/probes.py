@@ -3,13 +3,14 @@
 import socket
 import threading
 from collections.abc import Callable, Iterable
-from socketserver import ThreadingMixIn
+from socketserver import TCPServer, ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from prometheus_client import make_wsgi_app
 
 from pgsched._model.records import Health
+from pgsched._platform.portable import IS_UNIX
 from pgsched._values.errors import ConfigurationError
 
 
@@ -39,7 +40,14 @@ def serve(host: str, port: int, health: Callable[[], Health]) -> None:
 
     class Server(ThreadingMixIn, WSGIServer):
         daemon_threads = True
+        allow_reuse_address = IS_UNIX  # on Windows, it would take a port that is in use
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+        def server_bind(self) -> None:
+            """Without the look-up of this machine's name, which is very slow on some Macs."""
+            TCPServer.server_bind(self)
+            self.server_name, self.server_port = host, port
+            self.setup_environ()
 
     try:
         server = Server((host, port), _Quiet)

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pgsched._execution.internals import run_before_all_else
+from pgsched._platform.portable import STOP_SIGNALS, after_fork
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _RESTORE_SECONDS = 0.1
 
 
@@ -29,7 +29,7 @@ def protect_process(loop: asyncio.AbstractEventLoop, signalled: Callable[[], Non
         _reopen("stderr", 2)
 
     restore()
-    os.register_at_fork(after_in_child=lambda: _detach_child(loop))
+    after_fork(lambda: _detach_child(loop))
 
 
 def _reopen(name: str, descriptor: int) -> None:

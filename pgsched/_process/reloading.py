@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pgsched._process.protection import STOP_SIGNALS
+from pgsched._platform.portable import STOP_SIGNALS
 from pgsched._process.supervisor import start_worker
 
 _POLL_SECONDS = 0.3

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 
-from pgsched._process.protection import STOP_SIGNALS
+from pgsched._platform.portable import STOP_SIGNALS
 from pgsched._process.serving import PARENT
 
 COMMAND = [sys.executable, "-m", "pgsched"]  # manage.py puts its own here

@@ -14,6 +14,7 @@ from pgsched._db.failures import is_outage
 from pgsched._db.pool import Pool
 from pgsched._db.schema import check_database, migrate
 from pgsched._db.statements import sql
+from pgsched._execution import isolation
 from pgsched._execution.attempt import Attempt
 from pgsched._execution.execution import Host
 from pgsched._execution.executor import Executor
@@ -198,6 +199,9 @@ class Worker:
 
     async def declare(self, jobs: Sequence[Job], *, start_loops: bool = True) -> None:
         """Schedule these jobs and no others. Tests that call step() leave the loops unstarted."""
+        for job in jobs:
+            if job.enabled:
+                isolation.require_support(job)
         self.executor.adopt_context()
         if any(job.tenancy == "per-tenant" and job.enabled for job in jobs):
             await self._patiently(self._directory.check)
@@ -222,6 +226,7 @@ class Worker:
         tenant_id: str | None = None,
         chosen: Chosen = NOTHING_CHOSEN,
     ) -> JobRun:
+        isolation.require_support(job)
         (job,) = await self.membership.stored([job])
         if job.name not in self.jobs:
             await self.membership.introduce(job)

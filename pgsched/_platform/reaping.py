@@ -2,11 +2,7 @@
 
 import os
 import signal
-
-_FORWARDED = {
-    *(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT),
-    *(signal.SIGUSR1, signal.SIGUSR2),
-}
+import sys
 
 
 def reap_orphans_if_first_process() -> None:
@@ -15,9 +11,12 @@ def reap_orphans_if_first_process() -> None:
     The worker cannot reap them itself, as it would also take the exit statuses that its handlers
     are waiting for. Call this before any thread starts.
     """
-    if os.getpid() != 1:
+    if sys.platform == "win32" or os.getpid() != 1:
         return
-    awaited = {*_FORWARDED, signal.SIGCHLD}
+    awaited = {
+        *(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT),
+        *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD),
+    }
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     child = os.fork()
     if child == 0:
@@ -34,6 +33,8 @@ def reap_orphans_if_first_process() -> None:
 
 def _reap(child: int) -> None:
     """Collect every process that has ended. If ``child`` has, exit with its status."""
+    if sys.platform == "win32":
+        raise NotImplementedError
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == 0:
