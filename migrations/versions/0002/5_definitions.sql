@@ -4856,6 +4856,7 @@ returns table (outcome text, run_id bigint, decided boolean, will_retry boolean)
         where schedule_key = p_key and tenant_id = p_tenant and p_key is not null and p_tenant is not null
     ) shapes
     where job = p_job and scheduled_at = p_at
+    offset 0
 $$;
 
 create or replace function pgsched._late_lanes(p_job text, p_alert_after interval)
