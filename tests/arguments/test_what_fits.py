@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import msgspec
 import psycopg
@@ -182,7 +182,7 @@ def test_an_object_arrives_as_it_was_sent(args):
         (Payment, {"how": {"kind": "transfer", "ibn": ""}}, 'Did you mean "iban"?'),
         (Payment, {"how": {"kind": "card", "lastDigits": "x"}}, "lastDigits: String should match"),
         (Payment, {"amount": 0}, "args.amount must be more than 0"),
-        (Payment, {"amount": "-1"}, "amount: Input should be greater than 0"),
+        (Payment, {"amount": "-1"}, "args.amount must be more than 0"),
         (Checked, {"count": 0}, "args.count must be at least 1"),
     ],
 )
@@ -190,6 +190,33 @@ def test_nested_types_and_constraints_are_checked(kind, args, message):
     with pytest.raises(InvalidRequestError) as caught:
         through(args, kind)
     assert message in str(caught.value)
+
+
+class Charge(BaseModel):
+    amount: Decimal = Field(Decimal(1), ge=Decimal("0.01"), lt=100)
+    tip: Annotated[Decimal, Field(ge=0)] | None = None
+    account: pydantic.UUID4 | None = None
+    due: pydantic.AwareDatetime | None = None
+    wall: pydantic.NaiveDatetime | None = None
+
+
+async def test_a_client_checks_the_constraints_of_values_that_are_stored_as_text(declare, client):
+    await declare(Job("a.job", lambda: None, args_type=Charge))
+    aware = datetime(2026, 3, 2, tzinfo=UTC)
+    naive = aware.replace(tzinfo=None)
+    for args, message in [
+        ({"amount": Decimal(-5)}, "args.amount must be at least 0.01"),
+        ({"amount": "100.00"}, "args.amount must be less than 100"),
+        ({"amount": "a lot"}, "args.amount must be a decimal number"),
+        ({"tip": Decimal("-0.01")}, "args.tip must be at least 0"),
+        ({"account": "7"}, "args.account must be a UUID"),
+        ({"due": naive}, "args.due must be a datetime with an offset"),
+        ({"wall": aware}, "args.wall must be a datetime with no offset"),
+    ]:
+        with pytest.raises(InvalidRequestError, match=message):
+            await client.schedule("a.job", "plan", every="1h", args=args)
+    fits = Charge(amount=Decimal("0.01"), tip=0, account=uuid4(), due=aware, wall=naive)
+    assert await client.schedule("a.job", "plan", every="1h", args=fits)
 
 
 def test_a_model_may_choose_to_ignore_unknown_fields():

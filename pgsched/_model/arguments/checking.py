@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache, partial
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
@@ -29,19 +29,29 @@ _TYPES = {
     "object": "a dict",
     "null": "null",
 }
-_FORMATS = {
+_FORMATS: dict[str, tuple[Any, str]] = {
     "date-time": (datetime, 'a datetime, such as "2026-03-02T09:00:00Z"'),
+    "aware-date-time": (
+        Annotated[datetime, msgspec.Meta(tz=True)],
+        'a datetime with an offset, such as "2026-03-02T09:00:00Z"',
+    ),
+    "naive-date-time": (
+        Annotated[datetime, msgspec.Meta(tz=False)],
+        'a datetime with no offset, such as "2026-03-02T09:00:00"',
+    ),
     "date": (date, 'a date, such as "2026-03-02"'),
     "time": (time, 'a time of day, such as "09:00:00"'),
     "duration": (timedelta, 'a length of time, such as "PT90S"'),
     "uuid": (UUID, "a UUID"),
     "decimal": (Decimal, 'a decimal number, such as "19.99"'),
 }
-_BOUNDS = {
+_NUMBER_BOUNDS = {
     "minimum": "be at least {}",
     "maximum": "be at most {}",
     "exclusiveMinimum": "be more than {}",
     "exclusiveMaximum": "be less than {}",
+}
+_BOUNDS = _NUMBER_BOUNDS | {
     "minLength": "have a length of at least {}",
     "maxLength": "have a length of at most {}",
     "minItems": "have a length of at least {}",
@@ -76,8 +86,9 @@ def place_of(path: Iterable[str | int], root: str = "args") -> str:
 def _validator(schema: str) -> Any:
     # 3.0 is no whole number, as a worker could not make an int of it.
     types = Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, v: type(v) is int)
+    bounds = {keyword: partial(_bound, keyword) for keyword in _NUMBER_BOUNDS}
     kind = validators.extend(  # type: ignore[no-untyped-call]
-        Draft202012Validator, {"pattern": _pattern}, type_checker=types
+        Draft202012Validator, {"pattern": _pattern, **bounds}, type_checker=types
     )
     formats = FormatChecker(())
     for name, (cls, _) in _FORMATS.items():
@@ -96,6 +107,16 @@ def _pattern(*arguments: Any) -> Iterator[ValidationError]:
     """A pattern that only Pydantic's engine can read is left to the worker."""
     with suppress(re.error):
         yield from Draft202012Validator.VALIDATORS["pattern"](*arguments)
+
+
+def _bound(
+    keyword: str, validator: Any, bound: Any, value: Any, schema: Any
+) -> Iterator[ValidationError]:
+    """A Decimal is stored as text, to which JSON Schema itself applies no bound."""
+    with suppress(InvalidOperation):  # it is no number, which the format's check reports
+        if isinstance(value, str) and schema.get("format") == "decimal":
+            bound, value = Decimal(str(bound)), Decimal(value)
+        yield from Draft202012Validator.VALIDATORS[keyword](validator, bound, value, schema)
 
 
 def _problems(errors: Iterable[ValidationError]) -> Iterator[str]:

@@ -15,6 +15,11 @@ class _Generator(GenerateJsonSchema):
         number = super().decimal_schema(schema)["anyOf"][0]  # with its bounds
         return {**number, "type": ["string", "number"], "format": "decimal"}
 
+    def datetime_schema(self, schema: Any) -> dict[str, Any]:
+        zone = schema.get("tz_constraint")
+        kind = f"{zone}-date-time" if zone in ("aware", "naive") else "date-time"
+        return {"type": "string", "format": kind}
+
     def model_schema(self, schema: Any) -> dict[str, Any]:
         """A model that says extra="ignore" itself means it. By default, it is only the default."""
         made = super().model_schema(schema)
@@ -37,6 +42,8 @@ def _tighten(schema: object) -> None:
     elif isinstance(schema, dict):
         for keyword in _DOCUMENTATION:
             schema.pop(keyword, None)
+        if schema.get("format", "").startswith("uuid"):  # its version is left to the worker
+            schema["format"] = "uuid"
         if "properties" in schema:
             schema.setdefault("additionalProperties", False)
         _tighten([schema.get(keyword) for keyword in _HOLDS_SCHEMAS])
