@@ -5,10 +5,8 @@ from collections.abc import Sequence
 
 from pgsched._client.client import SyncClient
 from pgsched._db.statements import just, sql
-from pgsched._model.records import Request
+from pgsched._model.records import DONE, Request
 
-# The work is done, or its handler saw no need for it. After any other ending it is still owed.
-DONE = frozenset({"succeeded", "skipped", "skipped-done"})
 _ALWAYS_SHOWN = ("succeeded", "failed")
 
 

@@ -15,6 +15,7 @@ from pgsched._cli import arguments, confirming, options
 from pgsched._cli.loading import load
 from pgsched._db import joined_migration, schema
 from pgsched._db.dsn import Dsn
+from pgsched._model.records import DONE
 from pgsched._platform.reaping import reap_orphans_if_first_process
 from pgsched._platform.unix import require_unix
 from pgsched._process import logs
@@ -187,7 +188,6 @@ def run(
     url: str | None,
 ) -> None:
     """Run one job now, in this process, and record it. --at is in the job's zone."""
-    from pgsched._cli.endings import DONE
     from pgsched._cli.output import print_json, print_runs
     from pgsched._client.cautions import before_manual_run
 
@@ -213,4 +213,4 @@ def run(
         print_json(done)
     elif len(done.tenant_runs) <= 50:
         print_runs(done.tenant_runs or [done], zone or "UTC")
-    leave(0 if all(each.outcome in DONE for each in (done, *done.tenant_runs)) else 1)
+    leave(0 if done.outcome in DONE else 1)

@@ -36,6 +36,8 @@ RequestKind = Literal["trigger", "backfill", "rerun", "cancel", "unschedule", "e
 RequestState = Literal["pending", "waiting", "running", "finished"]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+# The work is done, or its handler saw no need for it. After any other ending it is still owed.
+DONE = frozenset({"succeeded", "skipped", "skipped-done"})
 JOB_STATES: tuple[JobState, ...] = get_args(JobState)
 _JSON_COLUMNS = ("args", "result", "progress", "timing")
 
@@ -201,7 +203,7 @@ def _decoded(name: str, value: object) -> Any:
 
 
 def sum_of(job: str, scheduled_at: datetime, origin: Origin, runs: Iterable[JobRun]) -> JobRun:
-    """One run that stands for a run of each tenant, and failed if any of them did."""
+    """One run that stands for a run of each tenant, and is done only if they all are."""
     parts = tuple(runs)
     started = min((run.started_at for run in parts if run.started_at), default=scheduled_at)
     finished = max((run.finished_at for run in parts if run.finished_at), default=started)
@@ -213,7 +215,7 @@ def sum_of(job: str, scheduled_at: datetime, origin: Origin, runs: Iterable[JobR
         finished_at=finished,
         duration=finished - started,
         origin=origin,
-        outcome=min(outcomes, key=OUTCOMES.index),
+        outcome=min(outcomes - DONE or outcomes, key=OUTCOMES.index),
         tenant_runs=parts,
     )
     if failed := [run for run in parts if run.outcome == "failed"]:

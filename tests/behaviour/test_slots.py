@@ -239,3 +239,20 @@ async def test_a_run_that_waits_for_a_slot_never_starts_after_its_service_has_st
     for call in calls:
         with pytest.raises(JobAborted, match="did not start"):
             await call
+
+
+async def test_run_now_for_all_tenants_is_no_success_while_one_lane_is_busy(world, gate):
+    async def handler(execution):
+        if execution.tenant_id == "busy":
+            await gate.hold(execution)
+
+    world.directory = ["busy", "free"]
+    scheduler = await world.start(Job("a.job", handler, tenancy="per-tenant"))
+    first = asyncio.create_task(scheduler.run_now("a.job", tenant_id="busy"))
+    await world.until(lambda: gate.began)
+    whole = await scheduler.run_now("a.job")
+    gate.open()
+    await first
+    assert {run.outcome for run in whole.tenant_runs} == {"succeeded", "skipped-overlap"}
+    assert whole.outcome == "skipped-overlap"
+    assert (await scheduler.run_now("a.job")).outcome == "succeeded"
