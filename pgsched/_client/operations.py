@@ -220,7 +220,7 @@ def trigger(
     instant = None if scheduled_at is None else _instant(scheduled_at, "scheduled_at")
     known, lane = (yield from find_job(job)), filters(key, tenant_id)
     text = None
-    if args is not None or (known.args_schema and not (yield from _has_schedule(known, lane))):
+    if args is not None or (known.args_schema and not (yield from has_schedule(known, lane))):
         text = checked_args(args, known.args_schema, f'Job "{job}"')
     given = {**lane, "args": Json(text), "scheduled_at": instant}
     if period is not None:
@@ -362,7 +362,7 @@ def _apply_stops(on: Any) -> Script[None]:
         yield call("_apply_stops")
 
 
-def _has_schedule(known: Known, lane: Mapping[str, str | None]) -> Script[bool]:
+def has_schedule(known: Known, lane: Mapping[str, str | None]) -> Script[bool]:
     """Whether a trigger that has no arguments of its own takes those of a stored schedule."""
     if not lane["key"]:
         return False

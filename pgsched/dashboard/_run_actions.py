@@ -5,6 +5,8 @@ from collections import Counter
 from pgsched._calendar.phrases import counted
 from pgsched._client import cautions, operations
 from pgsched._db.statements import Script, call, sql
+from pgsched._explain.repairs import command
+from pgsched._model.arguments import misfit_of
 from pgsched._model.periods import read_period
 from pgsched._values.errors import InvalidRequestError
 from pgsched.dashboard._confirmations import EXAMPLES, Action, Answer, Confirmed, Reach, Target
@@ -14,6 +16,12 @@ from pgsched.dashboard._input import number, search
 def _reach_of_trigger(target: Target) -> Script[Reach]:
     known = yield from operations.find_job(target.job)
     key, tenant, period = target.key or None, target.tenant, search(target.query, "period") or None
+    needs_args = misfit_of(None, known.args_schema) is not None
+    if needs_args and not (
+        yield from operations.has_schedule(known, operations.filters(key, tenant))
+    ):
+        instead = command("trigger", target.job, key=key, tenant=tenant, period=period, args="JSON")
+        return Reach({"command_with_args": instead}, is_empty=True)
     own = fan_outs = 0
     if key is not None and tenant is None:
         (schedules,) = yield sql("actions/count_schedules")(job=target.job, key=key, tenant_id=None)

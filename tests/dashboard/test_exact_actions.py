@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
+from typing import TypedDict
 
 import httpx
 import pytest
@@ -137,6 +138,23 @@ async def test_what_was_cancelled_runs_again_with_its_arguments(past, billing, c
         await asked.confirm()
     await stage.tick()
     assert sorted(billing.seen) == ["given", "stored"]
+
+
+async def test_run_now_of_a_job_that_needs_arguments_takes_a_schedules_or_gives_the_command(
+    past, billing, client, web
+):
+    class Order(TypedDict):
+        number: int
+
+    stage, billing.mended = await past(billing.job(args_type=Order)), True
+    asked = await press(web, PAGE, "Run now")
+    assert asked.address is None and f"pgsched trigger {JOB} --args JSON" in asked.words
+    assert (await web.post(f"{PAGE}/trigger")).status_code == 400
+
+    await client.schedule(JOB, "k", tenant_id="a", args={"number": 7}, **FAR_OFF)
+    await (await open_confirmation(web, f"{PAGE}/trigger", key="k", tenant="a")).confirm()
+    await stage.tick()
+    assert billing.seen == [{"number": 7}]
 
 
 async def test_many_clicks_in_two_processes_act_once(past, billing, site, db):
