@@ -24,6 +24,7 @@ from pgsched._explain.pauses import find_pauses
 from pgsched._explain.repairs import resume_command
 from pgsched._model.periods import read_period
 from pgsched._model.records import Request, Submission
+from pgsched._values.errors import InvalidRequestError
 
 _job = click.argument("job")
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would run, and write nothing.")
@@ -228,7 +229,14 @@ def dismiss(
 @options.attributed
 def forget(job: str, url: str | None, by: str, reason: str | None) -> None:
     """Remove a job that no worker declares, with its schedules."""
-    connect(url).forget(job, by=by, reason=reason)
+    client = connect(url)
+    # Someone who tidies up after a rename would lose the schedules of the job that lives on.
+    if (current := current_name(client, job)) != job:
+        raise InvalidRequestError(
+            f'"{job}" is another name of the job "{current}", and a rename leaves nothing to '
+            f"forget. To remove that job with all its schedules, run: pgsched forget {current}"
+        )
+    client.forget(job, by=by, reason=reason)
     click.echo(f"Forgot {job}. Its history stays until its retention ends.")
 
 

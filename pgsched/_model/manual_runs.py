@@ -18,7 +18,7 @@ class Chosen(NamedTuple):
 
     @staticmethod
     def read(job: Job, args: object, scheduled_at: datetime | None) -> "Chosen":
-        text = checked_args(args, job._args_schema, f'Job "{job.name}"')
+        text = checked_args(args, job._args_schema, f'Job "{job._declared_name}"')
         if scheduled_at is None:
             return Chosen(text)
         instant = require_aware(scheduled_at, "scheduled_at")
@@ -26,8 +26,8 @@ class Chosen(NamedTuple):
             raise InvalidRequestError("scheduled_at must not lie before the year 1970.")
         if job.once_per and job._timing and job._timing.calendar:
             raise InvalidRequestError(
-                f'Job "{job.name}" has a calendar, which may have moved that instant out of its '
-                f"{job.once_per}. Use trigger, which counts it for the right one."
+                f'Job "{job._declared_name}" has a calendar, which may have moved that instant '
+                f"out of its {job.once_per}. Use trigger, which counts it for the right one."
             )
         return Chosen(text, instant.astimezone(UTC))
 

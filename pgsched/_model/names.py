@@ -66,7 +66,8 @@ class Names:
         if self.first_name(name) != job and current not in given:
             raise _refusal(
                 name,
-                f'"{known[job]}" has already been renamed to "{current}". If this is the same job, '
+                f'"{known[job]}" has already been renamed to "{current}", or rolled back to it. '
+                "If this is the same job, "
                 f'add "{current}" to previous_names. If not, remove "{known[job]}" from them.',
             )
         return job

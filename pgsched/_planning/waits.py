@@ -63,12 +63,13 @@ def decide_waits(
             yield sql("following/set_upstream_instants")(**dict(columns))
         known = {each.id for each in awaited}
         for wait in (wait for wait in new if wait["id"] not in known):
-            decisions.ended(wait, Upstream(None, 0, 0, 0), following.had_no_instant(upstream))
+            reason = following.had_no_instant(decisions.upstream_name)
+            decisions.ended(wait, Upstream(None, 0, 0, 0), reason)
     waits = (yield from take(jobs["planned_until"])) if jobs["planned_until"] else []
     rounds = 0
     for wait in waits:
         if wait["upstream_tenant"] is not None:
-            _decide_lane(wait, upstream, decisions)
+            _decide_lane(wait, decisions)
         elif rounds == _ROUNDS_AT_ONCE:
             continue
         elif (yield from followed.is_under_way(wait)):
@@ -80,10 +81,11 @@ def decide_waits(
     return WAITS_AT_ONCE in (len(new), len(waits)) or rounds == _ROUNDS_AT_ONCE
 
 
-def _decide_lane(wait: Wait, upstream: str, decisions: "_Decisions") -> None:
+def _decide_lane(wait: Wait, decisions: "_Decisions") -> None:
     at, outcome = wait["upstream_at"], wait["upstream_outcome"]
     if wait["upstream_state"] is None:
         goes = releases(outcome, in_round=False)
+        upstream = decisions.upstream_name
         reason = None if goes else following.lane_did_not_succeed(upstream, at, outcome)
         decisions.ended(wait, count_lanes(at, {outcome: 1}), reason)
         if wait["was_skipped"] and outcome in ("skipped", "skipped-upstream"):
@@ -104,7 +106,8 @@ def _decide_round(
     else:
         at, (outcomes, blocking) = wait["upstream_at"], (yield from followed.result_of(wait))
         goes = following.round_releases(outcomes, blocking)
-        reason = None if goes else following.tenants_did_not_succeed(followed.name, at, blocking)
+        upstream = decisions.upstream_name
+        reason = None if goes else following.tenants_did_not_succeed(upstream, at, blocking)
         decisions.ended(wait, count_lanes(at, outcomes), reason)
 
 
@@ -113,6 +116,7 @@ class _Decisions:
 
     def __init__(self, job: str, jobs: Mapping[str, Any]) -> None:
         self._job, self._jobs = job, jobs
+        self.upstream_name: str = jobs["upstream_name"]  # its current one, for reasons
         self._now: datetime = jobs["now"]
         self._policy = Policy.from_json(jobs["policy"])
         self._sleeping: defaultdict[timedelta | None, list[int]] = defaultdict(list)

@@ -35,6 +35,11 @@ class Wait:
         return self.upstream.jobs[0].name
 
     @property
+    def upstream_name(self) -> str:
+        """Its current one, for reasons."""
+        return self.upstream.jobs[0]._declared_name
+
+    @property
     def own_run(self) -> tuple[str, str | None, datetime]:
         return self.follower, self.occurrence.tenant_id, self.occurrence.scheduled_at
 
@@ -152,7 +157,7 @@ class Waits:
     def _verdict(self, wait: Wait, now: datetime) -> Verdict:
         at, in_round = wait.awaited.at, wait.is_for_every_tenant
         if at is None:
-            return Verdict(count_lanes(None, {}), following.had_no_instant(wait.job))
+            return Verdict(count_lanes(None, {}), following.had_no_instant(wait.upstream_name))
         outcomes: Counter[str | None] = Counter()
         blocking: list[str] = []
         for job, tenant, instant in _runs_awaited(wait):
@@ -168,9 +173,9 @@ class Waits:
                     blocking.append(tenant or "")
         refusal = None
         if in_round and not following.round_releases(outcomes, blocking):
-            refusal = following.tenants_did_not_succeed(wait.job, at, blocking)
+            refusal = following.tenants_did_not_succeed(wait.upstream_name, at, blocking)
         elif blocking:
-            refusal = following.lane_did_not_succeed(wait.job, at, next(iter(outcomes)))
+            refusal = following.lane_did_not_succeed(wait.upstream_name, at, next(iter(outcomes)))
         return Verdict(count_lanes(at, outcomes), refusal)
 
     def _outcome(self, job: str, tenant: str | None, instant: datetime) -> str | None:

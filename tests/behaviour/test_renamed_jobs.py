@@ -86,6 +86,19 @@ async def test_a_follower_may_name_its_upstream_by_either_name(world, upstream, 
     assert (followed.outcome, followed.result) == ("succeeded", len(world.of(NEW, "succeeded")))
 
 
+@pytest.mark.parametrize("tenancy", ["global", "per-tenant"])
+async def test_a_skipped_follower_gives_its_upstreams_new_name(world, tenancy):
+    world.directory = ["a"]
+    await world.start(
+        world.daily(NEW, lambda: 1 / 0, previous_names=[OLD], tenancy=tenancy),
+        Job("mail.send", nothing, after=OLD),
+        owed=1,
+    )
+    (skipped,) = await world.has_runs(1, "mail.send")
+    assert skipped.outcome == "skipped-upstream"
+    assert skipped.error.startswith(f'"{NEW}" ')
+
+
 @pytest.mark.parametrize(
     ("deploys", "refusal"),
     [

@@ -160,6 +160,17 @@ async def test_the_commands_show_one_job_with_one_history(start, client, finishe
     assert f"{NEW} is failing" in health and f"{NEW} is held" in health and OLD not in health
 
 
+@pytest.mark.slow
+async def test_the_command_forget_spares_a_job_that_is_given_by_its_old_name(declare, client, cli):
+    await declare(renamed())
+    await client.schedule(NEW, "plan", cron="@monthly")
+    refused = cli("forget", OLD)
+    assert refused.returncode == 2 and f"pgsched forget {NEW}" in refused.stderr
+    assert [each.key for each in await client.schedules()] == ["plan"]
+    assert cli("forget", NEW).returncode == 0
+    assert await client.schedules() == []
+
+
 async def test_a_role_that_may_only_read_the_views_sees_the_new_name(declare, db, url, admin_url):
     await declare(renamed(cron="@daily"))
     db.execute("select pgsched.pause(%s, hold => true)", OLD)

@@ -1783,7 +1783,8 @@ return pg_try_advisory_xact_lock(hashtext('pgsched.rate'), hashtext(p_name));
 create or replace function pgsched._lock_waits(p_job text, p_upstream text, p_now timestamptz)
 returns table (
     now timestamptz, policy text, takes_instants boolean, is_disabled boolean, backfilling boolean,
-    upstream_policy text, upstream_timing text, upstream_in_rounds boolean, planned_until timestamptz, chain text[]
+    upstream_policy text, upstream_timing text, upstream_in_rounds boolean, planned_until timestamptz, chain text[],
+    upstream_name text
 ) language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     moment timestamptz := coalesce(p_now, clock_timestamp());
@@ -1803,7 +1804,7 @@ begin
              when rounds.taken and s.wake_at <= moment then null
              when s.error is not null or s.earlier is not null then s.checkpoint
              else greatest(s.checkpoint, least(moment, s.wake_at - interval '1 microsecond')) end,
-        array(select name from pgsched._chain(p_upstream))
+        array(select name from pgsched._chain(p_upstream)), coalesce(u.current_name, p_upstream) collate "default"
     from pgsched._jobs f
     left join pgsched._jobs u on u.name = p_upstream
     left join pgsched._schedules s on s.job = p_upstream and s.tenant_id is null and s.key is null
@@ -3904,7 +3905,7 @@ begin
     if exists (select from pgsched._workers w join pgsched._manifests m using (manifest)
                where m.job = job and w.seen_at + w.lease > clock_timestamp()) then
         raise exception 'A live worker still declares "%". Remove it from the code and deploy, then forget it.',
-            job using errcode = 'PS003';
+            pgsched._current_name(job) using errcode = 'PS003';
     end if;
     perform pgsched._audit('forget', job, null, null, "by", reason, '{}', pgsched._request('cancel', job, null, null));
     -- No worker is left to plan its pages. One row accounts for all the lanes of each instant.

@@ -7,7 +7,7 @@ begin
     if exists (select from pgsched._workers w join pgsched._manifests m using (manifest)
                where m.job = job and w.seen_at + w.lease > clock_timestamp()) then
         raise exception 'A live worker still declares "%". Remove it from the code and deploy, then forget it.',
-            job using errcode = 'PS003';
+            pgsched._current_name(job) using errcode = 'PS003';
     end if;
     perform pgsched._audit('forget', job, null, null, "by", reason, '{}', pgsched._request('cancel', job, null, null));
     -- No worker is left to plan its pages. One row accounts for all the lanes of each instant.

@@ -4,7 +4,8 @@
 create or replace function pgsched._lock_waits(p_job text, p_upstream text, p_now timestamptz)
 returns table (
     now timestamptz, policy text, takes_instants boolean, is_disabled boolean, backfilling boolean,
-    upstream_policy text, upstream_timing text, upstream_in_rounds boolean, planned_until timestamptz, chain text[]
+    upstream_policy text, upstream_timing text, upstream_in_rounds boolean, planned_until timestamptz, chain text[],
+    upstream_name text
 ) language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     moment timestamptz := coalesce(p_now, clock_timestamp());
@@ -24,7 +25,7 @@ begin
              when rounds.taken and s.wake_at <= moment then null
              when s.error is not null or s.earlier is not null then s.checkpoint
              else greatest(s.checkpoint, least(moment, s.wake_at - interval '1 microsecond')) end,
-        array(select name from pgsched._chain(p_upstream))
+        array(select name from pgsched._chain(p_upstream)), coalesce(u.current_name, p_upstream) collate "default"
     from pgsched._jobs f
     left join pgsched._jobs u on u.name = p_upstream
     left join pgsched._schedules s on s.job = p_upstream and s.tenant_id is null and s.key is null
