@@ -7,6 +7,7 @@ inside a user's revision would take them from that revision.
 import re
 from typing import Any
 
+from pgsched._db.citus import SPREADING_SETTINGS
 from pgsched._db.failures import server_error
 from pgsched._db.joined import is_async, prints_only, run_on_sync
 from pgsched._db.schema import (
@@ -62,7 +63,8 @@ def statements(*, to: int | None = None, grant: str | None = None) -> list[str]:
             f"to takes a schema version from 1 to {SCHEMA_VERSION}, not {to!r}. "
             "For a later one, upgrade the pgsched package."
         )
-    names = [name.lower() for name in (*STANDARD_NAMES, "standard_conforming_strings")]
+    borrowed = (*STANDARD_NAMES, "standard_conforming_strings", *SPREADING_SETTINGS)
+    names = [name.lower() for name in borrowed]
     return [
         _filled(
             "connection/borrow_settings",

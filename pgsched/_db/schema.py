@@ -6,6 +6,7 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from pgsched._db import citus
 from pgsched._db.blocking import fetch_rows
 from pgsched._db.connect import connect_sync
 from pgsched._db.dsn import Dsn
@@ -40,6 +41,7 @@ def check_database() -> Script[None]:
     """What a worker checks before it starts. It must run in a transaction that may write."""
     yield from check_schema()
     yield from check_session()
+    yield from citus.check_prepared()
     yield from mend_sequences()
 
 
@@ -146,6 +148,7 @@ def _upgrade(connection: Any, grant: str | None) -> bool:
         config = _config()
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+    drive(citus.prepare(), partial(fetch_rows, raw))
     if grant is not None:
         raw.execute(grants(grant))
     drive(mend_sequences(), partial(fetch_rows, raw))
@@ -158,7 +161,7 @@ def _settings(server_version: int) -> str:
 
 def local_settings(server_version: int) -> str:
     standard = standard_settings(server_version, "local")
-    return f"{standard};\nset local standard_conforming_strings = on"
+    return f"{standard};\nset local standard_conforming_strings = on;\n{citus.keep_schema_local()}"
 
 
 def _config() -> "Config":

@@ -32,6 +32,9 @@ _STANDARD = {
     "enable_indexscan": "on",
     "enable_tidscan": "on",
     "enable_nestloop": "on",
+    # Citus hides shards by testing each row of pg_class that a query reads. asyncpg's look-up of
+    # array types then takes seconds on each new connection. Other servers ignore this name.
+    "citus.show_shards_for_app_name_prefixes": "'*'",
 }
 STANDARD_NAMES = tuple(_STANDARD)
 _FIRST_VERSION_WITH = {"transaction_timeout": 17}

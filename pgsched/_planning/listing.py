@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pgsched._calendar.zones import TENANT
+from pgsched._db import citus
 from pgsched._db.statements import Rows, Script, Statement, sql
 from pgsched._planning.directory import (
+    DEFAULT_TABLE,
     Calendars,
     Directory,
     Target,
@@ -37,6 +39,7 @@ class Listing:
     source: Statement
     parameters: Mapping[str, Any] = field(default_factory=dict)
     table: TenantTable | None = None
+    on_citus: bool = False  # the table may be distributed, or be a view of one that is
 
     @staticmethod
     def of_table(table: TenantTable) -> "Listing":
@@ -49,14 +52,26 @@ class Listing:
         columns = await _as_columns(await read_tenants_with_calendars(directory))
         return Listing(sql("directory/list_given_tenants"), columns)
 
-    def tenants(self, through: str | None = None) -> Statement:
-        """The checked tenants, perhaps of those rows that another statement selects."""
-        source = self.source if through is None else sql(through).around(source=self.source)
-        return sql("directory/list_tenants").around(source=source)
+    def located(self) -> Script["Listing"]:
+        """The same listing, fit for the database that will read it."""
+        if self.table in (None, DEFAULT_TABLE):
+            return self
+        return replace(self, on_citus=(yield from citus.is_installed()))
+
+    def tenants(self, through: str | None = None, *, limited: bool = False) -> Statement:
+        """The checked tenants, perhaps of those rows that another statement selects.
+
+        ``limited`` says that the caller's statement takes only the first $most of them.
+        """
+        return sql("directory/list_tenants").around(source=self._rows(through, limited))
+
+    def _rows(self, through: str | None, limited: bool) -> Statement:
+        rows = self.source if through is None else sql(through).around(source=self.source)
+        return citus.read_apart(rows, limited=limited) if self.on_citus else rows
 
     def size(self, most: int) -> Script[int]:
         """How many tenants it has, counted up to ``most``."""
-        statement = sql("directory/measure_directory").around(source=self.source)
+        statement = sql("directory/measure_directory").around(source=self._rows(None, True))
         count: int = (yield statement(**self.parameters, most=most))[0]["tenants"]
         return count
 
@@ -76,8 +91,11 @@ class Listing:
             return fan_outs_of(list(counts), zone, calendars)
         if zone != TENANT:
             return fan_outs_of([""] if (yield from self.size(1)) else [], zone)
-        indexed = (yield from self._indexes())["zone_is_indexed"]
-        tenants = self.tenants("directory/step_through_zones" if indexed else None)
+        if self.on_citus:  # it has no recursive queries, but each shard groups its own rows
+            tenants = self.tenants("directory/group_by_calendar")
+        else:
+            indexed = (yield from self._indexes())["zone_is_indexed"]
+            tenants = self.tenants("directory/step_through_zones" if indexed else None)
         return fan_outs_of(list((yield from self._count(tenants, True))), zone)
 
     def check_can_list(self, spellings: Iterable[str]) -> None:
@@ -86,10 +104,10 @@ class Listing:
             require_calendars(self.table)
 
     def in_zones(self, spellings: Sequence[str]) -> Script[Statement]:
-        """The tenants with those spellings, which it takes as $zones."""
+        """The tenants with those spellings, which it takes as $zones, for a caller with $most."""
         as_stored = all(resolve_zone(TENANT, zone_in(each))[1] is None for each in spellings)
         if as_stored and (yield from self._indexes())["unique_ids"]:
-            return self.tenants("directory/select_zones")
+            return self.tenants("directory/select_zones", limited=True)
         return sql("directory/keep_first_zone").around(directory=self.tenants())
 
     def find(self, ids: Sequence[str], *, by_calendar: bool = False) -> Script[dict[str, str]]:

@@ -57,7 +57,7 @@ def list_tenants(job: str, listing: Listing, *, quickly: bool) -> Script[None]:
     for by_zone in {row["by_zone"] for row in rows}:
         alike = [row for row in rows if row["by_zone"] == by_zone]
         zones = list({row["spelling"] for row in alike})
-        tenants = (yield from listing.in_zones(zones)) if by_zone else listing.tenants()
+        tenants = (yield from listing.in_zones(zones)) if by_zone else listing.tenants(limited=True)
         statement = sql("planning/list_tenants_into_pages").around(
             chosen=sql("planning/tenants_of_entry"), directory=tenants
         )

@@ -20,6 +20,7 @@ class DirectoryReader:
         self.description = describe_directory(directory)
         self._directory, self._pool = directory, pool
         self._reading = asyncio.Lock()
+        self._of_table: Listing | None = None  # known once the table has been checked
 
     def transaction(self) -> AbstractAsyncContextManager[Connection]:
         """A transaction that may stay idle for as long as a reading takes."""
@@ -27,6 +28,8 @@ class DirectoryReader:
 
     async def listing(self) -> Listing:
         """One loop at a time asks a directory in code, so a hung one leaves the others free."""
+        if self._of_table is not None:
+            return self._of_table
         try:
             await asyncio.wait_for(self._reading.acquire(), _WAIT_FOR_TURN)
         except TimeoutError:
@@ -42,7 +45,8 @@ class DirectoryReader:
             return
         try:
             async with self._pool.transaction() as connection:
-                await connection.run(Listing.of_table(self._directory).size(0))
+                self._of_table = await connection.run(Listing.of_table(self._directory).located())
+                await connection.run(self._of_table.size(0))
         except StatementError as error:
             if error.sqlstate != LOCK_TIMEOUT:
                 raise ConfigurationError(

@@ -202,8 +202,9 @@ class LocalRuns(Loop):
         if job.tenancy == "global":
             return [Target(tenant_id, None, job.time_zone)]
         listing, zone = await Listing.read(self._directory), job.time_zone
-        script = listing.named([tenant_id], zone) if tenant_id else listing.each(zone)
         async with self._pool.transaction() as connection:
+            listing = await connection.run(listing.located())
+            script = listing.named([tenant_id], zone) if tenant_id else listing.each(zone)
             return await connection.run(script, _DIRECTORY_DEADLINE)
 
     async def _run_all(self, job: Job, runs: list[LocalRun]) -> dict[LocalRun, JobRun | None]:
