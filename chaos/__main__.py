@@ -14,11 +14,13 @@ from chaos import sabotage
 from chaos.campaign import Campaign, Result
 from chaos.checker import PROMISES
 from chaos.faults import KINDS
+from chaos.given import NEED_A_PRIVATE_SERVER
 from chaos.mix import LEASE
 from chaos.rig import Setup, build
 from chaos.soak import soak
 from chaos.waiting import RigError
 from pgsched import PgschedError
+from tools.given_server import SETTING, given_url
 
 _COUNT = click.IntRange(1)
 
@@ -57,9 +59,16 @@ def main(
     removed: str | None,
     minutes: float | None,
 ) -> None:
-    """Inject faults into real workers and a private PostgreSQL, and check each promise."""
+    """Inject faults into real workers and PostgreSQL, and check each promise.
+
+    The server is a private one, unless PGSCHED_TEST_SERVER_URL names an empty database.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    setup = Setup(workers, tenants or (1_000 if minutes else 3_000), pgbouncer, removed or "")
+    tenants = tenants or (1_000 if minutes else 3_000)
+    setup = Setup(workers, tenants, pgbouncer, removed or "", given_url())
+    kinds = kinds or KINDS
+    if setup.server and not minutes:
+        kinds = _without_server_faults(kinds)
     # Root's own TMPDIR may be closed to the server's user.
     folder = Path(tempfile.mkdtemp(prefix="pgsched-chaos-", dir="/tmp"))
     folder.chmod(0o711)
@@ -72,7 +81,7 @@ def main(
             for number in range(seed, seed + seeds):
                 (folder / str(number)).mkdir()
                 with build(setup, folder / str(number)) as rig:
-                    total.add(Campaign(rig, number, kinds or KINDS).run(*shares, click.echo))
+                    total.add(Campaign(rig, number, kinds).run(*shares, click.echo))
             passed = _report(total, time.monotonic() - began)
     except (RigError, PgschedError) as error:
         raise click.ClickException(f"{error} The logs are in {folder}.") from None
@@ -81,6 +90,14 @@ def main(
         sys.exit(1)
     shutil.rmtree(folder)
     click.echo("\nPASSED")
+
+
+def _without_server_faults(kinds: tuple[str, ...]) -> tuple[str, ...]:
+    if left_out := [kind for kind in kinds if kind in NEED_A_PRIVATE_SERVER]:
+        click.echo(f"Left out, as they need a private server: {', '.join(left_out)}.")
+    if not (kept := tuple(kind for kind in kinds if kind not in left_out)):
+        raise click.UsageError(f"No fault is left. Choose another --kind, or unset {SETTING}.")
+    return kept
 
 
 def _report(result: Result, seconds: float) -> bool:

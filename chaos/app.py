@@ -28,7 +28,7 @@ from chaos.mix import (
     SUMMARY,
     UPSTREAM,
 )
-from pgsched import After, JobExecution, Retry, Scheduler
+from pgsched import After, JobExecution, Retry, Scheduler, TenantTable
 from pgsched._db.connect import connect_async, connect_sync
 from pgsched._db.dsn import Dsn
 
@@ -41,8 +41,14 @@ if wrong_by := float(os.environ["CHAOS_CLOCK"]):
     clock.shift(wrong_by)
 sabotage.in_worker(removed := os.environ["CHAOS_SABOTAGE"])
 ledger = Ledger(os.environ["CHAOS_LEDGER"])
+_table = os.environ.get("CHAOS_DIRECTORY")
 scheduler = Scheduler(
-    lease=LEASE, concurrency=300, poll_interval=0.5, shutdown_grace=1, start_timeout="5m"
+    tenants=TenantTable(_table) if _table else None,
+    lease=LEASE,
+    concurrency=300,
+    poll_interval=0.5,
+    shutdown_grace=1,
+    start_timeout="5m",
 )
 _idle_async: "list[asyncpg.Connection[Any]]" = []
 _idle_sync: list[psycopg.Connection[Any]] = []

@@ -21,11 +21,11 @@ def free_port() -> int:
 
 
 class PgBouncer:
-    def __init__(self, target: int, user: str, password: str) -> None:
+    def __init__(self, target: int, user: str, password: str, host: str = HOST) -> None:
         program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
         if program is None:
             raise RigError("PgBouncer is not installed. On Debian: apt-get install pgbouncer")
-        self.port = free_port()
+        self.port, self._host = free_port(), host
         self._program, self._target, self._login = program, target, f'"{user}" "{password}"\n'
 
     def __enter__(self) -> Self:
@@ -60,7 +60,7 @@ class PgBouncer:
         said = subprocess.check_output([self._program, "--version"], text=True)
         version = tuple(map(int, re.findall(r"\d+", said)[:2]))
         (self._folder / "ini").write_text(
-            f"[databases]\n* = host={HOST} port={self._target}\n[pgbouncer]\n"
+            f"[databases]\n* = host={self._host} port={self._target}\n[pgbouncer]\n"
             f"listen_addr = {HOST}\nlisten_port = {self.port}\nunix_socket_dir =\n"
             f"auth_type = scram-sha-256\nauth_file = {self._folder / 'users'}\n"
             "pool_mode = transaction\nmax_client_conn = 500\ndefault_pool_size = 30\n"

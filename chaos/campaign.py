@@ -96,6 +96,7 @@ class Campaign:
             place.close()
             for surprise in place.surprises:
                 self._violated("no leader", "a worker gave up", surprise)
+        rig.gather_writes()
         with rig.cluster.connect() as connection:
             ledger.load(connection, rig.folder)
             result.violations += check(connection, period, rig.setup.tenants)

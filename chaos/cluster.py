@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import psycopg
 
+from chaos.proxy import HOST
 from chaos.waiting import RigError, require
 from pgsched._dev import PrivatePostgres
 from pgsched._dev.account import Account
@@ -14,12 +15,34 @@ from pgsched._dev.account import Account
 _SETTINGS = {"fsync": "off", "max_connections": "200", "max_wal_size": "256MB"}
 
 
-class Cluster:
+class Server:
+    """What the rig needs of any PostgreSQL."""
+
+    host = HOST
+    ports: list[int]
+    has_citus = False
+
+    @property
+    def url(self) -> str:
+        raise NotImplementedError
+
+    def connect(self) -> "psycopg.Connection[Any]":
+        """As the superuser, past every proxy."""
+        return psycopg.connect(self.url, autocommit=True, application_name="chaos")
+
+    def value(self, statement: str, *parameters: object) -> Any:
+        with self.connect() as connection:
+            cursor = connection.execute(statement.encode(), parameters or None)
+            row = cursor.fetchone() if cursor.description else None
+            return row and row[0]
+
+
+class Cluster(Server):
     def __init__(self, folder: Path) -> None:
         self.primary, self.spare = (
             PrivatePostgres(folder / name, settings=_SETTINGS) for name in ("a", "b")
         )
-        self.ports: list[int] = []
+        self.ports = []
 
     def __enter__(self) -> Self:
         self.primary.start()
@@ -34,15 +57,9 @@ class Cluster:
             server.stop("immediate")
             shutil.rmtree(server.data, ignore_errors=True)
 
-    def connect(self) -> "psycopg.Connection[Any]":
-        """As the superuser, past every proxy."""
-        return psycopg.connect(self.primary.url, autocommit=True, application_name="chaos")
-
-    def value(self, statement: str, *parameters: object) -> Any:
-        with self.connect() as connection:
-            cursor = connection.execute(statement.encode(), parameters or None)
-            row = cursor.fetchone() if cursor.description else None
-            return row and row[0]
+    @property
+    def url(self) -> str:
+        return self.primary.url
 
     def configure(self, name: str, value: str) -> None:
         self.value(f"alter system set {name} = '{value}'")

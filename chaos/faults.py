@@ -108,13 +108,13 @@ def lose_reply(place: Place, random: Random) -> bool:
 
 
 def restart(rig: Rig, _: Random) -> bool:
-    rig.cluster.primary.restart()
+    rig.private.primary.restart()
     return True
 
 
 def crash(rig: Rig, _: Random) -> bool:
-    rig.cluster.primary.stop("immediate")
-    rig.cluster.primary.start()
+    rig.private.primary.stop("immediate")
+    rig.private.primary.start()
     return True
 
 
@@ -131,31 +131,31 @@ def no_free_connections(rig: Rig, random: Random) -> bool:
 
 
 def read_only(rig: Rig, random: Random) -> bool:
-    rig.cluster.configure("default_transaction_read_only", "on")
+    rig.private.configure("default_transaction_read_only", "on")
     time.sleep(random.uniform(0.5, _PAST_THE_LEASE))
-    rig.cluster.configure("default_transaction_read_only", "off")
+    rig.private.configure("default_transaction_read_only", "off")
     return True
 
 
 def down_at_start(rig: Rig, random: Random) -> bool:
-    rig.cluster.primary.stop()
+    rig.private.primary.stop()
     random.choice(rig.places).send(signal.SIGKILL)
     time.sleep(random.uniform(2, _PAST_THE_LEASE))
-    rig.cluster.primary.start()
+    rig.private.primary.start()
     return True
 
 
 def failover(rig: Rig, _: Random) -> bool:
-    rig.cluster.start_standby()
-    rig.cluster.fail_over()
+    rig.private.start_standby()
+    rig.private.fail_over()
     if rig.bouncer is not None:
-        rig.bouncer.point_at(rig.cluster.primary.port)
+        rig.bouncer.point_at(rig.private.primary.port)
     return True
 
 
 def lock_directory(rig: Rig, random: Random) -> bool:
     with rig.cluster.connect() as connection, connection.transaction():
-        connection.execute("lock table pgsched.tenants")
+        connection.execute(f"lock table {rig.directory}")
         time.sleep(random.uniform(1, 3))
     return True
 

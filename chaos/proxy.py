@@ -34,10 +34,10 @@ class Link:
 class Proxy:
     """``ports[n]`` leads to ``targets[n]``. Its methods may be called from any thread."""
 
-    def __init__(self, *targets: int) -> None:
+    def __init__(self, *targets: int, host: str = HOST) -> None:
         self.ports: list[int] = []
         self.replies_lost = 0
-        self._targets = targets
+        self._host, self._targets = host, targets
         self._links: list[Link] = []
         self._frozen = False
         self._marker: bytes | None = None
@@ -108,7 +108,7 @@ class Proxy:
                 await link.flowing.wait()
             link.flowing.set()
             with suppress(OSError):
-                replies, server = await asyncio.open_connection(HOST, port)
+                replies, server = await asyncio.open_connection(self._host, port)
                 link.ends.append(server)
                 await asyncio.gather(
                     self._pump(link, asks, server), self._pump(link, replies, client)

@@ -19,6 +19,7 @@ from support import Database, Process, with_parts
 from support.processes import environment
 from support.releases import Version
 from support.slow import is_slow
+from tools.given_server import SETTING, given_url
 from tools.released import install_release
 
 pytest_plugins = [
@@ -28,7 +29,9 @@ pytest_plugins = [
     "fixtures.stepping",
 ]
 
-_OWNER = "app"
+_GIVEN_URL = given_url()
+# On a given server, names must not meet those of its other users.
+_OWNER = f"app_{secrets.token_hex(4)}" if _GIVEN_URL else "app"
 _PASSWORD = secrets.token_hex(12)
 _SPAWNED = pytest.StashKey[list]()
 _numbers = itertools.count(1)
@@ -48,40 +51,64 @@ def _clean_environment(monkeypatch):
 @pytest.fixture(scope="session")
 def postgres():
     """Shared by many tests. One that stops its server starts a PrivatePostgres of its own."""
+    if _GIVEN_URL:
+        pytest.skip(f"It needs a private server, and {SETTING} is set.")
     with PrivatePostgres(settings={"fsync": "off", "max_connections": "300"}) as server:
-        with Database(server.url) as admin:
-            admin.execute(f"create role {_OWNER} login password '{_PASSWORD}'")
+        _create_owner(server.url)
         yield server
 
 
+@pytest.fixture(scope="session")
+def given_server():
+    """The URL of the existing server that the suite was pointed at, if any."""
+    return _GIVEN_URL
+
+
+@pytest.fixture(scope="session")
+def _server(request):
+    """A superuser's URL for the server that holds the tests' databases."""
+    if not _GIVEN_URL:
+        yield request.getfixturevalue("postgres").url
+        return
+    _create_owner(_GIVEN_URL)
+    yield _GIVEN_URL
+    with Database(_GIVEN_URL) as admin:
+        admin.execute(f"drop role {_OWNER}")
+
+
+def _create_owner(server):
+    with Database(server) as admin:
+        admin.execute(f"create role {_OWNER} login password '{_PASSWORD}'")
+
+
 @contextmanager
-def _database(postgres, template):
-    name = f"test_{next(_numbers)}"
-    with Database(postgres.url) as admin:
+def _database(server, template):
+    name = f"test_{_OWNER}_{next(_numbers)}" if _GIVEN_URL else f"test_{next(_numbers)}"
+    with Database(server) as admin:
         admin.execute(f"create database {name} owner {_OWNER} template {template}")
-    yield with_parts(postgres.url, user=_OWNER, password=_PASSWORD, database=name)
-    with Database(postgres.url) as admin:
+    yield with_parts(server, user=_OWNER, password=_PASSWORD, database=name)
+    with Database(server) as admin:
         admin.execute(f"drop database if exists {name} with (force)")
 
 
 @pytest.fixture(scope="session")
-def _template(postgres):
-    with _database(postgres, "template0") as url:
+def _template(_server):
+    with _database(_server, "template0") as url:
         migrate(Dsn.parse(url))
         yield urlsplit(url).path[1:]
 
 
 @pytest.fixture
-def url(postgres, _template):
+def url(_server, _template):
     """A migrated database, as its owner, who is no superuser."""
-    with _database(postgres, _template) as url:
+    with _database(_server, _template) as url:
         yield url
 
 
 @pytest.fixture
-def empty_url(postgres):
+def empty_url(_server):
     """Another database, with no pgsched schema."""
-    with _database(postgres, "template0") as url:
+    with _database(_server, "template0") as url:
         yield url
 
 

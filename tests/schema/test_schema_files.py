@@ -51,7 +51,7 @@ def test_a_public_function_keeps_its_name_and_its_grants(db):
     db.execute("grant execute on function pgsched.forget to pg_monitor with grant option")
     db.execute("alter default privileges in schema pgsched grant all on functions to pg_checkpoint")
     before = db.rows(grants)
-    assert [row["grantee"] for row in before] == ["app", "pg_monitor"]
+    assert [row["grantee"] for row in before] == sorted([db.value("select user"), "pg_monitor"])
     db.execute(with_another_argument("forget"))
     assert db.rows(grants) == before
     arguments = db.value("select pg_get_function_arguments('pgsched.forget'::regproc)")

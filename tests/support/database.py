@@ -49,6 +49,6 @@ def with_parts(url, *, user=None, password=None, port=None, database=None):
     old = urlsplit(url)
     login = f"{user or old.username}:{password or old.password}"
     return old._replace(
-        netloc=f"{login}@{old.hostname}:{port or old.port}",
+        netloc=f"{login}@{old.hostname}:{port or old.port or 5432}",
         path=f"/{database}" if database else old.path,
     ).geturl()

@@ -425,6 +425,15 @@ begin
     return replaced;
 end $$;
 
+create or replace function pgsched._citus_needs_preparing() returns boolean language plpgsql stable as $$
+begin
+    if to_regclass('pg_catalog.pg_dist_node') is null then
+        return false;
+    end if;
+    return exists (select from pg_catalog.pg_dist_node where groupid <> 0) and not exists (
+        select from pg_catalog.pg_dist_partition where logicalrelid = to_regclass('pgsched._two_phases'));
+end $$;
+
 create or replace function pgsched._claim(
     p_worker text, p_manifest text, p_slots integer, p_after text, p_now timestamptz
 ) returns setof pgsched._claimed language plpgsql as $$
@@ -746,6 +755,12 @@ begin
     end if;
     promoted := case when exists (select from pgsched._occurrences where state = 'waiting')
         then pgsched._promote(jobs, keys, tenants) else 0 end;
+end $$;
+
+create or replace function pgsched._commit_in_two_phases() returns trigger language plpgsql as $$
+begin
+    delete from pgsched._two_phases;
+    return null;
 end $$;
 
 create or replace function pgsched._complete(
@@ -2522,6 +2537,29 @@ begin
     questions := exists (select from pgsched._questions where id > 0 and answer is null);
 end $$;
 
+create or replace function pgsched._prepare_for_citus() returns void language plpgsql as $$
+declare
+    propagation text := current_setting('citus.enable_ddl_propagation', true);
+begin
+    if not pgsched._citus_needs_preparing() then
+        return;
+    end if;
+    if not exists (select from pg_catalog.pg_dist_node where groupid = 0) then
+        raise exception 'Citus does not know its coordinator''s address. Run: select citus_set_coordinator_host(''HOST'', PORT); Then migrate again.'
+            using errcode = 'PS003';
+    end if;
+    create or replace trigger _commit_in_two_phases after insert on pgsched.runs
+        for each row when (new.in_transaction) execute function pgsched._commit_in_two_phases();
+    create or replace trigger _commit_in_two_phases after insert on pgsched._progress
+        for each row execute function pgsched._commit_in_two_phases();
+    drop table if exists pgsched._two_phases;  -- a restored dump has it as a plain table
+    create table pgsched._two_phases (unused boolean);
+    grant delete on pgsched._two_phases to public;
+    perform set_config('citus.enable_ddl_propagation', 'on', true);
+    perform pg_catalog.citus_add_local_table_to_metadata('pgsched._two_phases');
+    perform set_config('citus.enable_ddl_propagation', propagation, true);
+end $$;
+
 create or replace function pgsched._promote(jobs text[], keys text[], tenants text[]) returns integer
 language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -2614,6 +2652,13 @@ begin
     insert into pgsched._unparking (job) select name from pgsched._jobs where rate_name = old.rate_name
     union select old.name;
     return null;
+end $$;
+
+create or replace function pgsched._read_directory(statement text, wanted text[], most bigint)
+returns table (id text, zone text, calendar text)
+language plpgsql stable set enable_seqscan = on set enable_bitmapscan = on set jit = off as $$
+begin
+    return query execute statement using wanted, most;
 end $$;
 
 create or replace function pgsched._read_period(p_job text, p_text text) returns text language plpgsql stable as $$
