@@ -87,6 +87,7 @@ class Claimer(Loop):
         self._cursors = Cursors()
         self.ahead = ClaimedAhead(settings.concurrency, self._hand_back)
         self._refills_soon = False
+        self._claim_is_under_way = False
 
     @property
     def is_free(self) -> bool:
@@ -148,6 +149,7 @@ class Claimer(Loop):
         async with self.claiming:
             worker_id, claim = membership.id, self._next_claim()
             claim.now = now
+            self._claim_is_under_way = True
             try:
                 yield claim
                 if claim.answer is None:
@@ -170,6 +172,8 @@ class Claimer(Loop):
             except BaseException:
                 self.reconcile_soon()
                 raise
+            finally:
+                self._claim_is_under_way = False
 
     def set_clock(self, database_now: datetime) -> None:
         """Runs are timed on the database's clock, whatever this machine's says."""
@@ -234,6 +238,9 @@ class Claimer(Loop):
 
     def _refill(self) -> None:
         self._refills_soon = False
+        if self.claiming.locked() and not self._claim_is_under_way:
+            self.wake()  # a local run may be counting on a slot that it has seen free
+            return
         self._start_queued()
         if not self.ahead or self.ahead.wanted():
             self.wake()

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from pgsched import Job
+from pgsched._worker import ahead
 from support import eventually
 
 TENANTS, SLOTS = 800, 2
@@ -79,6 +80,23 @@ async def test_a_hold_stops_what_was_claimed_ahead(drain, client, db):
     assert len(drain.began) == began
     await client.resume("a.quick")
     await drain.check_each_ran_once()
+
+
+async def test_run_now_and_a_run_claimed_ahead_do_not_share_a_slot(drain, db, monkeypatch):
+    monkeypatch.setattr(ahead, "_LONGEST_WAIT", 60)
+    drain = await drain()
+    await asyncio.wait_for(drain.stuck.wait(), 30)
+    await eventually(lambda: drain.at_once == SLOTS)
+    worker, began = drain.scheduler._worker, len(drain.began)
+    db.value("insert into pgsched.tenants (id) values ('visitor') returning id")
+    local = asyncio.create_task(drain.scheduler.run_now("a.quick", tenant_id="visitor"))
+    await eventually(lambda: worker._local.any_waits)
+    drain.freed.set()  # both handlers end, and the next ones get stuck
+    drain.freed.clear()
+    await eventually(lambda: "visitor" in drain.began and len(drain.began) >= began + SLOTS)
+    drain.freed.set()
+    await local
+    assert drain.most_at_once == SLOTS
 
 
 @pytest.mark.parametrize(
