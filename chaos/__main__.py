@@ -9,15 +9,15 @@ import time
 from pathlib import Path
 
 import click
+import psycopg
 
-from chaos import sabotage
-from chaos.campaign import Campaign, Result
-from chaos.checker import PROMISES
+from chaos import sabotage, totals
+from chaos.campaign import Campaign
 from chaos.faults import KINDS
 from chaos.given import NEED_A_PRIVATE_SERVER
-from chaos.mix import LEASE
 from chaos.rig import Setup, build
 from chaos.soak import soak
+from chaos.totals import Result
 from chaos.waiting import RigError
 from pgsched import PgschedError
 from tools.given_server import SETTING, given_url
@@ -47,6 +47,19 @@ _COUNT = click.IntRange(1)
     metavar="MINUTES",
     help="No faults: see whether memory and tables level off.",
 )
+@click.option("--released/--no-released", default=True, help="Add workers of the last release.")
+@click.option(
+    "--totals",
+    "totals_file",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Append each seed's totals to this file. Rigs that run side by side may share it.",
+)
+@click.option(
+    "--sum",
+    "to_sum",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Run nothing: add up a file of totals.",
+)
 def main(
     seed: int,
     seeds: int,
@@ -58,14 +71,26 @@ def main(
     pgbouncer: bool,
     removed: str | None,
     minutes: float | None,
+    released: bool,
+    totals_file: Path | None,
+    to_sum: Path | None,
 ) -> None:
     """Inject faults into real workers and PostgreSQL, and check each promise.
 
     The server is a private one, unless PGSCHED_TEST_SERVER_URL names an empty database.
     """
+    try:
+        if to_sum:
+            totals.report(total := totals.add_up(to_sum), click.echo)
+            click.echo("\nPASSED" if total.passed else "\nFAILED")
+            sys.exit(not total.passed)
+        if totals_file:
+            totals_file.touch()  # a path that is wrong must not cost a whole piece
+    except (RigError, OSError) as error:
+        raise click.ClickException(str(error)) from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tenants = tenants or (1_000 if minutes else 3_000)
-    setup = Setup(workers, tenants, pgbouncer, removed or "", given_url())
+    setup = Setup(workers, tenants, pgbouncer, removed or "", given_url(), released=released)
     kinds = kinds or KINDS
     if setup.server and not minutes:
         kinds = _without_server_faults(kinds)
@@ -76,13 +101,14 @@ def main(
         if minutes:
             passed = soak(setup, folder, minutes * 60, click.echo)
         else:
-            total, began = Result(), time.monotonic()
-            shares = math.ceil(faults / seeds), math.ceil(runs / seeds)
+            total, shares = Result(), (math.ceil(faults / seeds), math.ceil(runs / seeds))
             for number in range(seed, seed + seeds):
-                (folder / str(number)).mkdir()
-                with build(setup, folder / str(number)) as rig:
-                    total.add(Campaign(rig, number, kinds).run(*shares, click.echo))
-            passed = _report(total, time.monotonic() - began)
+                total.add(piece := _run_piece(setup, folder / str(number), number, kinds, *shares))
+                if totals_file:
+                    totals.append(totals_file, number, piece)
+            click.echo()
+            totals.report(total, click.echo)
+            passed = total.passed
     except (RigError, PgschedError) as error:
         raise click.ClickException(f"{error} The logs are in {folder}.") from None
     if not passed:
@@ -100,34 +126,21 @@ def _without_server_faults(kinds: tuple[str, ...]) -> tuple[str, ...]:
     return kept
 
 
-def _report(result: Result, seconds: float) -> bool:
-    def row(name: str, count: int) -> None:
-        click.echo(f"{name:<28}{count:>12,}")
-
-    click.echo()
-    row("Seconds", round(seconds))
-    row("Faults", result.faults.total())
-    for kind, count in sorted(result.faults.items()):
-        row(f"  {kind}", count)
-    row("Runs that handlers began", result.runs)
-    row("Exactly-once writes", result.exactly_once_writes)
-    row("Rows of history", result.outcomes.total())
-    for outcome, count in result.outcomes.most_common():
-        row(f"  {outcome}", count)
-    row("Violations", sum(violation.count for violation in result.violations))
-    for promise in PROMISES:
-        found = [violation for violation in result.violations if violation.promise == promise]
-        row(f"  {promise}", sum(violation.count for violation in found))
-        for violation in found:
-            click.echo(f"    {violation.count:,} x {violation.what}: {violation.example}")
-    in_time = result.longest_restart <= LEASE + 2
-    if result.restarts:
-        click.echo(
-            f"Longest restart of a killed worker's run: {result.longest_restart:.2f} s, of "
-            f"{result.restarts:,} timed. The lease is {LEASE} s, so the bound is {LEASE + 2} s."
-            + ("" if in_time else " TOO LATE.")
-        )
-    return in_time and not result.violations
+def _run_piece(
+    setup: Setup, folder: Path, seed: int, kinds: tuple[str, ...], faults: int, runs: int
+) -> Result:
+    began, name = time.monotonic(), f"at {totals.code_version()}"
+    name += ", PgBouncer" * setup.pgbouncer + f", without {setup.sabotage}" * bool(setup.sabotage)
+    folder.mkdir()
+    try:
+        with build(setup, folder) as rig:
+            piece = Campaign(rig, seed, kinds).run(faults, runs, click.echo)
+    except (RigError, PgschedError, psycopg.Error) as error:
+        piece = Result(unfinished=[f"Seed {seed}, with logs in {folder}: {error}"])
+    piece.seconds, piece.pieces[name] = time.monotonic() - began, 1
+    if piece.passed:
+        shutil.rmtree(folder)
+    return piece
 
 
 if __name__ == "__main__":

@@ -1,96 +1,48 @@
-"""The application that the rig's workers run."""
+"""What most of the rig's workers run: the released jobs, and those with new options."""
 
 import asyncio
 import os
 import random
-import signal
-import time
-from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
 from typing import Any
 
-import asyncpg
-import psycopg
-
-from chaos import clock, sabotage
-from chaos.ledger import Ledger
+from chaos import sabotage
 from chaos.mix import (
-    BROKEN,
-    BYSTANDER,
-    FOLLOWER,
-    HELD,
-    IN_THREAD,
-    LEASE,
+    MENDED,
+    NEW_NAME,
+    OLD_NAME,
+    ONE_OFF,
     PAGED,
-    POISON,
     RATE,
     RATED,
     REMEMBERING,
+    SOON_ARCHIVED,
     SUMMARY,
+    TYPED,
     UPSTREAM,
 )
-from pgsched import After, JobExecution, Retry, Scheduler, TenantTable
-from pgsched._db.connect import connect_async, connect_sync
-from pgsched._db.dsn import Dsn
+from chaos.process import AGAIN, ledger
+from chaos.released_app import once, quick, scheduler
+from pgsched import After, JobExecution
 
-# An open transaction holds its run, so a frozen one must not stay open for ever.
-_BEGIN = "begin isolation level {}; set local idle_in_transaction_session_timeout = '2s'"
-_WRITE = "insert into public.writes values ({}, {}, {}, {})"
-_AGAIN = Retry(attempts=4, backoff="100ms", max_backoff="500ms")
+_MENDED = Path(os.environ["CHAOS_MENDED"])
 
-if wrong_by := float(os.environ["CHAOS_CLOCK"]):
-    clock.shift(wrong_by)
 sabotage.in_worker(removed := os.environ["CHAOS_SABOTAGE"])
-ledger = Ledger(os.environ["CHAOS_LEDGER"])
-_table = os.environ.get("CHAOS_DIRECTORY")
-scheduler = Scheduler(
-    tenants=TenantTable(_table) if _table else None,
-    lease=LEASE,
-    concurrency=300,
-    poll_interval=0.5,
-    shutdown_grace=1,
-    start_timeout="5m",
-)
-_idle_async: "list[asyncpg.Connection[Any]]" = []
-_idle_sync: list[psycopg.Connection[Any]] = []
+
+scheduler.job(PAGED, tenancy="per-tenant", missed="run-once")(quick)
+scheduler.job(RATED, rate=f"{RATE}/s")(quick)
+scheduler.job(ONE_OFF)(quick)
+for follower, upstream in UPSTREAM.items():
+    after = After(upstream, even_if_failed=follower == SUMMARY)
+    scheduler.job(follower, **sabotage.options(removed, after=after))(quick)
+if "CHAOS_RENAMED" in os.environ:
+    renaming = sabotage.options(removed, previous_names=[OLD_NAME])
+    scheduler.job(NEW_NAME, every="1s", retry=AGAIN, overlap="queue", **renaming)(once)
 
 
-@scheduler.job("chaos.global", every="1s", missed="run-all")
-@scheduler.job("chaos.fan-out", every="1s", tenancy="per-tenant", missed="run-once")
-@scheduler.job(PAGED, tenancy="per-tenant", missed="run-once")
-@scheduler.job(BYSTANDER)
-@scheduler.job(RATED, rate=f"{RATE}/s")
-@scheduler.job(FOLLOWER, **sabotage.following(removed, After(UPSTREAM[FOLLOWER])))
-@scheduler.job(
-    SUMMARY, **sabotage.following(removed, After(UPSTREAM[SUMMARY], even_if_failed=True))
-)
-async def quick(execution: JobExecution) -> None:
-    with ledger.entry(execution):
-        await asyncio.sleep(0)
-
-
-@scheduler.job("chaos.cron", cron="*/2 * * * * *", late_after="1s")
-@scheduler.job("chaos.stored", overlap="queue", concurrency=8)
-def in_thread(execution: JobExecution) -> None:
-    with ledger.entry(execution):
-        time.sleep(0.01)
-
-
-@scheduler.job("chaos.retried", retry=_AGAIN)
-@scheduler.job(HELD, retry=_AGAIN, overlap="queue")
-async def flaky(execution: JobExecution) -> None:
-    with ledger.entry(execution):
-        if execution.attempt < 3:
-            await execution.save_progress(execution.attempt)
-            raise ConnectionError("Not yet.")
-
-
-@scheduler.job("chaos.slow", overlap="queue", timeout="3s")
-async def slow(execution: JobExecution) -> None:
-    with ledger.entry(execution):
-        await asyncio.sleep(random.uniform(0.5, 3.2))
-
-
-@scheduler.job(REMEMBERING, remember=True, overlap="queue")
+@scheduler.job(REMEMBERING, remember=True, overlap="queue", retention=SOON_ARCHIVED)
 async def remembering(execution: JobExecution) -> dict[str, Any]:
     with ledger.entry(execution):
         await asyncio.sleep(random.uniform(0, 0.5))
@@ -98,62 +50,21 @@ async def remembering(execution: JobExecution) -> dict[str, Any]:
     return {"at": execution.scheduled_at.timestamp(), "saw": last and last.result["at"]}
 
 
-@scheduler.job(BROKEN, every="2s")
-async def broken(execution: JobExecution) -> None:
-    with ledger.entry(execution):
-        raise RuntimeError("Always.")
+@dataclass
+class Order:
+    number: int
+    due: date
 
 
-@scheduler.job(POISON)
-async def poison(execution: JobExecution) -> None:
-    with ledger.entry(execution):
-        os.kill(os.getpid(), signal.SIGKILL)
-
-
-@scheduler.job("chaos.once", retry=_AGAIN, overlap="queue")
-async def once(e: JobExecution) -> None:
+@scheduler.job(TYPED, keep_logs="all", **sabotage.options(removed, args_type=Order))
+async def typed(e: JobExecution[Order]) -> dict[str, str]:
     with ledger.entry(e):
-        await asyncio.sleep(random.uniform(0.2, 0.9))
-    if _idle_async:
-        connection = _idle_async.pop()
-    else:
-        connection = await connect_async(Dsn.resolve(None), name="app", statement_cache_size=0)
-    cutter = asyncio.get_running_loop().call_later(10, connection.terminate)
-    try:
-        await connection.execute(_BEGIN.format("repeatable read"))
-        await connection.execute(_WRITE.format("$1", "$2", "$3", "$4"), *_written(e))
-        await e.complete(on=connection)
-        await connection.execute("commit")
-    except BaseException:
-        connection.terminate()
-        raise
-    finally:
-        cutter.cancel()
-    _idle_async.append(connection)
+        e.logger.info("Attempt %s of %s.", e.attempt, e.occurrence_id)
+    return {"args": repr(e.args), "life": os.environ["CHAOS_LIFE"]}
 
 
-@scheduler.job(IN_THREAD, retry=_AGAIN, overlap="queue", timeout="10s")
-def once_in_thread(e: JobExecution) -> None:
-    """Nothing can cancel a thread, and it ignores the signal: only the fence stops its write."""
-    with ledger.entry(e):
-        time.sleep(random.uniform(0.6, 0.9))
-    connection = _borrow()
-    try:
-        connection.execute(_BEGIN.format("read committed").encode())
-        connection.execute(_WRITE.format(*["%s"] * 4).encode(), _written(e))
-        e.complete_sync(on=connection)
-        connection.execute("commit")
-    except BaseException:
-        connection.close()
-        raise
-    _idle_sync.append(connection)
-
-
-def _borrow() -> psycopg.Connection[Any]:
-    with suppress(IndexError):
-        return _idle_sync.pop()
-    return connect_sync(Dsn.resolve(None), name="app")
-
-
-def _written(e: JobExecution) -> tuple[object, ...]:
-    return e.job, e.schedule_key, e.scheduled_at, e.attempt
+@scheduler.job(MENDED, every="1s")
+async def mended(execution: JobExecution) -> None:
+    with ledger.entry(execution):
+        if not _MENDED.exists():
+            raise RuntimeError("Not mended yet.")

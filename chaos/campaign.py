@@ -3,31 +3,43 @@
 import signal
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext, suppress
 from random import Random
 from typing import Any
 
 import psycopg
 
-from chaos import ledger
+from chaos import business, ledger
 from chaos.checker import Period, Violation, check
 from chaos.faults import BETWEEN_PAGES, OF_ALL, OF_ONE_WORKER
 from chaos.fleet import Place
-from chaos.mix import BROKEN, BYSTANDER, HELD, MIX, PAGED, POISON, SMALL_FAN_OUT
+from chaos.mix import (
+    BILLING,
+    BROKEN,
+    BYSTANDER,
+    HELD,
+    MIX,
+    NEW_NAME,
+    OLD_NAME,
+    PAGED,
+    POISON,
+    SMALL_FAN_OUT,
+)
 from chaos.rig import Rig
+from chaos.totals import Result
 from chaos.waiting import RigError, happens
 
-_ROUND = 60
+_ROUND = 200  # faults between two timed kills
+# The longest pause between two faults, in seconds. The workers must get some work done.
+_REST_OF_ONE, _REST_OF_ALL = 0.5, 8
 _PATIENCE = 90
 _STEADY = """
     select array(select pid from pgsched.workers order by 1) = %s::int[]
         and not exists (select from pgsched.workers where seen_at < now() - interval '1.5 s')
         and not exists (select from pgsched.occurrences where job = %s)
-        and not exists (select from pgsched._requests where done_at is null)"""
+        and not exists (select from pgsched._requests where done_at is null and kind <> 'erase')"""
 _BUSIEST = """
     select pid from pgsched.occurrences o join pgsched.workers w on w.id = o.worker
     where job = 'chaos.slow' group by 1 order by count(*) desc"""
@@ -42,30 +54,23 @@ _SETTLED = """
 _RESTARTS = """
     select count(*), max(extract(epoch from next.started_at)::float8 - killed.at)
     from unnest(%s::text[], %s::float8[]) killed (worker, at)
-    join pgsched.runs lost on lost.worker = killed.worker and lost.error_code = 'WORKER_LOST'
+    join all_runs lost on lost.worker = killed.worker and lost.error_code = 'WORKER_LOST'
         and lost.finished_at > to_timestamp(killed.at) and lost.attempt < 3
-    join pgsched.runs next
+    join all_runs next
         on next.occurrence_id = lost.occurrence_id and next.attempt = lost.attempt + 1"""
 _TWO_CLAIMS = """
     select job, schedule_key, tenant_id from pgsched.occurrences where state = 'running'
     group by 1, 2, 3 having count(*) > 1"""
-
-
-@dataclass
-class Result:
-    faults: Counter[str] = field(default_factory=Counter)
-    runs: int = 0
-    outcomes: Counter[str] = field(default_factory=Counter)
-    exactly_once_writes: int = 0
-    violations: list[Violation] = field(default_factory=list)
-    restarts: int = 0
-    longest_restart: float = 0
-
-    def add(self, other: "Result") -> None:
-        longest = max(self.longest_restart, other.longest_restart)
-        for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
-        self.longest_restart = longest
+_EXERCISED = {
+    "Exactly-once writes": "select count(*) from writes",
+    "Bills": "select count(*) from bills",
+    "  made while runs were claimed ahead": "select count(*) from bills where ahead",
+    "Runs under a job's new name": f"select count(*) from all_runs where job = '{NEW_NAME}'",
+    "Runs with kept logs": "select count(*) from pgsched._run_logs",
+    "Alerts": "select count(*) from pgsched.alerts",
+    "Archived runs": "select count(*) from archive",
+    "Erasures": "select count(request) from leavers",
+}
 
 
 class Campaign:
@@ -84,14 +89,20 @@ class Campaign:
 
     def run(self, faults: int, runs: int, say: Callable[[str], object]) -> Result:
         rig, result = self._rig, self._result
-        since = rig.now()
+        since, features = rig.now(), rig.setup.features
         with self._watching_claims():
-            while (left := faults - result.faults.total()) > 0 or result.runs < runs:
-                self._storm(min(left, _ROUND) if left > 0 else _ROUND // 3)
-                self._time_a_kill()
-                result.runs = rig.cluster.value("select count(started_at) from pgsched.runs")
-                say(f"seed {self._seed}: {result.faults.total():,} faults, {result.runs:,} runs")
+            with business.going_on(rig) if features else nullcontext():
+                while (left := faults - result.faults.total()) > 0 or result.runs < runs:
+                    self._storm(min(left, _ROUND) if left > 0 else _ROUND // 4)
+                    self._time_a_kill()
+                    result.runs = rig.cluster.value("select count(started_at) from all_runs")
+                    struck = result.faults.total()
+                    say(f"seed {self._seed}: {struck:,} faults, {result.runs:,} runs")
+                if features:
+                    self._wait_for(business.HAS_DONE_EACH_THING)
             period = self._settle(since)
+            if features:
+                self._wait_for(business.HAS_NOTHING_UNDER_WAY)
         for place in rig.places:
             place.close()
             for surprise in place.surprises:
@@ -99,7 +110,8 @@ class Campaign:
         rig.gather_writes()
         with rig.cluster.connect() as connection:
             ledger.load(connection, rig.folder)
-            result.violations += check(connection, period, rig.setup.tenants)
+            rig.receiver.load(connection)
+            result.violations += check(connection, period, rig.setup.tenants, features=features)
             self._count(connection)
         return result
 
@@ -126,9 +138,10 @@ class Campaign:
                 raise
 
         with ThreadPoolExecutor(len(self._randoms) + 1) as threads:
-            jobs = [threads.submit(strike, self._rig, self._of_all, self._random, 10)]
+            jobs = [threads.submit(strike, self._rig, self._of_all, self._random, _REST_OF_ALL)]
             jobs += [
-                threads.submit(strike, p, self._of_one, r, 1) for p, r in self._randoms.items()
+                threads.submit(strike, p, self._of_one, r, _REST_OF_ONE)
+                for p, r in self._randoms.items()
             ]
             try:
                 for job in jobs:
@@ -152,7 +165,7 @@ class Campaign:
                 self._kills[worker] = time.time()
                 self._result.faults["timed kill"] += 1
                 held = "select count(*) = 0 from pgsched.occurrences where worker = %s"
-                happens(lambda: rig.cluster.value(held, worker), _PATIENCE, 0.5)  # noqa: B023
+                self._wait_for(held, worker)
                 time.sleep(2)  # the rest of the bound
 
     def _calm(self) -> bool:
@@ -173,13 +186,18 @@ class Campaign:
         with cluster.connect() as user, user.transaction():
             user.execute(change.format("args = '1'").encode(), (BYSTANDER, "held"))
             blocked = self._rig.now()
-            well = """select count(distinct job) = %s from pgsched.runs where outcome = 'succeeded'
-                and job = any (%s) and scheduled_at > to_timestamp(%s)"""
+            well = """select count(distinct replace(job, %s, %s)) = %s from pgsched.runs
+                where outcome = 'succeeded' and job = any (%s)
+                    and scheduled_at > to_timestamp(%s)"""
             jobs = [job for job in MIX if job != BROKEN]
-            happens(lambda: cluster.value(well, len(jobs), jobs, blocked), _PATIENCE, 0.5)
+            self._wait_for(well, NEW_NAME, OLD_NAME, len(jobs), [*jobs, NEW_NAME], blocked)
             until = self._rig.now()
-            happens(lambda: cluster.value(_SETTLED, until, [*MIX, PAGED, HELD]), _PATIENCE, 0.5)
+            self._wait_for(_SETTLED, until, [*MIX, NEW_NAME, PAGED, HELD, BILLING])
         return Period(since, blocked, until)
+
+    def _wait_for(self, condition: str, *parameters: object) -> None:
+        """If it never holds, the checker will say what is wrong."""
+        happens(lambda: self._rig.cluster.value(condition, *parameters), _PATIENCE, 0.25)
 
     @contextmanager
     def _watching_claims(self) -> Iterator[None]:
@@ -208,8 +226,12 @@ class Campaign:
     def _count(self, connection: "psycopg.Connection[Any]") -> None:
         result = self._result
         ((result.runs,),) = connection.execute("select count(*) from ledger")
-        ((result.exactly_once_writes,),) = connection.execute("select count(*) from writes")
-        outcomes = "select coalesce(error_code, outcome), count(*) from pgsched.runs group by 1"
+        for name, count in _EXERCISED.items():
+            ((result.exercised[name],),) = connection.execute(count.encode())
+        result.exercised["Runs that released workers began"] = ledger.count_starts(
+            path for place in self._rig.places for path in place.released_ledgers
+        )
+        outcomes = "select coalesce(error_code, outcome), count(*) from all_runs group by 1"
         result.outcomes.update(dict(connection.execute(outcomes).fetchall()))
         kills = list(self._kills), list(self._kills.values())
         ((result.restarts, longest),) = connection.execute(_RESTARTS, kills)

@@ -8,12 +8,16 @@ from typing import Any
 
 import psycopg
 
+from chaos import feature_checks
 from chaos.mix import (
     BROKEN,
     EXACTLY_ONCE,
+    FIRST_LEAVER,
     FOLLOWER,
     HELD,
     MIX,
+    NEW_NAME,
+    OLD_NAME,
     PAGED,
     POISON,
     RATE,
@@ -26,6 +30,7 @@ PROMISES = (
     *("accounted for", "planned once", "one at a time", "fenced"),
     *("no leader", "one clock", "isolated"),
     *("within its rate", "held", "in order", "remembered"),
+    *dict.fromkeys(promise for promise, _ in feature_checks.CHECKS),
 )
 
 _TABLES = (
@@ -36,14 +41,19 @@ _TABLES = (
         mix (job, period, keys, fans_out)
     left join generate_series(1, keys) key on true
     left join generate_series(1, fans_out::int * %(tenants)s) tenant on true""",
+    # The renamed job is checked under its old name. Of the erased tenants nothing should be left.
+    "update ledger set job = %(old_name)s where job = %(new_name)s",
+    "update writes set job = %(old_name)s where job = %(new_name)s",
+    "delete from ledger where nullif(tenant, '')::bigint >= %(first_leaver)s",
     """create temp table history as
-    select id, occurrence_id, attempt, job collate "default", outcome, error_code, will_retry,
+    select distinct on (id) id, occurrence_id, attempt, outcome, error_code, will_retry,
+        replace(job, %(new_name)s, %(old_name)s) collate "default" as job, job as ran_as,
         coalesce(schedule_key, '') collate "default" as key,
         coalesce(tenant_id, '') collate "default" as tenant, missed_count,
         extract(epoch from scheduled_at)::float8 as instant,
         extract(epoch from coalesce(missed_from, scheduled_at))::float8 as first,
         extract(epoch from started_at)::float8 as started, result
-    from pgsched.runs""",
+    from all_runs where tenant_id is null or tenant_id::bigint < %(first_leaver)s""",
     "analyze lanes, history",
     # For each instant of a lane: how many times it was planned, and how many last words it has.
     """create temp table words as
@@ -187,9 +197,15 @@ class Period:
     until: float
 
 
-def check(connection: "psycopg.Connection[Any]", period: Period, tenants: int) -> list[Violation]:
-    """The connection must have the ledger loaded."""
+def check(
+    connection: "psycopg.Connection[Any]", period: Period, tenants: int, *, features: bool
+) -> list[Violation]:
+    """The connection must have the ledger loaded, and with ``features`` the receiver's notes."""
     facts = vars(period) | {
+        **feature_checks.FACTS,
+        "old_name": OLD_NAME,
+        "new_name": NEW_NAME,
+        "first_leaver": FIRST_LEAVER,
         "jobs": list(MIX),
         "periods": [entry.period for entry in MIX.values()],
         "keys": [entry.keys for entry in MIX.values()],
@@ -210,10 +226,10 @@ def check(connection: "psycopg.Connection[Any]", period: Period, tenants: int) -
     }
     cursor = psycopg.ClientCursor(connection)
     cursor.execute("set work_mem = '256MB'; set jit = off")
-    for statement in _TABLES:
+    for statement in (*_TABLES, *(feature_checks.TABLES if features else ())):
         cursor.execute(statement, facts)
     violations = []
-    for (promise, what), query in _CHECKS.items():
+    for (promise, what), query in (_CHECKS | (feature_checks.CHECKS if features else {})).items():
         counted = f"select count(*), min(to_json(found)::text) from ({query}) found"
         ((count, example),) = cursor.execute(counted.encode(), facts)
         if count:

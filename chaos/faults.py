@@ -211,6 +211,17 @@ def hold(rig: Rig, random: Random) -> bool:
     return True
 
 
+def hold_snapshot(rig: Rig, random: Random) -> bool:
+    """As a long report does, while other faults go on. No dead row can be removed meanwhile."""
+    connection = rig.cluster.connect()
+    rig.stack.callback(connection.close)
+    connection.execute("begin isolation level repeatable read; select")
+    timer = threading.Timer(random.uniform(10, 40), connection.close)
+    timer.daemon = True
+    timer.start()
+    return True
+
+
 def poison(rig: Rig, _: Random) -> bool:
     rig.cluster.value("select pgsched.trigger(%s)", POISON)
     return True
@@ -243,5 +254,6 @@ OF_ALL: dict[str, tuple[Callable[[Rig, Random], bool], int]] = {
     "suspend-writer": (suspend_writer, 1),
     "poison": (poison, 1),
     "hold": (hold, 2),
+    "hold-snapshot": (hold_snapshot, 2),
 }
 KINDS = (*OF_ONE_WORKER, *OF_ALL)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 import psycopg
 
 from pgsched import JobExecution
+
+_GAVE_UP_LOGS = b"logs could not be stored"
 
 
 class Ledger:
@@ -40,8 +42,15 @@ def unfinished(path: Path, job: str) -> list[tuple[int, int]]:
     return [run for run, count in seen.items() if count == 1]
 
 
+def count_starts(paths: Iterable[Path]) -> int:
+    return sum(path.read_bytes().count(b"\tbegan\t") for path in paths if path.exists())
+
+
 def load(connection: "psycopg.Connection[Any]", folder: Path) -> None:
-    """Makes the table ``ledger``, with a row for each attempt."""
+    """Makes the table ``ledger``, with a row for each attempt, and ``gave_up_logs`` of workers."""
+    gave_up = [log.stem for log in folder.glob("*.log") if _GAVE_UP_LOGS in log.read_bytes()]
+    connection.execute("create temp table gave_up_logs (life text)")
+    connection.execute("insert into gave_up_logs select unnest(%s::text[])", (gave_up,))
     connection.execute(
         "create temp table notes (occurrence_id bigint, attempt integer, job text, key text,"
         " tenant text, instant float8, event text, at float8)"

@@ -23,15 +23,25 @@ MIX = {
     "chaos.remembering": Entry(1, keys=6),
     "chaos.follower": Entry(1),
     "chaos.summary": Entry(1),
+    "chaos.typed": Entry(1, keys=4),
+    "chaos.old-name": Entry(1),
 }
 BROKEN, POISON, BYSTANDER = "chaos.broken", "chaos.poison", "chaos.bystander"
 IN_THREAD = "chaos.once-in-thread"
 PAGED = "chaos.paged"  # it gets a one-off fan-out each time that workers are killed between pages
 SMALL_FAN_OUT = 2500  # planning more tenants than this takes several transactions
-EXACTLY_ONCE = ["chaos.once", IN_THREAD]
+EXACTLY_ONCE = ["chaos.once", IN_THREAD, "chaos.old-name"]
 RATED, RATE = "chaos.rated", 10  # starts a second, which is fewer than fall due
 REMEMBERING = "chaos.remembering"
 FOLLOWER, SUMMARY = "chaos.follower", "chaos.summary"
 UPSTREAM = {FOLLOWER: "chaos.global", SUMMARY: "chaos.fan-out"}
 HELD = "chaos.held"  # a hold pauses it too, so its instants are not counted
 LEASE = 3
+SOON_ARCHIVED = "5s"  # the retention of some jobs
+
+BILLING, BILLING_SLOTS = "chaos.billing", 4  # so few that their runs are claimed ahead
+MENDED = "chaos.mended"  # it fails until its alert has been delivered
+TYPED, MISTYPED_KEY = "chaos.typed", "4"  # it keeps its logs too
+OLD_NAME, NEW_NAME = "chaos.old-name", "chaos.new-name"
+DEPLOYED, ONE_OFF = "chaos.deployed", "chaos.one-off"  # only the soak runs these
+FIRST_LEAVER = 987_650_000_001  # tenants from here on join, and are then erased

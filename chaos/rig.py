@@ -1,19 +1,21 @@
 """Everything that one seed runs on: the servers, the proxies and the workers."""
 
+import json
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
 from chaos import sabotage
 from chaos.bouncer import PgBouncer
 from chaos.cluster import Cluster, Server
-from chaos.fleet import Place
+from chaos.fleet import Place, Program, released
 from chaos.given import GivenServer
-from chaos.mix import BYSTANDER, HELD, MIX
+from chaos.mix import BYSTANDER, HELD, MISTYPED_KEY, MIX, TYPED
 from chaos.proxy import HOST, Proxy
+from chaos.receiver import Receiver, receiving
 from chaos.waiting import RigError, happens
 from pgsched import SyncClient
 from pgsched._db.dsn import Dsn
@@ -29,6 +31,18 @@ _NOTE_HELD_CLAIMS = f"""
     $$ begin insert into public.held_claims values (new.started_at); return null; end $$;
     create trigger note_claim after update of attempt on pgsched._occurrences for each row
         when (new.job = '{HELD}' and new.attempt > old.attempt) execute function note_claim();"""
+
+_TABLES_OF_FEATURES = f"""
+    create table bills (
+        occurrence_id bigint, attempt integer, tenant bigint, day date, ahead boolean);
+    create table billing_triggers (at timestamptz, asked_at timestamptz default now());
+    create table leavers (id bigint, joined_at timestamptz default now(), request bigint);
+    create table archive (like pgsched.runs);
+    create index on archive (id);
+    create view all_runs as table pgsched.runs union all table archive;
+    grant insert on bills to {ROLE};
+    grant select, insert, update, delete on archive to {ROLE};"""
+_STORE_TYPED = "select pgsched.schedule(%s, %s, args => %s::jsonb, every => '1 s')"
 
 # On Citus the directory and the exactly-once writes are on the data nodes.
 _DISTRIBUTED_DIRECTORY = "public.tenants"
@@ -46,6 +60,8 @@ class Setup:
     pgbouncer: bool = False
     sabotage: str = ""
     server: str = ""  # the URL of an existing one
+    features: bool = True  # two more workers bill, alerts are sent, and tenants are erased
+    released: bool = True  # one more worker is of the last release, and some of those that bill
 
 
 @dataclass
@@ -53,8 +69,30 @@ class Rig:
     setup: Setup
     folder: Path
     cluster: Server
-    bouncer: PgBouncer | None
-    places: list[Place]
+    receiver: Receiver
+    stack: ExitStack  # closed when the rig is taken down
+    env: dict[str, str]  # of every worker
+    login: str
+    bouncer: PgBouncer | None = None
+    places: list[Place] = field(default_factory=list)
+
+    @property
+    def mended(self) -> Path:
+        """One job fails until this file exists."""
+        return self.folder / "mended"
+
+    def add_place(self, name: str, programs: Sequence[Program]) -> Place:
+        """Behind a proxy of its own."""
+        host, targets = self.cluster.host, self.cluster.ports
+        if self.bouncer is not None:
+            host, targets = HOST, [self.bouncer.port]
+        proxy = self.stack.enter_context(Proxy(*targets, host=host))
+        hosts = ",".join(f"{HOST}:{port}" for port in proxy.ports)
+        database = quote(self.cluster.value("select current_database()"), safe="")
+        url = f"postgresql://{self.login}@{hosts}/{database}?sslmode=disable"
+        env = {"PGSCHED_DATABASE_URL": url, **self.env}
+        self.places.append(self.stack.enter_context(Place(name, self.folder, proxy, programs, env)))
+        return self.places[-1]
 
     @property
     def private(self) -> Cluster:
@@ -92,38 +130,57 @@ def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[R
             f"""create table writes (job text, key text, scheduled_at timestamptz, attempt integer);
             create table paged (key text);
             {_NOTE_HELD_CLAIMS}
+            {_TABLES_OF_FEATURES}
             grant insert on writes, held_claims to {ROLE};
             {sabotage.IN_DATABASE.get(setup.sabotage, "")}"""
         )
-        rig = Rig(setup, folder, cluster, None, [])
+        receiver = stack.enter_context(receiving())
+        rig = Rig(setup, folder, cluster, receiver, stack, dict(env), f"{ROLE}:{password}")
+        rig.env |= {"CHAOS_SABOTAGE": setup.sabotage, "CHAOS_MENDED": str(rig.mended)}
         if cluster.has_citus:
             cluster.value(_DISTRIBUTE)
-            env = {"CHAOS_DIRECTORY": rig.directory, **env}
+            rig.env["CHAOS_DIRECTORY"] = rig.directory
         cluster.value(f"insert into {rig.directory} select generate_series(1, {setup.tenants})")
-        database = quote(cluster.value("select current_database()"), safe="")
-        host, targets = cluster.host, cluster.ports
         if setup.pgbouncer:
-            rig.bouncer = stack.enter_context(PgBouncer(targets[0], ROLE, password, host))
-            host, targets = HOST, [rig.bouncer.port]
-        for number in range(setup.workers):
-            proxy = stack.enter_context(Proxy(*targets, host=host))
-            hosts = ",".join(f"{HOST}:{port}" for port in proxy.ports)
-            url = f"postgresql://{ROLE}:{password}@{hosts}/{database}?sslmode=disable"
-            own = {"PGSCHED_DATABASE_URL": url, "CHAOS_SABOTAGE": setup.sabotage, **env}
-            rig.places.append(stack.enter_context(Place(f"worker{number}", folder, proxy, own)))
+            bouncer = PgBouncer(cluster.ports[0], ROLE, password, cluster.host)
+            rig.bouncer = stack.enter_context(bouncer)
+        for name, programs in _fleet(rig).items():
+            rig.add_place(name, programs)
         happens(lambda: all(place.ready or place.surprises for place in rig.places), 120)
         for place in rig.places:
             if not place.ready:
                 raise RigError(f"A worker did not start. {' '.join(place.surprises[:1])}")
-        _store_schedules(cluster.url)
+        _store_schedules(cluster)
         yield rig
 
 
-def _store_schedules(url: str) -> None:
-    with SyncClient(url) as client:
+def _fleet(rig: Rig) -> dict[str, list[Program]]:
+    """Two places each keep one name of the renamed job. The others deploy it and roll it back."""
+    setup, env = rig.setup, {}
+    if setup.features:
+        env = {"PGSCHED_ARCHIVE": "public.archive", "PGSCHED_ALERT_URL": rig.receiver.url}
+    names = [Program("chaos.app", env), Program("chaos.app", env | {"CHAOS_RENAMED": "1"})]
+    fleet = {f"worker{n}": names[n : n + 1] or names for n in range(setup.workers)}
+    billing = [Program("chaos.billing_app")]
+    if setup.features:
+        fleet |= {"biller0": billing, "biller1": billing}
+    if setup.released:
+        fleet["released"] = [released("chaos.released_app", rig.folder)]
+    if setup.features and setup.released:
+        fleet["biller1"] = [released("chaos.billing_app", rig.folder), *billing]
+    return fleet
+
+
+def _store_schedules(cluster: Server) -> None:
+    with SyncClient(cluster.url) as client:
         for job, entry in MIX.items():
             for key in range(1, entry.keys + 1):
-                client.schedule(job, str(key), every=entry.period)
+                if job != TYPED:
+                    client.schedule(job, str(key), every=entry.period)
+                    continue
+                # Through SQL, as the client would refuse the arguments that do not fit.
+                args = {"number": key, "due": "soon" if str(key) == MISTYPED_KEY else "2030-01-02"}
+                cluster.value(_STORE_TYPED, job, str(key), json.dumps(args))
         for key in range(8):
             client.schedule(HELD, str(key), every=1)
         for name in ("corrupt", "held"):

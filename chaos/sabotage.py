@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from pgsched import After
+from chaos.mix import BILLING, OLD_NAME
 from pgsched._db.pool import DEADLINE, Connection
 from pgsched._db.statements import Query, Rows, sql
 
@@ -31,21 +31,53 @@ IN_DATABASE = {
         $$ begin delete from pgsched._pages; return null; end $$;
         create trigger forget_pages after insert on pgsched._workers
             for each row execute function forget_pages()""",
-    # Starts go uncounted, a hold is a plain pause, and successes are forgotten.
-    "options": """
+    # Starts go uncounted, and a hold is a plain pause. Successes, logs and periods are forgotten.
+    # Alerts count as sent, runs are archived twice, and an erasure misses a row.
+    "options": f"""
         create function lose_row() returns trigger language plpgsql as $$ begin return null; end $$;
         create trigger lose before insert on pgsched._rate_starts
             for each row execute function lose_row();
         create trigger lose before insert on pgsched._pauses
             for each row execute function lose_row();
         create trigger lose before insert on pgsched._remembered
-            for each row execute function lose_row()""",
+            for each row execute function lose_row();
+        create trigger lose before insert on pgsched._run_logs
+            for each row execute function lose_row();
+
+        create function misdate() returns trigger language plpgsql as
+        $$ begin new.period := clock_timestamp(); return new; end $$;
+        create trigger misdate before insert on pgsched._periods
+            for each row when (new.job = '{BILLING}') execute function misdate();
+
+        create function count_as_sent() returns trigger language plpgsql as $$
+        begin
+            new.messages_sent := num_nonnulls(new.opened_at, new.resolved_at);
+            return new;
+        end $$;
+        create trigger count_as_sent before insert or update on pgsched._alerts
+            for each row execute function count_as_sent();
+
+        create function archive_early() returns trigger language plpgsql as
+        $$ begin insert into public.archive select (new).*; return null; end $$;
+        create trigger archive_early after insert on pgsched.runs
+            for each row when (new.job = 'chaos.stored') execute function archive_early();
+
+        create function miss_a_row() returns trigger language plpgsql as $$
+        begin
+            insert into pgsched._periods (job, key, tenant, period)
+            values ('{OLD_NAME}', '', old.tenant, '2000');
+            return null;
+        end $$;
+        create trigger miss_a_row after delete on pgsched._erasures
+            for each row execute function miss_a_row()""",
 }
 
 
-def following(name: str, after: After) -> dict[str, Any]:
-    """A follower's options. Sabotaged, it has its upstream's instants and never waits."""
-    return {"every": "1s"} if name == "options" else {"after": after}
+def options(name: str, **given: Any) -> dict[str, Any]:
+    """Sabotaged, a job has none of them. A follower then has its upstream's instants."""
+    if name != "options":
+        return given
+    return {"every": "1s"} if "after" in given else {}
 
 
 def in_worker(name: str) -> None:
@@ -60,7 +92,9 @@ def in_worker(name: str) -> None:
             if query.statement is sql("planning/advance_schedules"):
                 await self.execute("commit")
                 await asyncio.sleep(0.3)  # long enough for a short run to fall into the gap
-                await self.execute("begin")
+                # With a worker's lock timeout, as another transaction may now hold a schedule.
+                # A backend that waited for ever would keep the batch's other schedules locked.
+                await self.execute("begin; set local lock_timeout = '200ms'")
             return await fetch(self, query, deadline)
 
         Connection.fetch = apart  # type: ignore[method-assign]

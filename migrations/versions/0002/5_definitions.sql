@@ -732,7 +732,7 @@ declare
 begin
     with completed as materialized (
         select held.* from unnest(ids, tokens) e (id, token), lateral (
-            select o.ctid as tid, o.id, o.job, o.key, o.tenant, (
+            select o.ctid as tid, o.id, o.token, o.job, o.key, o.tenant, (
                 select r.id from pgsched.runs r
                 where r.occurrence_id = o.id and r.attempt = o.attempt and pgsched._is_completion_of(r, o)) as run_id
             from pgsched._occurrences o where o.id = e.id and o.token = e.token
@@ -746,7 +746,8 @@ begin
                 select ctid from pgsched._progress where occurrence_id = c.id for update skip locked) p))
     )
     select case when count(*) = cardinality(ids) then '{}'
-                else array(select unnest(ids) except select id from completed) end,
+                else array(select id from (
+                    select * from unnest(ids, tokens) except select id, token from completed) others (id)) end,
         array_agg(run_id), array_agg(job), array_agg(key), array_agg(tenant)
     into unwritten, run_ids, jobs, keys, tenants from completed;
 
