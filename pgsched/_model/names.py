@@ -56,8 +56,10 @@ class Names:
         """The first name of the job that all these names are to stand for."""
         given = [*previous, name]
         known = {self.first_name(n): n for n in given if n in self.first or n in self.current}
+        if known.keys() <= self.vacant:
+            unknown = [each for each in previous if self.first_name(each) not in known]
+            self._refuse_misspelling(name, unknown, declared)
         if not known:
-            self._refuse_misspelling(name, previous, declared)
             return given[0]
         job, *others = [each for each in known if each not in self.vacant] or [next(iter(known))]
         if others:
@@ -77,7 +79,7 @@ class Names:
     ) -> None:
         """The job would start afresh beside the one that was meant, and repeat its periods."""
         own = {self.first_name(n) for job, names in declared.items() for n in (job, *names)}
-        others = [current for job, current in self.current.items() if job not in own]
+        others = [n for n in (*self.current, *self.first) if self.first_name(n) not in own]
         for typed in previous:
             for meant in get_close_matches(typed, others, n=1, cutoff=_NEARLY_THE_SAME):
                 raise _refusal(

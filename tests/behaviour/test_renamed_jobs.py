@@ -107,6 +107,8 @@ async def test_a_skipped_follower_gives_its_upstreams_new_name(world, tenancy):
         ([{NEW: [OLD]}, {THIRD: [OLD]}], f'already been renamed to "{NEW}"'),
         ([{NEW: [OLD]}, {NEW: [], OLD: []}], "A name cannot be used again"),
         ([{OLD: []}, {NEW: ["billing.chrage"]}], f'Did you mean "{OLD}"'),
+        ([{NEW: [OLD]}, {THIRD: ["billing.chrage"]}], f'Did you mean "{OLD}"'),
+        ([{NEW: [OLD]}, {THIRD: ["invoicing.chrage"]}], f'Did you mean "{NEW}"'),
     ],
 )
 async def test_a_deploy_that_would_mix_up_two_jobs_is_refused(world, deploys, refusal):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 import pytest
 
-from pgsched import Job, Scheduler
+from pgsched import DeclarationError, Job, Scheduler
 from support import Database, eventually, with_parts
 
 OLD, NEW = "billing.charge", "invoicing.charge"
@@ -115,6 +115,8 @@ async def test_a_forgotten_job_with_no_periods_gives_its_name_up(declare, client
     await declare(Job(OLD, nothing), Job(NEW, nothing))
     await client.schedule(OLD, "plan", cron="@monthly")
     await client.forget(NEW)
+    with pytest.raises(DeclarationError, match=f'Did you mean "{OLD}"'):
+        await declare(Job(NEW, nothing, previous_names=["billing.chrage"]))
     await declare(renamed())
     assert [(each.job, each.key) for each in await client.schedules(NEW)] == [(NEW, "plan")]
 
