@@ -67,6 +67,14 @@ def spell_date(text: str, zone: str, now: datetime) -> str:
     return text
 
 
+def is_wall_time(text: str) -> bool:
+    """Whether it is a date, or a date and time with no offset, whose instant depends on a zone."""
+    try:
+        return read_iso(spell_date(text, "UTC", datetime.now(UTC))).tzinfo is None
+    except InvalidRequestError:
+        return False
+
+
 def parse_instant(text: str, zone: str) -> datetime:
     """An instant typed on the command line, in UTC. Without an offset it is read in ``zone``."""
     if text.strip().lower() == "now":

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from pgsched._app.scheduler import Scheduler
+from pgsched._calendar.instants import is_wall_time
 from pgsched._calendar.zones import TENANT
 from pgsched._cli import arguments, confirming, options
 from pgsched._cli.loading import load
@@ -195,8 +196,16 @@ def run(
     scheduler = load_and_log(app, url, None, None)
     job = scheduler._registry.require(job)
     outline = scheduler._registry.outline(job)
-    if at and not zone and scheduler.services._is_service(outline.name):
-        raise click.UsageError("A service's zone is known only once it is built. Add --time-zone.")
+    if at and not zone and is_wall_time(at):
+        if scheduler.services._is_service(outline.name):
+            raise click.UsageError(
+                "A service's zone is known only once it is built. Add --time-zone."
+            )
+        if outline.time_zone == TENANT and outline.once_per:
+            raise click.UsageError(
+                f"Each tenant has its own zone, where that time may be in another "
+                f"{outline.once_per} than in UTC. Add --time-zone."
+            )
     own_zone = "UTC" if outline.time_zone == TENANT else outline.time_zone
     instant = options.instant(at, zone or own_zone) if at else None
     if outline.once_per:

@@ -147,6 +147,28 @@ def test_run_does_not_guess_the_zone_of_a_service(cli, write):
     )
     done = cli("run", "app.py", "services.send", "--at=2024-03-01")
     assert (done.returncode, "Add --time-zone" in done.stderr) == (2, True)
+    assert cli("run", "app.py", "services.send", "--at=2024-03-01T00:00Z").returncode == 0
+
+
+@pytest.mark.slow
+def test_run_does_not_guess_the_zone_of_a_tenants_period(cli, write, db):
+    write(
+        "app.py",
+        """
+        from pgsched import Scheduler
+
+        scheduler = Scheduler()
+        scheduler.job(
+            "a.bill", cron="@monthly", tenancy="per-tenant", time_zone="tenant", once_per="month"
+        )(lambda: None)
+        """,
+    )
+    db.execute("insert into pgsched.tenants (id, time_zone) values ('acme', 'America/New_York')")
+    run = "run", "app.py", "a.bill", "--tenant=acme", "--at=1 March 2024"
+    done = cli(*run)
+    assert (done.returncode, "Add --time-zone" in done.stderr) == (2, True)
+    assert cli(*run, "--time-zone=America/New_York").returncode == 0
+    assert db.column("select period from pgsched.periods") == ["2024-03"]
 
 
 @pytest.mark.parametrize("typed", ["15m", "15 minutes", "every 15 minutes", "@every 15m", "PT15M"])
