@@ -1,4 +1,6 @@
--- Until the transaction ends, keeps Citus from copying or distributing what it creates. Locks: nothing.
+-- Until the transaction ends, keeps Citus from copying or distributing what it creates.
+-- pg_settings does not list all of these. Locks: nothing.
 do $$ begin
-    perform set_config(name, 'off', true) from pg_catalog.pg_settings where name in ({{names}});
+    perform set_config(name, 'off', true) from unnest(array[{{names}}]) name
+    where current_setting(name, true) is not null;
 end $$

@@ -3,7 +3,7 @@
 -- as a statement begins. Locks: nothing.
 do $pgsched_settings$ begin
     perform set_config('pgsched.callers_settings', jsonb_object_agg(name, setting)::text, true)
-    from pg_catalog.pg_settings where lower(name) = any ({{names}});
+    from unnest({{names}}::text[]) name, current_setting(name, true) setting where setting is not null;
     execute {{settings}};
     -- Only PostgreSQL 17 and later have this setting.
     perform set_config(name, '0', true) from pg_catalog.pg_settings where name = 'transaction_timeout';
