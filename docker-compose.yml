@@ -1,4 +1,5 @@
 # docker compose up --scale worker=3
+# docker compose --profile citus up citus-worker    (see docs/how-to/citus.md)
 #
 # The default password and token suit only your own machine, and ports are published only there.
 # Set POSTGRES_PASSWORD and PGSCHED_DASHBOARD_TOKEN in .env before the first start to change them.
@@ -17,6 +18,33 @@ x-app: &app
   depends_on:
     migrate:
       condition: service_completed_successfully
+
+x-citus: &citus
+  profiles: [citus]
+  image: citusdata/citus:13.2.0
+  environment:
+    POSTGRES_USER: shop
+    POSTGRES_DB: shop
+    POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-local-only-password}
+    # With this the nodes log in to each other.
+    PGPASSWORD: ${POSTGRES_PASSWORD:-local-only-password}
+
+x-citus-node: &citus-node
+  <<: *citus
+  command: [postgres, -c, citus.enable_statistics_collection=off]
+  restart: unless-stopped
+  healthcheck:
+    test: [CMD, pg_isready, --host=127.0.0.1, --username=shop]
+    interval: 2s
+    timeout: 3s
+    retries: 60
+
+x-citus-app: &citus-app
+  <<: *app
+  profiles: [citus]
+  environment:
+    <<: *database
+    PGSCHED_DATABASE_URL: postgresql://shop@citus:5432/shop
 
 services:
   postgres:
@@ -75,5 +103,47 @@ services:
     ports:
       - 127.0.0.1:${DASHBOARD_PORT:-8080}:8080
 
+  citus:
+    <<: *citus-node
+    volumes: [citus:/var/lib/postgresql/data]
+
+  citus-node-1:
+    <<: *citus-node
+    volumes: [citus-node-1:/var/lib/postgresql/data]
+
+  citus-node-2:
+    <<: *citus-node
+    volumes: [citus-node-2:/var/lib/postgresql/data]
+
+  citus-join:
+    <<: *citus
+    command:
+      - psql
+      - postgresql://shop@citus:5432/shop
+      - --command=select citus_set_coordinator_host('citus', 5432),
+        citus_add_node('citus-node-1', 5432), citus_add_node('citus-node-2', 5432)
+    healthcheck: {disable: true}
+    depends_on:
+      citus: {condition: service_healthy}
+      citus-node-1: {condition: service_healthy}
+      citus-node-2: {condition: service_healthy}
+
+  citus-migrate:
+    <<: *citus-app
+    command: [sh, -c, pgsched migrate && python examples/shop/seed.py --distribute]
+    restart: "no"
+    depends_on:
+      citus-join: {condition: service_completed_successfully}
+
+  citus-worker:
+    <<: *citus-app
+    command: [pgsched, worker, examples/shop/app.py]
+    stop_grace_period: 35s
+    depends_on:
+      citus-migrate: {condition: service_completed_successfully}
+
 volumes:
   data:
+  citus:
+  citus-node-1:
+  citus-node-2:

@@ -1,6 +1,10 @@
-"""Creates the shop's own tables and three dozen stores. Running it again changes nothing."""
+"""Creates the shop's own tables and three dozen stores. Running it again changes nothing.
+
+With --distribute, it spreads them over the nodes of a Citus cluster.
+"""
 
 import os
+import sys
 
 import psycopg
 
@@ -26,12 +30,20 @@ select format('store-%s', to_char(n, 'FM00')),
 from generate_series(1, 36) n
 on conflict do nothing;
 """
+DISTRIBUTE = """
+select create_distributed_table(name, tenant, shard_count => 4)
+from (values ('shop.stores'::regclass, 'id'), ('shop.invoices', 'store_id')) wanted (name, tenant)
+where name not in (select logicalrelid from pg_dist_partition)
+"""
 
 
-def seed(url: str) -> None:
+def seed(url: str, *, distribute: bool = False) -> None:
     with psycopg.connect(url) as connection:
         connection.execute(TABLES)
+        if distribute:
+            connection.commit()
+            connection.execute(DISTRIBUTE)
 
 
 if __name__ == "__main__":
-    seed(os.environ["PGSCHED_DATABASE_URL"])
+    seed(os.environ["PGSCHED_DATABASE_URL"], distribute="--distribute" in sys.argv)

@@ -19,8 +19,13 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def services():
+    return read_services()
+
+
+def read_services(*options):
+    compose = [require_program("docker-compose"), "--env-file", os.devnull, *options]
     done = subprocess.run(
-        [require_program("docker-compose"), "--env-file", os.devnull, "config", "--format=json"],
+        [*compose, "config", "--format=json"],
         cwd=ROOT,
         capture_output=True,
         text=True,
@@ -52,6 +57,20 @@ def test_compose_accepts_the_file_and_it_is_safe_to_scale(services):
     worker = services["worker"]
     assert worker["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
     assert int(worker["stop_grace_period"].removesuffix("s")) > 26
+
+
+def test_the_citus_profile_joins_its_nodes_before_it_migrates(services):
+    added = {k: v for k, v in read_services("--profile=citus").items() if k not in services}
+    assert {name: sorted(service.get("depends_on", [])) for name, service in added.items()} == {
+        "citus": [],
+        "citus-node-1": [],
+        "citus-node-2": [],
+        "citus-join": ["citus", "citus-node-1", "citus-node-2"],
+        "citus-migrate": ["citus-join"],
+        "citus-worker": ["citus-migrate"],
+    }
+    assert "@citus:" in added["citus-worker"]["environment"]["PGSCHED_DATABASE_URL"]
+    assert not any("ports" in service for service in added.values())
 
 
 def test_the_files_commands_migrate_run_jobs_and_serve_the_dashboard(services, spawn, tmp_path):
