@@ -20,7 +20,7 @@ from chaos.soak import soak
 from chaos.totals import Result
 from chaos.waiting import RigError
 from pgsched import PgschedError
-from tools.given_server import SETTING, given_url
+from tools.given_server import SETTING, given_url, has_citus
 
 _COUNT = click.IntRange(1)
 
@@ -90,6 +90,9 @@ def main(
         raise click.ClickException(str(error)) from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tenants = tenants or (1_000 if minutes else 3_000)
+    if released and given_url() and has_citus(given_url()):
+        click.echo("Left out, as it cannot read a distributed directory: the last release.")
+        released = False
     setup = Setup(workers, tenants, pgbouncer, removed or "", given_url(), released=released)
     kinds = kinds or KINDS
     if setup.server and not minutes:
