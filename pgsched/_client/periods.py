@@ -46,5 +46,11 @@ def reopen_and_run(
     known = yield from find_job(job)
     period = read_period(job, known.policy.once_per, period)
     given = filters(key, tenant_id) | attribution(by, reason)
-    rows = yield sql("client/trigger_reopened")(job=known.first_name, period=period, **given)
-    return lanes, [row["id"] for row in rows]
+    return lanes, (yield from run_reopened(job=known.first_name, period=period, **given))
+
+
+def run_reopened(**given: Any) -> Script[list[int]]:
+    """Takes the parameters of trigger_reopened.sql, and gives the requests' ids."""
+    ids = [row["id"] for row in (yield sql("client/trigger_reopened")(**given))]
+    yield sql("client/keep_to_no_tenant")(ids=ids)
+    return ids

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pgsched._calendar.phrases import counted
-from pgsched._client import cautions, operations
+from pgsched._client import cautions, operations, periods
 from pgsched._db.statements import Script, call, sql
 from pgsched._explain.repairs import command
 from pgsched._model.arguments import misfit_of
@@ -68,9 +68,8 @@ def reopen(target: Target, confirmed: Confirmed) -> Script[Answer]:
             f"{lane['period']} is not done in that lane, so nothing was reopened."
         )
     yield sql("actions/reopen")(**lane, **confirmed.attribution)
-    (request,) = yield sql("client/trigger_reopened")(**lane, **confirmed.attribution)
-    yield sql("actions/keep_to_no_tenant")(id=request["id"])
-    return Answer(f"{lane['period']} is open again, and its run has been asked for.", request["id"])
+    (request,) = yield from periods.run_reopened(**lane, **confirmed.attribution)
+    return Answer(f"{lane['period']} is open again, and its run has been asked for.", request)
 
 
 def _reach_of_cancellation(target: Target) -> Script[Reach]:

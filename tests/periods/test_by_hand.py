@@ -150,3 +150,14 @@ async def test_the_dashboard_reopens_the_lane_of_a_run(start, billing, run, web,
     await eventually(lambda: db.value("select count(*) from pgsched.runs") == 3)
     assert billing.list("tenant_id", "period")[2] == ("acme", "2025-09")
     assert db.column("select times_reopened from pgsched.periods order by tenant_id") == [1, 0]
+
+
+async def test_running_a_reopened_lane_with_no_tenant_bills_no_tenant_of_its_key(
+    start, billing, client, run, command
+):
+    await start(billing.job())
+    await client.schedule("a.bill", "pro", cron="0 0 1 1 *")
+    await run("pro", scheduled_at=SEPTEMBER_30)
+    await client.schedule("a.bill", "pro", tenant_id="joined-in-october", cron="0 0 1 1 *")
+    status, _ = await command("reopen a.bill 2025-09 --everyone --run --wait")
+    assert (status, billing.list("tenant_id")) == (0, [(None,), (None,)])
