@@ -14,6 +14,12 @@ _RESOLVED: dict[AlertKind, str] = {
     "schedule-error": "is no longer in error",
     "auto-paused": "is no longer paused after failures",
 }
+_NOT_REPAIRED = {
+    "forgotten": "the job has been forgotten",
+    "disabled": "the job is disabled",
+    "paused": "the job is paused",
+    "dismissed": "some or all of it was dismissed",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +47,13 @@ def opening_text(summary: str, detail: str | None, command: str, url: str | None
     return "\n".join(filter(None, (summary, detail, f"Run: {command}", url)))
 
 
-def resolving_text(job: str, kind: AlertKind, url: str | None) -> str:
-    # A newer worker may have opened a kind that this one does not know.
-    words = _RESOLVED.get(kind, f"is no longer {kind}")
-    return "\n".join(filter(None, (f"Resolved: {job} {words}.", url)))
+def resolving_text(job: str, kind: AlertKind, url: str | None, ended_by: str | None = None) -> str:
+    """``ended_by`` is a key of _NOT_REPAIRED, so that nobody takes such an end for a repair."""
+    if ended_by:
+        text = f"Closed: the {kind} alert of {job} has ended, as {_NOT_REPAIRED[ended_by]}."
+    else:  # a newer worker may have opened a kind that this one does not know
+        text = f"Resolved: {job} {_RESOLVED.get(kind, f'is no longer {kind}')}."
+    return "\n".join(filter(None, (text, url)))
 
 
 def page_of(job: str, dashboard_url: str | None) -> str | None:

@@ -55,7 +55,7 @@ def _next_message(row: _Row) -> Alert:
     text = opening_text(row["summary"], row["detail"], row["command"], row["url"])
     if row["messages_sent"]:
         resolved_at = row["resolved_at"].astimezone(UTC)
-        text = resolving_text(row["current_name"], row["kind"], row["url"])
+        text = resolving_text(row["current_name"], row["kind"], row["url"], row["ended_by"])
     return Alert(
         **{name: row[name] for name in ("id", "kind", "lanes", "url")},
         job=row["current_name"],

@@ -54,6 +54,24 @@ async def test_three_workers_send_one_opening_and_one_resolution(failing, receiv
         lambda: db.value("select delivered and resolved_at is not null from pgsched.alerts")
     )
     assert statuses(receiver.taken) == [(opened["id"], "open"), (opened["id"], "resolved")]
+    assert receiver.taken[1]["text"].endswith("as some or all of it was dismissed.")
+
+
+@slow
+@pytest.mark.parametrize("end", ["disabled", "forgotten", "paused"])
+async def test_an_alert_that_ends_with_no_repair_does_not_say_resolved(
+    declare, start, receiver, client, end
+):
+    await declare(Job(JOB, nothing))
+    await start(late_after="100ms", on_alert=Webhook(receiver.url))
+    await receiver.has(1)
+    if end == "disabled":
+        await declare(Job(JOB, nothing, enabled=False))
+    else:
+        await (client.forget if end == "forgotten" else client.pause)(JOB)
+    _, closed = await receiver.has(2)
+    assert closed["text"].startswith(f"Closed: the no-worker alert of {JOB}")
+    assert closed["text"].endswith(f"{end}.")
 
 
 @slow
