@@ -15,11 +15,17 @@ from pgsched.dashboard._input import identifier, instant, search
 from pgsched.dashboard._reading import ask
 from pgsched.dashboard._rendering import link
 
+# All that may narrow an action in a button's link.
+_FIELDS = {
+    *("key", "declared", "tenant", "run", "occurrence", "period", "pause"),
+    *("at", "q", "error", "upto", "missed", "cancelled", "since", "until"),
+}
+
 
 async def perform(
     request: Request, action: str, job: str, form: Mapping[str, str], who: Mapping[str, Any]
 ) -> Response:
-    if request.query_params.keys() & {"key", "declared", "tenant", "run", "occurrence"}:
+    if request.query_params.keys() & _FIELDS:
         # A link's address without its confirmation would otherwise act on the whole job.
         raise InvalidRequestError("Send the fields in the form's body, and not in the address.")
     at = instant(form, "at")  # read before the change, so that a bad one refuses it
@@ -56,6 +62,10 @@ def _act(
             yield from operations.resume(job, key, tenant_id=tenant, **who)
         case "dismiss":
             yield from dismissal.dismiss(job, key, tenant_id=tenant, **who)
+        case "hold" if key is not None or tenant is not None:
+            raise InvalidRequestError(
+                "This holds the whole job. For a key or a tenant, use: pgsched pause --hold"
+            )
         case "hold":
             yield from _pause_actions.hold(target, confirmed)
         case "lift":
