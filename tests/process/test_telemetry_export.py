@@ -286,3 +286,15 @@ def test_dropped_hook_calls_are_a_metric(worker, write):
     worker("app.py", "--listen", f"127.0.0.1:{(port := free_port())}")
     counted = r'scheduled_job_hook_calls_dropped_total{job_name="billing.send".*} [1-9]'
     wait_for(lambda: re.search(counted, metrics_page(port)), 60)
+
+
+def test_the_overdue_metric_follows_the_job(worker, write, db):
+    write("app.py", APP.replace('== "broken"', '!= "sound"'))
+    worker("app.py", "--listen", f"127.0.0.1:{(port := free_port())}")
+
+    def shows(value):
+        return re.search(rf"^scheduled_job_overdue\{{.*\}} {value}$", metrics_page(port), re.M)
+
+    wait_for(lambda: shows("1.0"), 60)
+    db.execute("select pgsched.pause('billing.send')")
+    wait_for(lambda: shows("0.0"), 60)
