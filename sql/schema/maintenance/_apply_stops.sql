@@ -9,7 +9,7 @@ create or replace function pgsched._apply_stops() returns bigint[] language plpg
 set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_custom_plan
 set lock_timeout = '2s' as $$
 declare
-    step constant integer := 2000;
+    step integer;
     asked record;
     earlier bigint[];
     tids tid[];
@@ -20,6 +20,7 @@ declare
 begin
     for asked in
         select job, kind, array_agg(distinct id) as ids, jsonb_object_agg(covered, id order by id) as stops,
+            count(*) as entries,
             case when bool_and(tenant_id is not null) then array_agg(distinct tenant_id) end as tenants
         from (select * from pgsched._requests where done_at is null and kind in ('cancel', 'unschedule')
               for update skip locked) open, unnest(pgsched._stop_filters(key, tenant_id, work_ids)) covered
@@ -40,6 +41,8 @@ begin
         update pgsched._requests set done_at = clock_timestamp(), error = 'Cancelled before it started.'
         where id = any (earlier);
 
+        -- Each step builds "stops" anew. So a long list gets long steps, and the whole stays linear.
+        step := greatest(2000, asked.entries / 5);
         -- The lock waits for a claim that is under way, whose run is then found running below.
         select coalesce(array_agg(o.ctid), '{}'), array_agg(m.stop) into tids, reached
         from (select * from pgsched._matching_v2(asked.job, asked.stops, asked.tenants) limit step) m, lateral (

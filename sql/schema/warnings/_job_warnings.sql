@@ -1,4 +1,6 @@
 -- What is wrong around a job, apart from its runs. A job may have several rows, and mostly has none.
+-- What is said of every job comes from one row, and the planner is told so. Otherwise it expects
+-- hundreds for each job, and with many jobs compiles job_status.
 create or replace view pgsched._job_warnings as
 select name as job,
     'The database''s clock was set back. Schedules are stopped until a worker has moved them back too.'
@@ -12,7 +14,7 @@ where exists (select from pgsched._clock where read_at > statement_timestamp() +
 union all
 select name, format('The database''s clock was set back from %s to %s. Schedules have resumed.',
     pgsched._utc_text(from_time), pgsched._utc_text(to_time)), false
-from pgsched._clock_correction, pgsched._jobs
+from (select * from pgsched._clock_correction limit 1) correction, pgsched._jobs
 where repaired and to_time > statement_timestamp() - interval '1 day'
 union all
 select name, format(
@@ -47,7 +49,9 @@ from pgsched._refused_endings r
 where (select seen_at + lease > statement_timestamp() from pgsched._workers where id = r.worker)
 group by job
 union all
-select name, problem, false from pgsched._archives, pgsched._jobs where problem is not null
+select name, problems, false
+from (select string_agg(problem, ' ' order by problem) as problems from pgsched._archives) archives, pgsched._jobs
+where problems is not null
 union all
 select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
 union all
