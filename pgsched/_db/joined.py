@@ -100,7 +100,8 @@ def _connection_of(session: Any) -> Any:
     """That of a session's default engine, or else of the only one among its ``binds``."""
     with suppress(sys.modules["sqlalchemy.exc"].UnboundExecutionError):
         return session.connection()
-    engines = set(getattr(session, "binds", {}).values())  # before SQLAlchemy 2.1 they are private
+    binds = getattr(session, "binds", None) or getattr(session, "_Session__binds", {})  # 2.1; 2.0
+    engines = set(binds.values())
     if len(engines) != 1:
         raise InvalidRequestError(
             "on= cannot tell which of this session's engines holds pgsched. Name a model of that "

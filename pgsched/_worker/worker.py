@@ -200,8 +200,7 @@ class Worker:
     async def declare(self, jobs: Sequence[Job], *, start_loops: bool = True) -> None:
         """Schedule these jobs and no others. Tests that call step() leave the loops unstarted."""
         for job in jobs:
-            if job.enabled:
-                isolation.require_support(job)
+            isolation.require_support(job)
         self.executor.adopt_context()
         if any(job.tenancy == "per-tenant" and job.enabled for job in jobs):
             await self._patiently(self._directory.check)
