@@ -272,6 +272,8 @@ class Explainer:
         if pause := lane.pause_at(at):
             what = "the tenant" if pause.of_tenant else "its schedule"
             text = f"{did}: {what} was paused at {self._time(pause.start)}"
+            if pause.actor:
+                text += f" by {pause.actor}" + (f' ("{pause.reason}")' if pause.reason else "")
             if pause.end:
                 text += f" and resumed at {self._time(pause.end)}"
                 return self._answer(at, "paused", text, self._repairs.run(at))

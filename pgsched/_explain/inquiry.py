@@ -215,6 +215,18 @@ def _ask_directory(
         return None
 
 
+def _with_actors(
+    pauses: list[Pause], job: str, key: str, tenant_id: str | None
+) -> Script[list[Pause]]:
+    if not pauses:
+        return pauses
+    rows = yield sql("explain/find_who_paused")(
+        starts=[pause.start for pause in pauses], job=job, key=key, tenant_id=tenant_id
+    )
+    found = {row["start"]: {"actor": row["actor"], "reason": row["reason"]} for row in rows}
+    return [pause._replace(**found.get(pause.start, {})) for pause in pauses]
+
+
 def _read_lane(known: Known, key: str | None, tenant_id: str | None) -> Script[LaneHistory]:
     job = known.first_name
     (row,) = yield sql("explain/read_lane_history")(job=job, key=key or "", tenant_id=tenant_id)
@@ -257,7 +269,7 @@ def _read_lane(known: Known, key: str | None, tenant_id: str | None) -> Script[L
         now=known.now,
         workers=row["workers"],
         deployments=deployments,
-        pauses=pauses,
+        pauses=(yield from _with_actors(pauses, job, key or "", tenant_id)),
         in_force=in_force,
         holds=[pause for pause in reaching if pause.hold],
         began_at=row["began_at"] or (None if key else known.now),

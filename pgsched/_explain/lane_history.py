@@ -29,6 +29,8 @@ class Pause(NamedTuple):
     start: datetime
     end: datetime | None
     of_tenant: bool = False
+    actor: str | None = None  # these two are from the audit
+    reason: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

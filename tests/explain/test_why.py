@@ -155,6 +155,17 @@ async def test_a_time_that_happens_twice_is_explained_for_both_passes(past, why)
 
 
 @pytest.mark.parametrize("lane", ["", "--tenant a"])
+async def test_a_pause_says_who_made_it_and_why(past, db, run, why, lane):
+    db.execute("insert into pgsched.tenants values ('a'), ('b')")
+    await past(Job(JOB, fine, **FAN_OUT))
+    run(f"pause {JOB} --tenant b --by Bo")
+    run(f"pause {JOB} {lane} --by Ann --reason 'No card'")
+    run(f"pause {JOB} {lane} --by Cy")
+    (answer,) = why(f"{JOB} --at 2090-01-01 --tenant a")
+    assert ' by Ann ("No card") and still is' in answer["sentence"]
+
+
+@pytest.mark.parametrize("lane", ["", "--tenant a"])
 async def test_a_pause_explains_only_its_own_instants(past, db, run, why, lane):
     db.execute("insert into pgsched.tenants values ('a'), ('b')")
     stage = await past(Job(JOB, fine, **FAN_OUT))
