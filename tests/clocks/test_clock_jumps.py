@@ -116,6 +116,18 @@ async def test_with_no_worker_to_repair_it_a_correction_fails_health(
     assert outcomes(db) == []
 
 
+async def test_the_gap_that_a_correction_withdraws_is_not_archived(start, clock, db, note, resumed):
+    db.execute("create table old_runs (like pgsched.runs)")
+    await start(Job("t.job", note, cron="0 7 * * *"), archive="old_runs", retention=None)
+    await planned(db)
+    clock.move(YEAR)
+    await eventually(lambda: "missed" in outcomes(db))
+    clock.move(-YEAR)
+    await resumed()
+    assert outcomes(db) == []
+    assert db.value("select count(*) from old_runs") == 0
+
+
 async def test_each_month_runs_once_even_if_its_instant_came_while_the_clock_was_wrong(
     start, clock, db, ran, note, status, resumed
 ):
