@@ -15,7 +15,7 @@ from pgsched._model.records import Request
 from pgsched._values.quoting import quoted
 
 _POLL = 0.2
-_NOTHING_FOUND = "No row belonged to that tenant. An id must match exactly, capitals included."
+_NOTHING_FOUND = "No row belonged to that tenant. Check its id, if you expected some."
 
 
 @click.command("erase-tenant")

@@ -13,13 +13,18 @@ _LANES_NAMED = 5
 
 # Which kind of check a finding fails: every one, only a strict one, or none.
 Fails = Literal["always", "strict", "never"]
-_FAILS_BY_STATE: dict[str | None, Fails] = {"error": "always", "missed": "strict"}
+_FAILS_BY_STATE: dict[str | None, Fails] = {
+    "error": "always",
+    "missed": "strict",
+    "stuck": "strict",
+}
 _PHRASE_BY_STATE = {
     "error": "in error",
     "missed": "missing runs",
     "held": "held",
     "paused": "paused",
     "auto-paused": "paused after failures",
+    "stuck": "marked with a warning",
     None: "marked with a warning",
 }
 

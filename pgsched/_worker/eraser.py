@@ -8,9 +8,11 @@ from datetime import datetime
 
 from pgsched._db.failures import is_outage
 from pgsched._db.pool import Pool
-from pgsched._db.statements import Json, call, sql
+from pgsched._db.statements import Json, Script, call, sql
 from pgsched._model.settings import Settings
 from pgsched._planning.directory import READ_TIMEOUT
+from pgsched._planning.listing import Listing
+from pgsched._values.mentions import MOST_LONGER_IDS, Mentions
 from pgsched._worker.directory_reader import LOCK_TIMEOUT, DirectoryReader
 from pgsched._worker.erasure_steps import take_step
 from pgsched._worker.faults import FaultLog, error_text
@@ -32,6 +34,7 @@ class _Known:
     step_at: float = 0
     wait: float = 0
     is_checked: bool = False
+    longer_ids: list[str] | None = None  # sought only once, as that reads the whole directory
 
 
 class Eraser(Loop):
@@ -73,12 +76,17 @@ class Eraser(Loop):
             tenants = [known.tenant for known in erasures.values()]
             listed = await connection.run(listing.find(tenants), READ_TIMEOUT)
         for request, known in erasures.items():
+            if known.longer_ids is None:
+                async with self._pool.transaction() as connection:
+                    find = _find_longer_ids(listing, known.tenant)
+                    known.longer_ids = await connection.run(find, READ_TIMEOUT)
             judge = call(
                 "_judge_erasure",
                 p_request=request,
                 p_listed=known.tenant in listed,
                 p_directory=Json(json.dumps(self._directory.description)),
                 p_manifest=self._membership.manifest,
+                p_longer_ids=known.longer_ids,
             )
             known.is_checked = (await self._pool.fetch(judge))[0]["answer"]
             known.wait = 0 if known.is_checked else _longer(known.wait)
@@ -104,6 +112,17 @@ class Eraser(Loop):
         else:
             self._faults.report(self.name, error)
         await self._pool.fetch(sql("erasure/note_error")(requests=requests, error=text))
+
+
+def _find_longer_ids(listing: Listing, tenant: str) -> Script[list[str]]:
+    tenants = listing.tenants("erasure/select_longer_ids", limited=True)
+    rows = yield sql("erasure/list_longer_ids").around(directory=tenants)(
+        **listing.parameters,
+        by_zone=False,
+        patterns=[Mentions(tenant).word_pattern],
+        most=MOST_LONGER_IDS + 1,
+    )
+    return [row["tenant"] for row in rows]
 
 
 def _longer(wait: float) -> float:

@@ -126,6 +126,7 @@ def statement(name: str, place: Place) -> Statement:
         "job": place.job if place.data else "''",
         "within": within,
         "owned": _owned(place),
+        "lookalike": _lookalike(place),
         "to_blank": _of_others(place, [_changes(*each) for each in blanked.items()]),
         "to_leave": _of_others(
             place, [_changes(c, f"not {blanked.get(c, 'false')}") for c in place.data]
@@ -145,6 +146,17 @@ def _owned(place: Place) -> str:
         return "false"
     keyed = f" or {_changes(place.key, _may_change(place, place.key))}" if place.key else ""
     return f"({place.tenant} = $tenant::text{keyed})"
+
+
+def _lookalike(place: Place) -> str:
+    """The rows of an id that differs from the tenant's only in capitals, or in space around it."""
+    if place.tenant is None:
+        return "false"
+    theirs, ours = (
+        f"""lower(btrim({id} collate "C", E' \\t\\r\\n'))"""
+        for id in (place.tenant, "$tenant::text")
+    )
+    return f"({place.tenant} <> $tenant::text and {theirs} = {ours})"
 
 
 def _of_others(place: Place, conditions: list[str]) -> str:

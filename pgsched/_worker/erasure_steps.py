@@ -4,6 +4,7 @@ Once every directory is checked, it makes passes over the tables. Work that was 
 the tenant's id behind a pass, so it ends only after a pass that has found nothing.
 """
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
@@ -21,6 +22,7 @@ _QUIET_WAIT = 5.0  # seconds. After that, the request says what it is waiting fo
 _SHARED_SECONDS = 0.05
 _MOST_LEFT_IN = 10
 _FIRST_STEP = "writers"
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class _Waiting(Exception):
@@ -38,6 +40,7 @@ class _Progress:
     clean_run_id: int | None
     jobs_with_live_keys: list[str]
     found_in_pass: bool
+    found_lookalike: bool
     left_in: list[str]
 
 
@@ -57,7 +60,8 @@ class _Erasure:
         self._seconds_in_step = row["seconds_in_step"]
         self._progress = _Progress(**{field.name: row[field.name] for field in fields(_Progress)})
         self._erased, self._holds_rows = 0, False
-        mentions = Mentions(self._tenant)
+        self._erased_before = row["erased"]
+        mentions = Mentions(self._tenant, row["longer_ids"])
         self._parameters = {
             "tenant": self._tenant,
             "pattern": mentions.pattern,
@@ -159,6 +163,7 @@ class _Erasure:
         window = yield from self._next_window(place)
         given = self._parameters | window
         (found,) = yield statement("survey_rows", place)(**given)
+        self._progress.found_lookalike |= found["lookalikes"] > 0
         if found["owned"] and window:
             yield statement("delete_rows", place)(**given)
             self._count(found["owned"])
@@ -200,9 +205,21 @@ class _Erasure:
             request=self._request, erased=self._erased, error=waiting_for, **asdict(self._progress)
         )
 
+    def _was_misspelt(self) -> bool:
+        """If both spellings have rows, they are two tenants, unless they are one UUID."""
+        had_rows = self._erased_before + self._erased > 0
+        is_uuid = _UUID.fullmatch(self._tenant) is not None
+        return self._progress.found_lookalike and (is_uuid or not had_rows)
+
     def _finish(self) -> Script[None]:
         outcome, error = "erased", None
-        if left_in := self._progress.left_in:
+        if self._was_misspelt():
+            outcome = "id-left"
+            error = (
+                "Rows remain under an id that differs from this one only in capitals or spaces. "
+                "If that is the tenant, erase it again with the id spelled as in pgsched.runs."
+            )
+        elif left_in := self._progress.left_in:
             outcome = "id-left"
             error = (
                 "The tenant's own rows are erased. Its id is still in keys, arguments or results "

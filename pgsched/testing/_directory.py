@@ -1,11 +1,13 @@
 """The tenants that a test gives, as the targets of a job."""
 
+import re
 from collections.abc import Iterable
 
 from pgsched._calendar.zones import TENANT
 from pgsched._model.job import Job
 from pgsched._model.records import Tenant, TenantDirectory
 from pgsched._planning.directory import Calendars, Target, pick, read_tenants_with_calendars, spell
+from pgsched._values.mentions import Mentions
 
 Tenants = Iterable[Tenant | str] | TenantDirectory
 
@@ -40,6 +42,11 @@ async def targets_of(
 
 async def is_listed(tenants: Tenants, tenant_id: str) -> bool:
     return tenant_id in await _spellings(tenants)
+
+
+async def longer_ids(tenants: Tenants, tenant_id: str) -> list[str]:
+    pattern = re.compile(Mentions(tenant_id).word_pattern)
+    return [each for each in await _spellings(tenants) if pattern.search(each)]
 
 
 async def _spellings(tenants: Tenants) -> dict[str, str]:

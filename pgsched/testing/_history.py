@@ -86,10 +86,10 @@ class History:
         """The handler called complete(). That success stands, however the handler then ended."""
         self._write_ending(occurrence, attempt, outcome="succeeded", in_transaction=True)
 
-    def erase(self, tenant: str) -> None:
+    def erase(self, mentions: Mentions) -> None:
         """Delete a tenant's rows and state, and blank its id in the other rows."""
+        tenant, runs, blanked = mentions.tenant, self._runs(), mentions.blanked
         self._shared.erase(tenant)
-        runs, blanked = self._runs(), Mentions(tenant).blanked
         runs[:] = [run for run in runs if run.tenant_id != tenant]
         for place, run in enumerate(runs):
             if blanked(run.tenant_id) == run.tenant_id:  # shop-50-eu holds shop-50

@@ -17,9 +17,10 @@ from pgsched._planning.calendars import for_target
 from pgsched._planning.directory import Calendars, Target
 from pgsched._planning.requests import MAX_BACKFILL_INSTANTS
 from pgsched._values.errors import InvalidRequestError
+from pgsched._values.mentions import Mentions
 from pgsched.testing._chains import periods_of
 from pgsched.testing._clock import FixedClock
-from pgsched.testing._directory import Tenants, is_listed, targets_of
+from pgsched.testing._directory import Tenants, is_listed, longer_ids, targets_of
 from pgsched.testing._followers import Followers
 from pgsched.testing._lanes import Lanes
 from pgsched.testing._outcomes import Outcomes
@@ -49,7 +50,7 @@ class Requests:
         self._lanes, self._followers, self._outcomes = lanes, followers, outcomes
         self._clock, self._settings = clock, settings
         self._tenants, self._calendars = tenants, calendars
-        self._erasing: set[str] = set()  # tenants whose cancelled runs have yet to end
+        self._erasing: dict[str, Mentions] = {}  # tenants whose cancelled runs have yet to end
 
     async def trigger(self, job: Job, tenant_id: str | None, args: str | None) -> int:
         id, policy, now = next(_ids), Policy.of(job, self._settings), self._clock.now()
@@ -71,7 +72,7 @@ class Requests:
                 "Nothing was erased, because the scheduler's tenants still list the tenant. "
                 "Remove it there, then erase it again."
             )
-        self._erasing.add(tenant_id)
+        self._erasing[tenant_id] = Mentions(tenant_id, await longer_ids(self._tenants(), tenant_id))
         return self.cancel(list(self._lanes.declared), tenant_id)
 
     def finish_erasures(self) -> None:
@@ -79,8 +80,7 @@ class Requests:
         for tenant in list(self._erasing):
             live = (each for job in lanes.declared for each in lanes.unfinished(job))
             if all(each.tenant_id != tenant for each in live):
-                lanes.history.erase(tenant)
-                self._erasing.remove(tenant)
+                lanes.history.erase(self._erasing.pop(tenant))
 
     async def backfill(
         self, job: Job, start: datetime, end: datetime, tenant_id: str | None, force: bool

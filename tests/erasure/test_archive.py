@@ -112,7 +112,9 @@ async def test_a_missing_partition_is_reported_everywhere(
     await start(job(), archive=archive, retention="2s")
     assert "needs a partition" in await eventually(lambda: warning(db))
     await eventually(lambda: "scheduled from 2019-12-31 to 2020-01-01" in caplog.text)
-    assert "needs a partition" in cli("health").stdout
+    plain, strict = cli("health"), cli("health", "--strict")
+    assert (plain.returncode, strict.returncode) == (0, 1)
+    assert "needs a partition" in plain.stdout
     assert (ids_in(db, "pgsched.runs"), ids_in(db, archive)) == (ids, [])
     db.execute(f"create table analytics.rest partition of {archive} default")
     await eventually(lambda: ids_in(db, archive) == ids)

@@ -17,6 +17,7 @@ from support import eventually, wait_for
 pytestmark = pytest.mark.slow
 
 GONE = "shop-50"
+UUID = "6f1c2a9e-0b7d-4c55-9a3e-2f4f6b8d1e01"
 KEEP = {"retention": None}
 SAMPLES = {
     "text": "'x'",
@@ -200,7 +201,7 @@ async def test_a_backfill_that_loses_its_only_tenant_still_finishes(
 
 @pytest.mark.parametrize(
     "id",
-    [GONE, 'O\'Neil "&" (Söhne) \\ 100%', "name", "6f1c2a9e-0b7d-4c55-9a3e-2f4f6b8d1e01", ".*a"],
+    [GONE, 'O\'Neil "&" (Söhne) \\ 100%', "name", UUID, ".*a"],
 )
 async def test_the_id_is_blanked_in_the_errors_and_results_of_others(
     id, db, start, add_runs, erase
@@ -220,6 +221,58 @@ async def test_the_id_is_blanked_in_the_errors_and_results_of_others(
         {"error": f"{id}0 took over from ***.", "result": None},
         {"error": f"{id}-eu failed", "result": None},
     ]
+
+
+@pytest.mark.parametrize("more", [0, 60])
+@pytest.mark.parametrize("kind", ["table", "code"])
+async def test_a_listed_tenant_whose_id_holds_this_one_stays_whole(
+    kind, more, db, start, tenants, add_runs, erase
+):
+    others = [f"{GONE}-eu", f"old_{GONE}", *(f"{GONE}-n{number}" for number in range(more))]
+    if kind == "table":
+        tenants(*others)
+    await start(job(), **KEEP, **({"tenants": Directory(*others)} if kind == "code" else {}))
+    said = [*others, GONE, f"report-{GONE}.csv"]
+    add_runs("shop.sum", error=" ".join(said), result=json.dumps(said))
+    add_runs("shop.sum", schedule_key=f"for-{GONE}-eu")
+    assert (await erase(GONE)).error is None
+    left = [*others, "***", "report-***.csv"]
+    assert db.rows("select error, result, schedule_key as key from pgsched.runs order by id") == [
+        {"error": " ".join(left), "result": left, "key": None},
+        {"error": None, "result": None, "key": f"for-{GONE}-eu"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed", "is_gone"),
+    [
+        ([UUID], UUID.upper(), False),
+        ([UUID, UUID.upper()], UUID, False),
+        ([GONE], " Shop-50\r", False),
+        ([GONE, GONE.upper()], GONE, True),
+    ],
+)
+async def test_an_id_in_another_spelling_is_not_called_erased(
+    stored, typed, is_gone, db, start, add_runs, erase
+):
+    await start(job(), **KEEP)
+    for id in stored:
+        add_runs("shop.bill", tenant_id=id)
+    error = (await erase(typed)).error
+    assert error is None if is_gone else "only in capitals or spaces" in error
+    assert tenants_in_history(db) == [id for id in stored if id != typed]
+    outcome = db.value("select details ->> 'outcome' from pgsched.audit where action = 'erase'")
+    assert outcome == ("erased" if is_gone else "id-left")
+
+
+async def test_one_that_has_stood_still_for_a_day_fails_strict_health(db, declare, client, cli):
+    await declare(job())
+    id = await client.erase_tenant(GONE)
+    assert cli("health", "--strict").returncode == 0
+    db.execute("update pgsched._erasures set step_began_at = now() - interval '25 hours'")
+    health = cli("health", "--strict")
+    assert health.returncode == 1
+    assert f"request {id}," in health.stdout
 
 
 async def test_a_number_is_blanked_only_where_it_is_called_a_tenant(db, start, add_runs, erase):

@@ -16,9 +16,9 @@ async def bill(execution):
 
 async def test_it_is_refused_while_listed_and_then_leaves_nothing_of_the_tenant():
     async def summarise():
-        return {"shops": ["shop-50", "shop-500"]}
+        return {"shops": ["shop-50", "shop-50-eu"]}
 
-    scheduler = ManualJobScheduler(tenants=["shop-50", "shop-500"], archive="analytics.job_runs")
+    scheduler = ManualJobScheduler(tenants=["shop-50", "shop-50-eu"], archive="analytics.job_runs")
     scheduler.register(Job("shop.bill", bill, once_per="year", remember=True, **DAILY))
     scheduler.register(Job("shop.sum", summarise))
     async with scheduler:
@@ -32,8 +32,8 @@ async def test_it_is_refused_while_listed_and_then_leaves_nothing_of_the_tenant(
         scheduler.tenants.remove("shop-50")
         await scheduler.erase_tenant("shop-50", by="Support", reason="It has left")
         assert [(run.tenant_id, run.result) for run in scheduler.runs] == [
-            ("shop-500", False),
-            (None, {"shops": ["***", "shop-500"]}),
+            ("shop-50-eu", False),
+            (None, {"shops": ["***", "shop-50-eu"]}),
         ]
 
         scheduler.tenants.append("shop-50")  # a new tenant, with no hold, period or last success

@@ -10,6 +10,7 @@ create table pgsched._erasures (
     -- The directories that were found not to list it. One in code is known only by its jobs.
     checked_directories jsonb[] not null default '{}',
     checked_jobs text[] not null default '{}',
+    longer_ids text[] not null default '{}',  -- other tenants' ids that hold this one, and must stay whole
     step text,  -- null until every directory has been checked
     step_began_at timestamptz not null default clock_timestamp(),
     after_id bigint,  -- how far the step has read its table
@@ -19,5 +20,6 @@ create table pgsched._erasures (
     clean_run_id bigint,  -- an earlier pass has dealt with the history up to this row
     jobs_with_live_keys text[] not null default '{}',  -- others use a key in them that names it
     found_in_pass boolean not null default false,
+    found_lookalike boolean not null default false,  -- an id that differs only in capitals or spaces
     left_in text[] not null default '{}'  -- where the id stays, in what belongs to others
 );

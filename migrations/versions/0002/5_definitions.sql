@@ -351,8 +351,8 @@ begin
         when archive.schema_name = 'pgsched' then
             'is in pgsched''s own schema. Give archive= a table in a schema of yours.'
         when archive.relation is null then format(
-            'does not exist. Run: create table %s (like pgsched.runs); Or correct archive=, '
-            'or set it to "none" to have old runs deleted.', archive.name)
+            'does not exist. Run: create table %1$s (like pgsched.runs); create index on %1$s (id); '
+            'Or correct archive=, or set it to "none" to have old runs deleted.', archive.name)
         when archive.relkind not in ('r', 'p') then
             'is not a table. Give archive= a plain or partitioned table.'
         when archive.relpersistence <> 'p' then format(
@@ -1592,7 +1592,7 @@ begin
 end $$;
 
 create or replace function pgsched._judge_erasure(
-    p_request bigint, p_listed boolean, p_directory jsonb, p_manifest text
+    p_request bigint, p_listed boolean, p_directory jsonb, p_manifest text, p_longer_ids text[]
 ) returns boolean language plpgsql as $$
 declare
     erasure pgsched._erasures;
@@ -1611,7 +1611,8 @@ begin
         set checked_directories = array_remove(checked_directories, p_directory) || p_directory,
             checked_jobs = array(
                 select unnest(checked_jobs)
-                union select job from pgsched._manifests where manifest = p_manifest and p_directory = 'null')
+                union select job from pgsched._manifests where manifest = p_manifest and p_directory = 'null'),
+            longer_ids = array(select unnest(longer_ids) union select unnest(p_longer_ids))
         where request_id = p_request;
     elsif erasure.step is null then
         perform pgsched._end_erasure(p_request, 'refused', format(
@@ -4577,7 +4578,7 @@ create or replace view pgsched._job_warnings as
 select name as job,
     'The database''s clock was set back. Schedules are stopped until a worker has moved them back too.'
         as warning,
-    true as fails_health
+    'error' as state
 from pgsched._jobs j
 where exists (select from pgsched._clock where read_at > statement_timestamp() + pgsched._clock_tolerance())
     or exists (select from pgsched._clock_correction where not repaired)
@@ -4585,13 +4586,13 @@ where exists (select from pgsched._clock where read_at > statement_timestamp() +
         where job = j.name and tenant_id is null and key is null limit 1)
 union all
 select name, format('The database''s clock was set back from %s to %s. Schedules have resumed.',
-    pgsched._utc_text(from_time), pgsched._utc_text(to_time)), false
+    pgsched._utc_text(from_time), pgsched._utc_text(to_time)), null
 from (select * from pgsched._clock_correction limit 1) correction, pgsched._jobs
 where repaired and to_time > statement_timestamp() - interval '1 day'
 union all
 select name, format(
     'Instants up to %s ran early, while the database''s clock was ahead. Those that ran are not '
-    'repeated, and their once_per periods stay done.', pgsched._utc_text(early.scheduled_at)), false
+    'repeated, and their once_per periods stay done.', pgsched._utc_text(early.scheduled_at)), null
 from pgsched._jobs j, lateral (
     select scheduled_at from unnest(pgsched._all_names(j.name)) each_name, lateral (
         select scheduled_at from pgsched.runs
@@ -4601,7 +4602,7 @@ from pgsched._jobs j, lateral (
 where exists (select from pgsched._clock_correction)
 union all
 select name, format('The database''s clock jumped ahead from %s to %s. If that is wrong, correct it.',
-    pgsched._utc_text(from_time), pgsched._utc_text(to_time)), false
+    pgsched._utc_text(from_time), pgsched._utc_text(to_time)), null
 from (
     select * from pgsched._clock_leaps
     where witnessed and to_time between statement_timestamp() - interval '1 day' and statement_timestamp()
@@ -4611,23 +4612,31 @@ union all
 select job, format(
     'Its workers have different time zone rules (%s), and may disagree on when it is due. '
     'Install one version of tzdata for all of them.',
-    string_agg(distinct zone_rules, ', ' order by zone_rules)), false
+    string_agg(distinct zone_rules, ', ' order by zone_rules)), null
 from pgsched._job_workers
 where (select min(zone_rules) <> max(zone_rules) from pgsched._worker_details)
 group by job having min(zone_rules) <> max(zone_rules)
 union all
-select job, format('Runs have ended that cannot be recorded, and so count as running. %s', min(error)), true
+select job, format('Runs have ended that cannot be recorded, and so count as running. %s', min(error)), 'error'
 from pgsched._refused_endings r
 where (select seen_at + lease > statement_timestamp() from pgsched._workers where id = r.worker)
 group by job
 union all
-select name, problems, false
+select name, problems, 'stuck'
 from (select string_agg(problem, ' ' order by problem) as problems from pgsched._archives) archives, pgsched._jobs
 where problems is not null
 union all
-select distinct job, unnest(warnings), false from pgsched._job_workers where warnings <> '{}'
+select name, format('The erasure of a tenant, request %s, has stood still for over a day. %s', oldest.request_id,
+    coalesce((select error from pgsched._requests where id = oldest.request_id), 'Start a worker of this version.')),
+    'stuck'
+from (
+    select request_id from pgsched._erasures where step_began_at < statement_timestamp() - interval '1 day'
+    order by request_id limit 1) oldest,
+    pgsched._jobs
 union all
-select distinct job, warning, false
+select distinct job, unnest(warnings), null from pgsched._job_workers where warnings <> '{}'
+union all
+select distinct job, warning, null
 from pgsched._name_clashes c
 where warn_from <= statement_timestamp() and 2 = (
     select count(distinct application) from pgsched._job_workers w
@@ -4821,7 +4830,7 @@ select job, 'auto-paused', format('%s%s%s',
     (array_agg(reason order by tenant_id, schedule_key))[1])
 from pgsched._auto_paused group by job
 union all
-select job, case when fails_health then 'error' end, warning from pgsched._job_warnings;
+select job, state, warning from pgsched._job_warnings;
 
 create or replace view pgsched.backlog as
 select j.current_name as job,

@@ -26,8 +26,8 @@ begin
         when archive.schema_name = 'pgsched' then
             'is in pgsched''s own schema. Give archive= a table in a schema of yours.'
         when archive.relation is null then format(
-            'does not exist. Run: create table %s (like pgsched.runs); Or correct archive=, '
-            'or set it to "none" to have old runs deleted.', archive.name)
+            'does not exist. Run: create table %1$s (like pgsched.runs); create index on %1$s (id); '
+            'Or correct archive=, or set it to "none" to have old runs deleted.', archive.name)
         when archive.relkind not in ('r', 'p') then
             'is not a table. Give archive= a plain or partitioned table.'
         when archive.relpersistence <> 'p' then format(

@@ -1,8 +1,9 @@
 -- Takes a worker's word on whether its directory lists an erasure's tenant. If it does, or if
 -- pgsched.tenants does, the erasure ends here. p_directory is as a definition stores it.
+-- p_longer_ids are the directory's ids that hold the tenant's.
 -- Gives false if the erasure was busy. Locks: the erasure; never waits.
 create or replace function pgsched._judge_erasure(
-    p_request bigint, p_listed boolean, p_directory jsonb, p_manifest text
+    p_request bigint, p_listed boolean, p_directory jsonb, p_manifest text, p_longer_ids text[]
 ) returns boolean language plpgsql as $$
 declare
     erasure pgsched._erasures;
@@ -21,7 +22,8 @@ begin
         set checked_directories = array_remove(checked_directories, p_directory) || p_directory,
             checked_jobs = array(
                 select unnest(checked_jobs)
-                union select job from pgsched._manifests where manifest = p_manifest and p_directory = 'null')
+                union select job from pgsched._manifests where manifest = p_manifest and p_directory = 'null'),
+            longer_ids = array(select unnest(longer_ids) union select unnest(p_longer_ids))
         where request_id = p_request;
     elsif erasure.step is null then
         perform pgsched._end_erasure(p_request, 'refused', format(

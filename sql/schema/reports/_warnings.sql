@@ -1,5 +1,6 @@
 -- Everything that job_status.warning says, a row each. "state" is the state that the warning gives
 -- its job: "error" fails health, "missed" fails health --strict, and any other fails nothing.
+-- "stuck" is for upkeep that cannot go on. It fails health --strict, and leaves the job's state alone.
 create or replace view pgsched._warnings as
 select job, 'missed' as state, case count(*)
     when 1 then format('The one-off%s%s at %s UTC did not run.',
@@ -44,4 +45,4 @@ select job, 'auto-paused', format('%s%s%s',
     (array_agg(reason order by tenant_id, schedule_key))[1])
 from pgsched._auto_paused group by job
 union all
-select job, case when fails_health then 'error' end, warning from pgsched._job_warnings;
+select job, state, warning from pgsched._job_warnings;
