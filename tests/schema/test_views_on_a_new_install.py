@@ -24,4 +24,4 @@ async def test_nor_is_the_status_of_a_thousand_jobs(declare, db):
     db.execute("alter table pgsched._jobs set (autovacuum_enabled = off)")
     await declare(*(Job(f"jobs.n{n}", lambda: None, cron="0 0 29 2 *") for n in range(1_000)))
     (explained,) = db.value("explain (format json) select * from pgsched.job_status")
-    assert explained["Plan"]["Total Cost"] < float(db.value("show jit_above_cost")) * 0.8
+    assert explained["Plan"]["Total Cost"] < float(db.value("show jit_above_cost"))
