@@ -58,7 +58,7 @@ def main(runs: int, rounds: int) -> None:
     try:
         with PrivatePostgres(settings=SETTINGS) as server:
             plain, citus = Bench(server, 1), _OnCitus(server, 1)
-            plain.slack = citus.slack = 5
+            plain.slack = citus.slack = 15  # starting is not measured, so give it ample time
             for _ in range(rounds):
                 samples["plain"].append(_on_plain(plain, runs))
                 samples["citus"].append(_on_citus(citus, runs))
