@@ -43,13 +43,14 @@ _STEADY = """
 _BUSIEST = """
     select pid from pgsched.occurrences o join pgsched.workers w on w.id = o.worker
     where job = 'chaos.slow' group by 1 order by count(*) desc"""
-_SETTLED = """
-    select count(*) = 0 from (
+_OWED = """
+    select count(*) from (
         select job, scheduled_at from pgsched.occurrences
         union all select job, scheduled_at from pgsched._pages
         union all select job, scheduled_at from pgsched.waits
         union all select job, next_due_at from pgsched.schedules) owed
     where scheduled_at <= to_timestamp(%s) and job = any (%s)"""
+_COUNTED = [*MIX, NEW_NAME, PAGED, HELD, BILLING]
 # A run on its last start after crashes takes its turn, one a worker, and is left out.
 _RESTARTS = """
     select count(*), max(extract(epoch from next.started_at)::float8 - killed.at)
@@ -192,12 +193,17 @@ class Campaign:
             jobs = [job for job in MIX if job != BROKEN]
             self._wait_for(well, NEW_NAME, OLD_NAME, len(jobs), [*jobs, NEW_NAME], blocked)
             until = self._rig.now()
-            self._wait_for(_SETTLED, until, [*MIX, NEW_NAME, PAGED, HELD, BILLING])
+            self._wait_for(f"select ({_OWED}) = 0", until, _COUNTED)
         return Period(since, blocked, until)
 
     def _wait_for(self, condition: str, *parameters: object) -> None:
-        """If it never holds, the checker will say what is wrong."""
-        happens(lambda: self._rig.cluster.value(condition, *parameters), _PATIENCE, 0.25)
+        """For as long as the backlog shrinks. After that, the checker says what is wrong."""
+        value, began = self._rig.cluster.value, self._rig.now()
+        owed = value(_OWED, began, _COUNTED)
+        while not happens(lambda: value(condition, *parameters), _PATIENCE, 0.25):
+            before, owed = owed, value(_OWED, began, _COUNTED)
+            if owed >= before:
+                return
 
     @contextmanager
     def _watching_claims(self) -> Iterator[None]:

@@ -52,7 +52,7 @@ STATED = {
     ),
     "_definitions": Growth(
         "a job's newest 50, and those within its retention",
-        f"select {_JOBS} + least(%(deploys)s, 50 + %(recent_deploys)s)",
+        f"select 2 * {_JOBS} + least(%(deploys)s, 50 + %(recent_deploys)s)",
     ),
     "_requests": Growth(
         "a row for each erasure, and other requests within their retention",

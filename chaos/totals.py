@@ -64,9 +64,11 @@ def add_up(path: Path) -> Result:
 
 
 def _read(line: str) -> Result:
-    values = {k: Counter(v) if isinstance(v, dict) else v for k, v in json.loads(line).items()}
+    values = json.loads(line)
     del values["seed"]
-    return Result(**values | {"violations": [Violation(**each) for each in values["violations"]]})
+    values["violations"] = [Violation(**each) for each in values["violations"]]
+    values |= {name: Counter(value) for name, value in values.items() if isinstance(value, dict)}
+    return Result(**values)
 
 
 def report(result: Result, say: Callable[[str], object]) -> None:
