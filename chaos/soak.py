@@ -151,7 +151,7 @@ def _thirds(samples: Sequence[int]) -> list[Sequence[int]]:
 
 
 def _measure(connection: "psycopg.Connection[Any]") -> dict[str, int]:
-    measures = {}
+    measures: dict[str, int] = {}
     for name, table, indexes in connection.execute(_SIZES).fetchall():
         ((rows,),) = connection.execute(f"select count(*) from pgsched.{name}")
         measures |= {f"{name} table": table, f"{name} indexes": indexes, f"{name} rows": rows}

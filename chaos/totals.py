@@ -34,7 +34,10 @@ class Result:
     def add(self, other: "Result") -> None:
         longest = max(self.longest_restart, other.longest_restart)
         for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+            if isinstance(value, Counter):  # + would drop a count of 0, which the report must show
+                getattr(self, name).update(value)
+            else:
+                setattr(self, name, getattr(self, name) + value)
         self.longest_restart = longest
 
 
