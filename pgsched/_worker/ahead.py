@@ -49,7 +49,9 @@ class ClaimedAhead:
 
     def follow(self, job: Job | None) -> None:
         """Name the job that has a backlog. One whose runs a crash would fail is passed over."""
-        self.job = job if job is not None and job.on_crash == "retry" else None
+        waiting = next(iter(self), None)
+        is_alone = waiting is None or waiting.job is job
+        self.job = job if job is not None and job.on_crash == "retry" and is_alone else None
 
     def count_ended(self, attempt: Attempt) -> None:
         self._ended += attempt.job is self.job

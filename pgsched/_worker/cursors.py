@@ -9,7 +9,7 @@ from typing import Any
 _BUSY_FROM = 2_000  # runs that a job must have had here before it gets a cursor
 _MOST_JOBS = 64
 # A search from the beginning is repeated after this many times its own length, or so many seconds.
-_REST_FACTOR, _LONGEST_REST = 20, 2.0
+_REST_FACTOR, _LONGEST_REST = 20, 1.0
 
 
 class Cursors:
