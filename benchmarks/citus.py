@@ -7,6 +7,7 @@ because their CPU time is read from /proc.
 import itertools
 import statistics
 from contextlib import ExitStack
+from typing import Any
 
 import click
 
@@ -98,7 +99,7 @@ def _on_citus(bench: Bench, runs: int) -> Figures:
 
 
 def _bill(trial: Trial, runs: int) -> Figures:
-    order = {"mode": "asyncpg", "limit": "worker", "at_once": AT_ONCE}
+    order: dict[str, Any] = {"mode": "asyncpg", "limit": "worker", "at_once": AT_ONCE}
     figures = ours.fan_out(trial, runs, app="benchmarks.billing_app", **order)
     billed = trial.db.execute("select count(*), count(distinct tenant_id) from invoices").fetchone()
     if billed != (runs, runs):
