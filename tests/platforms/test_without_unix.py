@@ -121,7 +121,8 @@ def test_a_plain_worker_runs_jobs_and_drains_on_ctrl_c(run, spawn, url, db):
     done = run(*greet, input=json.dumps({"to": "Łódź"}, ensure_ascii=False), env=nameless)
     assert done.returncode == 0, done.stderr
     assert '{"to": "Łódź"}' in run("pgsched", "runs", "shop.greet").stdout
-    assert "scheduled_job_runs_total" in urlopen(f"http://{address}/metrics").read().decode()
+    metrics = urlopen(f"http://{address}/metrics").read().decode()
+    assert 'scheduled_job_duration_seconds_bucket{job_name="shop.greet",le="0.005"' in metrics
 
     db.execute("select pgsched.trigger('shop.wait')")
     wait_for(lambda: "waiting" in worker.output)
