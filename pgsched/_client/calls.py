@@ -392,7 +392,7 @@ class Calls:
         Returns:
             A request id, for ``get``. The id is gone once that has finished with no ``error``.
         """
-        script = erasure.erase_tenant(tenant_id, by=by, reason=reason)
+        script = erasure.erase_tenant(tenant_id, on=on, by=by, reason=reason)
         return await self._run(script, on)
 
     async def get(self, id: int) -> Request:

@@ -1,12 +1,16 @@
 """Asking for a tenant to be erased."""
 
+from typing import Any
+
 from pgsched._db.statements import Script, call
 from pgsched._values.attribution import attribution
 from pgsched._values.errors import InvalidRequestError
 from pgsched._values.text import read_id
 
 
-def erase_tenant(tenant_id: str, *, by: str | None, reason: str | None) -> Script[int]:
+def erase_tenant(
+    tenant_id: str, *, on: Any = None, by: str | None = None, reason: str | None = None
+) -> Script[int]:
     (row,) = yield call("erase_tenant", tenant_id=read_tenant(tenant_id), **attribution(by, reason))
     request: int = row["answer"]
     return request

@@ -388,7 +388,7 @@ class SyncCalls:
         Returns:
             A request id, for ``get``. The id is gone once that has finished with no ``error``.
         """
-        script = erasure.erase_tenant(tenant_id, by=by, reason=reason)
+        script = erasure.erase_tenant(tenant_id, on=on, by=by, reason=reason)
         return self._run(script, on)
 
     def get(self, id: int) -> Request:

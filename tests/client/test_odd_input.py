@@ -145,7 +145,7 @@ async def test_what_cannot_be_stored_is_refused_before_anything_is_written(
         ("NUL", {"args": ["\0"]}),
         ("JSON", {"args": "\ud800"}),
         ("JSON", {"args": float("nan")}),
-        ("JSON", {"args": START}),
+        ("JSON", {"args": object()}),
         ("512 bytes", {"tenant_id": "é" * 257}),
         ("512 bytes", {"tenant_id": ""}),
         ("NUL", {"tenant_id": "\0"}),
