@@ -57,7 +57,7 @@ def test_a_fault_shorter_than_the_lease_interrupts_no_run(
     cluster.value("select pgsched.trigger('t.long')")
     wait_for(lambda: "holding" in worker.output)
     fault, _ = faults.OF_ALL[kind]
-    assert fault(SimpleNamespace(cluster=cluster, bouncer=None), Random(1))
+    assert fault(SimpleNamespace(cluster=cluster, private=cluster, bouncer=None), Random(1))
     (tmp_path / "released").touch()
     with Database(cluster.primary.url) as db:
         assert endings("t.long", db) == ["succeeded"]
