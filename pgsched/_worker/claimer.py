@@ -35,7 +35,7 @@ from pgsched._worker.membership import Membership
 _LARGEST_CLAIM = 500
 _CLAIMS_IN_A_ROW = 8
 _STREAMING_FROM = 25  # runs in one claim
-_RECONCILE_EVERY = 10.0
+_RECONCILE_EVERY, _RECONCILE_AGAIN = 10.0, 0.1
 
 logger = logging.getLogger("pgsched")
 
@@ -201,6 +201,9 @@ class Claimer(Loop):
             except BaseException:
                 self.reconcile_soon()
                 raise
+        if row["locked"]:
+            self._reconcile_at = min(self._reconcile_at, time.monotonic() + _RECONCILE_AGAIN)
+        self._announcer.never_started(row["runs"])
         if released := row["released"]:
             logger.info("Handed back %d occurrences that were claimed but not started.", released)
 

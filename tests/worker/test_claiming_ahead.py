@@ -38,11 +38,13 @@ class Drain:
 
 @pytest.fixture
 def drain(start, db, client, numbered_tenants):
-    async def begin(**options):
+    async def begin(on_run=(), **options):
         numbered_tenants(TENANTS)
         drain = Drain(db)
         drain.job = Job("a.quick", drain.handle, tenancy="per-tenant", **options)
-        drain.scheduler = await start(drain.job, concurrency=SLOTS, shutdown_grace=60)
+        drain.scheduler = await start(
+            drain.job, concurrency=SLOTS, shutdown_grace=60, on_run=on_run
+        )
         await client.trigger("a.quick")
         return drain
 
@@ -97,6 +99,19 @@ async def test_run_now_and_a_run_claimed_ahead_do_not_share_a_slot(drain, db, mo
     drain.freed.set()
     await local
     assert drain.most_at_once == SLOTS
+
+
+async def test_a_cancellation_reaches_what_was_claimed_ahead_and_hooks_hear_of_it(drain, db):
+    heard = []
+    drain = await drain(on_run=heard.append)
+    await asyncio.wait_for(drain.stuck.wait(), 30)
+    db.execute("select pgsched.cancel('a.quick')")
+    # As the cancellation itself does, but surely before they are handed back.
+    db.execute("update pgsched._occurrences set cancelled = true where state = 'running'")
+    await eventually(lambda: db.value(CLAIMED) <= SLOTS)
+    drain.freed.set()
+    await eventually(lambda: len(heard) == TENANTS)
+    assert sorted(run.id for run in heard) == db.column("select id from pgsched.runs order by id")
 
 
 @pytest.mark.parametrize(
