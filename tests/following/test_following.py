@@ -508,10 +508,10 @@ async def test_a_follower_waits_for_a_handler_that_goes_on_after_complete(start,
     assert events == []
     go_on.set()
     await eventually(lambda: "bill" in events)
-    first_outcome = (
-        "select outcome from pgsched.outcomes where job = %s order by scheduled_at limit 1"
-    )
-    await eventually(lambda: db.value(first_outcome, BILL) == "succeeded")
+    # Not simply the first instant, which a worker that is slow to start has missed.
+    instant = db.value("select min(scheduled_at) from pgsched.runs where in_transaction")
+    outcome = "select outcome from pgsched.outcomes where job = %s and scheduled_at = %s"
+    await eventually(lambda: db.value(outcome, BILL, instant) == "succeeded")
 
 
 async def test_jobs_that_nobody_follows_leave_no_trace(chain, db):

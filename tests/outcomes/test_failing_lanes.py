@@ -234,6 +234,10 @@ async def test_a_role_that_may_only_read_the_views_can_read_them(record, url, ad
     views = "outcomes", "instants", "failing", "job_status"
     with Database(admin_url) as admin:
         admin.execute(
+            """update pgsched._jobs
+            set definition = jsonb_set(definition, '{policy,alert_after}', '1')"""
+        )
+        admin.execute(
             """create role reads_reports login password 'reads';
             grant usage on schema pgsched to reads_reports"""
         )

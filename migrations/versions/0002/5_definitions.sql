@@ -1418,6 +1418,13 @@ begin
     return new;
 end $$;
 
+create or replace function pgsched._has_late_lanes(p_job text, p_alert_after interval) returns boolean
+language plpgsql stable cost 10 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+begin
+    return exists (select from pgsched._late_lanes(p_job, p_alert_after));
+end $$;
+
 create or replace function pgsched._has_newer_decision(p_job text, p_key text, p_tenant text, p_at timestamptz)
 returns boolean language plpgsql stable as $$
 declare
@@ -4954,30 +4961,6 @@ comment on column pgsched.outcomes.outcome is 'unfinished, succeeded, failed, sk
 comment on column pgsched.outcomes.run_id is 'The row of runs that gives the outcome. Null while it is unfinished.';
 comment on column pgsched.outcomes.first_name is 'The job''s first name, which no rename changes.';
 
-create or replace view pgsched._reported_gaps as
-select j.name as job, coalesce(r.schedule_key, '') as key,
-    case when gap.of_one_lane or r.schedule_key is not null then coalesce(r.tenant_id, '') else '' end as tenant,
-    coalesce(r.missed_from, r.scheduled_at) as first_at, r.scheduled_at as last_at, run_id
-from (
-    select run_id, true as of_one_lane from pgsched._recent_gaps where reported_until > statement_timestamp()
-    union all
-    select run_id, false from pgsched._expired_instants) gap,
-lateral (select *, pgsched._all_names(job) as names from pgsched.runs where id = gap.run_id offset 0) r,
-lateral (select name from pgsched._jobs where name = r.names[1] and enabled and not paused offset 0) j
-where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._reported_for())
-    and (select true from pgsched._dismissed where run_id = gap.run_id) is null
-    and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
-    and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
-    and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
-    and case when r.schedule_key is null or r.tenant_id is null then (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key is not distinct from r.schedule_key limit 1)
-    else (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
-
 create or replace view pgsched.job_status as
 with live as materialized (
     select manifest, count(*) as workers from pgsched._workers
@@ -5046,7 +5029,10 @@ cross join lateral (
                 select from pgsched._from_end_lanes
                 where job between j.name and j.name and overdue_at <= (select statement_timestamp())))
             -- One lane is still unfinished after alert_after, or keeps deferring.
-            or (not pause.paused and exists (select from pgsched._late_lanes(j.name, limits.alert_after)))
+            or (not pause.paused
+                and (limits.alert_after is not null
+                     or exists (select from pgsched._occurrences where deferred_attempt is not null))
+                and pgsched._has_late_lanes(j.name, limits.alert_after))
         ) as overdue,
         (select count(*) from pgsched.failing where first_name between j.name and j.name) as failing,
         coalesce(s.error, (
@@ -5076,6 +5062,30 @@ comment on column pgsched.job_status.per_tenant is 'Whether it fans out to the d
 comment on column pgsched.job_status.state is 'The first that holds of disabled, error, failing, overdue, missed, held, paused, no worker, auto-paused and healthy.';
 comment on column pgsched.job_status.warning is 'What else a person should know, such as a one-off that did not run.';
 comment on column pgsched.job_status.first_name is 'The job''s first name, which no rename changes.';
+
+create or replace view pgsched._reported_gaps as
+select j.name as job, coalesce(r.schedule_key, '') as key,
+    case when gap.of_one_lane or r.schedule_key is not null then coalesce(r.tenant_id, '') else '' end as tenant,
+    coalesce(r.missed_from, r.scheduled_at) as first_at, r.scheduled_at as last_at, run_id
+from (
+    select run_id, true as of_one_lane from pgsched._recent_gaps where reported_until > statement_timestamp()
+    union all
+    select run_id, false from pgsched._expired_instants) gap,
+lateral (select *, pgsched._all_names(job) as names from pgsched.runs where id = gap.run_id offset 0) r,
+lateral (select name from pgsched._jobs where name = r.names[1] and enabled and not paused offset 0) j
+where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._reported_for())
+    and (select true from pgsched._dismissed where run_id = gap.run_id) is null
+    and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
+    and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
+    and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
+    and case when r.schedule_key is null or r.tenant_id is null then (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key is not distinct from r.schedule_key limit 1)
+    else (
+        select true from pgsched.runs
+        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
+            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
 
 create or replace view pgsched.instants as
 select job, scheduled_at,

@@ -73,7 +73,10 @@ cross join lateral (
                 select from pgsched._from_end_lanes
                 where job between j.name and j.name and overdue_at <= (select statement_timestamp())))
             -- One lane is still unfinished after alert_after, or keeps deferring.
-            or (not pause.paused and exists (select from pgsched._late_lanes(j.name, limits.alert_after)))
+            or (not pause.paused
+                and (limits.alert_after is not null
+                     or exists (select from pgsched._occurrences where deferred_attempt is not null))
+                and pgsched._has_late_lanes(j.name, limits.alert_after))
         ) as overdue,
         (select count(*) from pgsched.failing where first_name between j.name and j.name) as failing,
         coalesce(s.error, (
