@@ -156,9 +156,10 @@ def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[R
 
 def _fleet(rig: Rig) -> dict[str, list[Program]]:
     """Two places each keep one name of the renamed job. The others deploy it and roll it back."""
-    setup, env = rig.setup, {}
+    setup = rig.setup
+    env = {"PGSCHED_ARCHIVE": "public.archive"}  # the checker needs the runs that retention takes
     if setup.features:
-        env = {"PGSCHED_ARCHIVE": "public.archive", "PGSCHED_ALERT_URL": rig.receiver.url}
+        env["PGSCHED_ALERT_URL"] = rig.receiver.url
     names = [Program("chaos.app", env), Program("chaos.app", env | {"CHAOS_RENAMED": "1"})]
     fleet = {f"worker{n}": names[n : n + 1] or names for n in range(setup.workers)}
     billing = [Program("chaos.billing_app")]
