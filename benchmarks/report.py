@@ -18,6 +18,18 @@ CHART = ROOT / "docs" / "benchmark.svg"
 _BEGIN, _END = "<!-- figures: begin -->", "<!-- figures: end -->"
 # What a user needs first: the words, the unit, and the scenario, contender and figure.
 _HEADLINES = (
+    ("Exactly-once billing, with asyncpg", "runs/s", "billing", "asyncpg", "runs_per_s"),
+    ("Its transactions with no scheduler", "runs/s", "billing", "bare-asyncpg", "runs_per_s"),
+    (
+        "Exactly-once billing, with a SQLAlchemy session",
+        "runs/s",
+        "billing",
+        "session",
+        "runs_per_s",
+    ),
+    ("Its transactions with no scheduler", "runs/s", "billing", "bare-session", "runs_per_s"),
+    ("Empty handlers, default settings", "runs/s", "drain", "pgsched-default", "runs_per_s"),
+    ("Empty handlers, `--concurrency 1000`", "runs/s", "drain", "pgsched", "runs_per_s"),
     ("An idle schedule starts late by", "ms", "idle", "pgsched", "median_lag_ms"),
     (
         "10,000 schedules due at once: 99% start within",
@@ -26,9 +38,6 @@ _HEADLINES = (
         "pgsched-stored",
         "p99_lag_ms",
     ),
-    ("One worker, default settings", "runs/s", "drain", "pgsched-default", "runs_per_s"),
-    ("One worker, `--concurrency 1000`", "runs/s", "drain", "pgsched", "runs_per_s"),
-    ("The same with `def` handlers", "runs/s", "surroundings", "plain-def", "runs_per_s"),
     ("1,000,000 tenants: the first starts after", "ms", "first-start", "million", "first_lag_ms"),
     (
         "1,000,000 tenants: another job's worst lag",
@@ -38,7 +47,6 @@ _HEADLINES = (
         "other_job_worst_lag_ms",
     ),
     ("1,000,000 tenants: the worker's memory", "MB", "fan-out", "million", "memory_mb"),
-    ("Database CPU for each run", "µs", "drain", "pgsched-default", "database_cpu_us"),
     ("An idle worker holds", "connections", "idle-workers", "pgsched", "connections_each"),
     (
         "Migrating 10,000,000 runs delays a start by",
