@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from support import Database, free_port, wait_for, with_parts
-from support.pages import write_files_of
+from support.manual import write_files_of
 
 SYNC_ENV = """
 import os

@@ -10,7 +10,7 @@ import pytest
 
 from pgsched._db.schema import SCHEMA_VERSION
 from support import Database, free_port, wait_for
-from support.pages import write_files_of
+from support.manual import write_files_of
 
 DASHBOARD = "/admin/pgsched/dashboard/"
 JOB = "mail.send-digest"

@@ -241,7 +241,8 @@ async def test_a_locked_directory_holds_up_only_the_jobs_that_read_it(start, oth
     job = Job(JOB, nothing, every="200ms", tenancy="per-tenant", missed="run-all")
     await start(job, Job("a.other", nothing, every="100ms"), tenants=TenantTable("shops"))
     await goes_on(JOB, "1")
-    other.execute("lock table shops")
+    # In a thread: the worker, which shares this event loop, may be reading the table.
+    await asyncio.to_thread(other.execute, "lock table shops")
     error = "select error from pgsched.job_status where job = %s"
     assert "lock" in await eventually(lambda: db.value(error, JOB))
     checkpoint = "select checkpoint from pgsched.schedules where job = %s"
