@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pgsched._execution.attempt import Attempt
 from pgsched._model.job import Job
 
-_SUPPLY_SECONDS = 0.05  # how long what is claimed ahead should last
+_SUPPLY_SECONDS = 0.08  # how long what is claimed ahead should last
 _MOST_RUNS = 1_000
 _LONGEST_WAIT = 0.15  # seconds, after which a run is handed back
 _REST_SECONDS = 1.0
@@ -18,7 +18,7 @@ class ClaimedAhead:
     """A short queue of one job's quick runs, so that claims stay large when slots free one by one.
 
     It is used only while that job alone has a backlog, and ends its runs so fast that the worker's
-    slots turn over within 50 ms.
+    slots turn over within 80 ms.
     """
 
     def __init__(self, concurrency: int, hand_back: Callable[[], None]) -> None:
@@ -38,14 +38,15 @@ class ClaimedAhead:
         return (attempt for _, attempt in self._waiting)
 
     def wanted(self) -> int:
-        """How many more to claim now. None until half of the supply is used."""
+        """How many more to claim now. None until they would make a claim that is worth its cost."""
         now = time.monotonic()
         if (seconds := now - self._counted_since) >= _SUPPLY_SECONDS:
             self._supply = min(int(self._ended * _SUPPLY_SECONDS / seconds), _MOST_RUNS)
             self._ended, self._counted_since = 0, now
         if self.job is None or self._supply < self._fewest_runs or now < self._rests_until:
             return 0
-        return self._supply - len(self) if len(self) <= self._supply / 2 else 0
+        used = self._supply - len(self)
+        return used if used >= min(self._supply * 3 / 4, _MOST_RUNS / 2) else 0
 
     def follow(self, job: Job | None) -> None:
         """Name the job that has a backlog. One whose runs a crash would fail is passed over."""
