@@ -262,7 +262,7 @@ async def test_an_early_success_does_not_hide_a_failure_of_today(start, clock, d
     clock.move(-YEAR)
     await resumed()
     clock.set("2031-03-01 07:00:01")
-    await planned(db)
+    await eventually(lambda: "failed" in outcomes(db))
     assert status()["failing"] == 1
 
 
