@@ -38,6 +38,8 @@ def remove_unix():
     for module, names in NAMES.items():
         for name in names.split():
             delattr(module, name)
+    if sys.version_info >= (3, 13):  # as os itself does where there is no sched_getaffinity
+        os.process_cpu_count = os.cpu_count
 
     # The proactor event loop has none of these, and psycopg's asyncio refuses it.
     for name in ("add_reader", "add_writer", "add_signal_handler", "create_unix_connection"):
