@@ -3,7 +3,7 @@
 import asyncio
 
 import pgsched
-from benchmarks.inside import COUNT, MODE, ORDER, URL, await_go, stamp, tick
+from benchmarks.inside import COUNT, MODE, ORDER, URL, await_go, stamp, tick, write
 from pgsched import Job, JobExecution, Scheduler
 
 
@@ -13,6 +13,11 @@ async def for_tenant(execution: JobExecution) -> None:
 
 def in_thread(execution: JobExecution) -> None:
     stamp(int(execution.tenant_id or ""))
+
+
+def in_process(execution: JobExecution) -> None:
+    stamp(int(execution.tenant_id or ""))
+    write()
 
 
 async def waiting(execution: JobExecution) -> None:
@@ -41,7 +46,7 @@ due = await_go()
 cron = f"{due.second} {due.minute} {due.hour} * * *"
 
 if MODE == "fan-out":
-    handlers = {"async": for_tenant, "def": in_thread, "waiting": waiting}
+    handlers = {"async": for_tenant, "def": in_thread, "process": in_process, "waiting": waiting}
     handler = handlers[ORDER.get("handler", "async")]
     options = ORDER.get("options", {})
     scheduler.register(Job("bench.fan-out", handler, cron=cron, tenancy="per-tenant", **options))

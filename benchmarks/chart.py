@@ -5,10 +5,12 @@ import statistics
 from benchmarks.targets import Result
 
 _PANELS = (
+    ("billing", "runs_per_s", "Exactly-once billing, runs a second (bare- has no scheduler)"),
     ("drain", "runs_per_s", "Drain with one worker, runs a second (more is better)"),
     ("burst", "p99_lag_ms", "10,000 due at once, p99 start lag in ms (less is better)"),
     ("idle", "median_lag_ms", "One idle schedule, median start lag in ms (less is better)"),
 )
+_OURS = ("pgsched", "asyncpg", "session")  # how the names of its contenders begin
 _WIDTH, _LEFT, _LONGEST, _ROW = 760, 150, 470, 22
 
 
@@ -25,11 +27,11 @@ def draw(results: dict[str, Result]) -> str:
         y += 32
         shapes.append(f'<text x="16" y="{y}" font-weight="bold">{title}</text>')
         medians = {name: statistics.median(values) for name, values in bars.items()}
-        for name in sorted(bars, key=medians.__getitem__, reverse=scenario == "drain"):
+        for name in sorted(bars, key=medians.__getitem__, reverse=figure == "runs_per_s"):
             y += _ROW
             middle = medians[name]
             low, high = _LEFT + min(bars[name]) * unit, _LEFT + max(bars[name]) * unit
-            colour = "#2563eb" if name.startswith("pgsched") else "#a8b0bb"
+            colour = "#2563eb" if name.startswith(_OURS) else "#a8b0bb"
             label = "more than " * result.was_cut_off(name) + f"{middle:,.{int(middle < 100)}f}"
             shapes += [
                 f'<text x="{_LEFT - 8}" y="{y}" text-anchor="end">{name}</text>',

@@ -22,6 +22,7 @@ DELAY = timedelta(days=1 if MODE == "delayed" else 0)  # the harness then sets t
 _FOLDER = Path(ORDER["folder"])
 _stamps: list[float] = []
 _ticks: list[float] = []
+_writing = threading.Lock()
 
 
 def stamp(number: int) -> None:
@@ -40,7 +41,7 @@ def await_go() -> datetime:
     (_FOLDER / f"ready.{os.getpid()}").touch()
     while not (_FOLDER / "go").exists():
         time.sleep(0.005)
-    threading.Thread(target=_write, daemon=True).start()
+    threading.Thread(target=_write_regularly, daemon=True).start()
     return datetime.fromtimestamp(float((_FOLDER / "go").read_text()), UTC)
 
 
@@ -53,9 +54,15 @@ def started() -> None:
     (_FOLDER / "started").touch()
 
 
-def _write() -> None:
+def _write_regularly() -> None:
     while True:
         time.sleep(0.025)
+        write()
+
+
+def write() -> None:
+    """Passes the times on. A process that is about to end must call it itself."""
+    with _writing:
         for name, values in (("stamps", _stamps), ("ticks", _ticks)):
             if count := len(values):
                 with (_FOLDER / name).open("ab", buffering=0) as file:

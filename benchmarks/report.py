@@ -15,7 +15,6 @@ from benchmarks.targets import TARGETS, Result
 SUMMARY = ROOT / "docs" / "explanation" / "performance.md"
 PAGE = ROOT / "docs" / "reference" / "benchmark.md"
 CHART = ROOT / "docs" / "benchmark.svg"
-_BEGIN, _END = "<!-- figures: begin -->", "<!-- figures: end -->"
 # What a user needs first: the words, the unit, and the scenario, contender and figure.
 _HEADLINES = (
     ("Exactly-once billing, with asyncpg", "runs/s", "billing", "asyncpg", "runs_per_s"),
@@ -56,6 +55,19 @@ _HEADLINES = (
         "other_job_worst_lag_ms",
     ),
 )
+# Each kind of handler in the sizing guide, and the scenario and contender that measure it.
+_KINDS = (
+    ("Billing, with asyncpg", "billing", "asyncpg"),
+    ("Billing, with a SQLAlchemy session", "billing", "session"),
+    ("Billing, under the job's own `concurrency`", "billing", "asyncpg-job-limit"),
+    ("Empty `async def`", "drain", "pgsched-default"),
+    ("Empty `async def`, under the job's own `concurrency`", "snapshot", "usual-limit-50"),
+    ("Empty `async def`, with a span for each run", "surroundings", "telemetry"),
+    ("`async def` that waits 100 ms", "scaling", "workers-1"),
+    ("Empty `def`", "surroundings", "plain-def"),
+    ('Empty `def`, with `isolation="process"`', "surroundings", "process"),
+)
+_CORES, _SHARE_USED = (1, 4, 16), 0.5
 _HEADINGS = {
     "runs": "Runs",
     "runs_per_s": "Runs/s",
@@ -99,26 +111,45 @@ def show(saved: dict[str, Any]) -> None:
 
 def publish(saved: dict[str, Any]) -> None:
     CHART.write_text(chart.draw({name: Result(one) for name, one in saved.items()}))
-    picture = "![Drain rate and start lag of pgsched and its peers](../benchmark.svg)"
-    _rewrite(SUMMARY, _headlines(saved), picture)
-    _rewrite(PAGE, *_figures(saved), "### Targets", _targets(saved))
+    picture = "![Rates and start lags of pgsched and its peers](../benchmark.svg)"
+    _rewrite(SUMMARY, "figures", _headlines(saved), picture)
+    _rewrite(SUMMARY, "sizing", _sizing(saved))
+    _rewrite(PAGE, "figures", *_figures(saved), "### Targets", _targets(saved))
 
 
-def _rewrite(page: Path, *parts: str) -> None:
-    before, _, rest = page.read_text().partition(_BEGIN)
-    _, found, after = rest.partition(_END)
+def _rewrite(page: Path, section: str, *parts: str) -> None:
+    begin, end = f"<!-- {section}: begin -->", f"<!-- {section}: end -->"
+    before, _, rest = page.read_text().partition(begin)
+    _, found, after = rest.partition(end)
     if not found:
-        raise click.ClickException(f"{page} needs the lines {_BEGIN} and {_END}. Put them back.")
-    page.write_text("\n\n".join([before + _BEGIN, *parts, _END + after]))
+        raise click.ClickException(f"{page} needs the lines {begin} and {end}. Put them back.")
+    page.write_text("\n\n".join([before + begin, *parts, end + after]))
+
+
+def _median(saved: dict[str, Any], scenario: str, contender: str, figure: str) -> float:
+    return Result(saved[scenario]).median(contender, figure) if scenario in saved else math.nan
 
 
 def _headlines(saved: dict[str, Any]) -> str:
     rows = []
     for what, unit, scenario, contender, figure in _HEADLINES:
-        value = Result(saved[scenario]).median(contender, figure) if scenario in saved else math.nan
+        value = _median(saved, scenario, contender, figure)
         if not math.isnan(value):
             rows.append([what, f"{_number(value)} {unit}", f"`{scenario}`"])
     return _table(["What", "Measured", "Scenario"], rows)
+
+
+def _sizing(saved: dict[str, Any]) -> str:
+    rows = []
+    for kind, scenario, contender in _KINDS:
+        worker = _median(saved, scenario, contender, "worker_cpu_us")
+        database = _median(saved, scenario, contender, "database_cpu_us")
+        if database > 0:
+            rates = [cores * _SHARE_USED * 1e6 / database for cores in _CORES]
+            rows.append([kind, *(_number(float(f"{n:.2g}")) for n in (worker, database, *rates))])
+    costs = _HEADINGS["worker_cpu_us"], _HEADINGS["database_cpu_us"]
+    cores = [f"Runs/s on {_CORES[0]} database core", *(f"On {n}" for n in _CORES[1:])]
+    return _table(["Handler", *costs, *cores], rows)
 
 
 def _targets(saved: dict[str, Any]) -> str:

@@ -294,6 +294,9 @@ SCENARIOS = {
         {
             "baseline": lambda b: ours.drain(b, _ALSO, *TUNED),
             "plain-def": lambda b: ours.drain(b, _ALSO, *TUNED, handler="def"),
+            "process": lambda b: ours.drain(
+                b, 40, "--concurrency=2", handler="process", options={"isolation": "process"}
+            ),
             "telemetry": lambda b: surroundings.with_telemetry(b, _ALSO),
             "pgbouncer": lambda b: surroundings.with_pgbouncer(b, _ALSO),
             "delay-2ms": lambda b: surroundings.with_delay(b, _ALSO, 0.002),
