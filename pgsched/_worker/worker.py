@@ -315,17 +315,18 @@ class Worker:
 
     async def _patiently(self, work: Callable[[], Awaitable[_Result]]) -> _Result:
         give_up = time.monotonic() + self._settings.start_timeout
+        was_blocked = False
         while True:
             try:
+                if was_blocked:
+                    await self.pool.fetch(sql("membership/end_stuck_sessions")())
                 return await work()
             except DatabaseError as error:
-                passing = is_outage(error) or getattr(error, "sqlstate", "") == LOCK_TIMEOUT
-                if not passing or time.monotonic() >= give_up:
+                was_blocked = getattr(error, "sqlstate", "") == LOCK_TIMEOUT
+                if not (was_blocked or is_outage(error)) or time.monotonic() >= give_up:
                     raise
                 self._faults.report("Starting", error)
                 await asyncio.sleep(0.25)
-                if not is_outage(error):
-                    await self.pool.fetch(sql("membership/end_stuck_sessions")())
 
     async def _leave(self) -> None:
         if unwritten := len(self.completer.held()):
