@@ -132,7 +132,9 @@ class Pool:
     async def run(self, script: Script[_Result], deadline: float = DEADLINE) -> _Result:
         """A client's script, as one transaction."""
         async with self.connection() as connection:
-            await connection.begin(idle=_CLIENT_IDLE, extra=_FOR_CLIENT)
+            # The server does not notice a closed connection, and would go on with its locks held.
+            give_up = f"; set local statement_timeout = {round(2 * deadline * 1000)}"
+            await connection.begin(idle=_CLIENT_IDLE, extra=_FOR_CLIENT + give_up)
             # A migration that adds a column makes a kept statement fail once. A worker's loops try
             # again, but a client's caller would see the error.
             result = await drive_async(script, partial(connection.fetch_once, deadline=deadline))

@@ -1292,7 +1292,7 @@ begin
 end $$;
 
 create or replace function pgsched._gap_was_filled(p_job text, p_key text, p_at timestamptz)
-returns boolean language plpgsql stable set jit = off as $$
+returns boolean language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (
         select from pgsched.runs
@@ -2648,8 +2648,46 @@ begin
     return null;
 end $$;
 
+create or replace function pgsched._ran_on_time_after(p_names text[], p_key text, p_tenant text, p_at timestamptz)
+returns boolean language plpgsql stable
+set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    each_name text;
+begin
+    foreach each_name in array p_names loop
+        if p_key is null then
+            perform from pgsched.runs
+            where job = each_name and schedule_key is null and scheduled_at > p_at
+                and origin = 'schedule' and outcome <> 'missed'
+            order by scheduled_at limit 1;
+        else
+            -- The lanes of a keyed fan-out are searched only if the schedule has no tenant.
+            perform from (
+                (select origin, outcome from pgsched.runs
+                 where job = each_name and schedule_key = p_key and tenant_id is null and scheduled_at > p_at
+                     and p_tenant is null
+                 order by tenant_id, scheduled_at)
+                union all
+                (select origin, outcome from pgsched.runs
+                 where job = each_name and schedule_key = p_key and tenant_id is not null and scheduled_at > p_at
+                     and p_tenant is null
+                 order by tenant_id, scheduled_at)
+                union all
+                (select origin, outcome from pgsched.runs
+                 where job = each_name and schedule_key = p_key and tenant_id = p_tenant and scheduled_at > p_at
+                 order by scheduled_at)) later
+            where origin = 'schedule' and outcome <> 'missed' limit 1;
+        end if;
+        if found then
+            return true;
+        end if;
+    end loop;
+    return false;
+end $$;
+
 create or replace function pgsched._ran_under_later_name(p_job text, p_since timestamptz, p_until timestamptz)
-returns boolean language plpgsql stable as $$
+returns boolean language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (
         select from pgsched._names n
@@ -5078,14 +5116,7 @@ where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._repor
     and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
     and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
     and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
-    and case when r.schedule_key is null or r.tenant_id is null then (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key is not distinct from r.schedule_key limit 1)
-    else (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
+    and not pgsched._ran_on_time_after(r.names, r.schedule_key, r.tenant_id, r.scheduled_at);
 
 create or replace view pgsched.instants as
 select job, scheduled_at,

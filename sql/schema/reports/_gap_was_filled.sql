@@ -2,7 +2,7 @@
 -- for the tenants with no row of their own, and after such a backfill or trigger there are none.
 -- Retention keeps a request for as long as any gap that was written before it.
 create or replace function pgsched._gap_was_filled(p_job text, p_key text, p_at timestamptz)
-returns boolean language plpgsql stable set jit = off as $$
+returns boolean language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (
         select from pgsched.runs

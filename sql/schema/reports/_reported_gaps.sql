@@ -16,11 +16,4 @@ where (gap.of_one_lane or r.finished_at > statement_timestamp() - pgsched._repor
     and exists (select from pgsched._schedule_of(j.name, r.schedule_key, r.tenant_id))
     and (select outcome = 'missed' from pgsched._recorded_outcome(j.name, r.schedule_key, r.tenant_id, r.scheduled_at))
     and (r.tenant_id is not null or not pgsched._gap_was_filled(j.name, r.schedule_key, r.scheduled_at))
-    and case when r.schedule_key is null or r.tenant_id is null then (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key is not distinct from r.schedule_key limit 1)
-    else (
-        select true from pgsched.runs
-        where job = any (r.names) and scheduled_at > r.scheduled_at and origin = 'schedule' and outcome <> 'missed'
-            and schedule_key = r.schedule_key and tenant_id = r.tenant_id limit 1) end is null;
+    and not pgsched._ran_on_time_after(r.names, r.schedule_key, r.tenant_id, r.scheduled_at);
