@@ -54,6 +54,10 @@ STATED = {
         "a job's newest 50, and those within its retention",
         f"select 2 * {_JOBS} + least(%(deploys)s, 50 + %(recent_deploys)s)",
     ),
+    "_former_workers": Growth(
+        "a row for each worker that has gone, for 7 days",
+        "select %(deploys)s + 20",  # a worker that stalls past its lease joins anew
+    ),
     "_requests": Growth(
         "a row for each erasure, and other requests within their retention",
         "select count(*) + 6 from leavers",
