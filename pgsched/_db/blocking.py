@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pgsched._db.connect import connect_sync
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage, translated
-from pgsched._db.session import IN_UTC, Scope, begin, standard_settings
+from pgsched._db.session import IN_UTC, begin, lasting_settings, standard_settings
 from pgsched._db.statements import Query, Rows, Script, drive, sql
 
 if TYPE_CHECKING:
@@ -56,10 +56,10 @@ class BlockingConnection:
 
     @contextmanager
     def _transaction(self, raw: "psycopg.Connection[Any]") -> Iterator[None]:
-        settings = _standard_settings(raw, "local") if self.pooled else ""
+        settings = standard_settings(_version(raw), "local") if self.pooled else ""
         try:
             # If this process freezes before the commit, the server frees its locks in time too.
-            raw.execute(begin(settings, idle=self._idle) + IN_UTC)
+            raw.execute(begin(settings, self._deadline, idle=self._idle) + IN_UTC)
             yield
             raw.execute("commit")
         except Exception:
@@ -85,7 +85,7 @@ class BlockingConnection:
                 timer.start()
                 try:
                     if not self._is_set_up:
-                        self.pooled, self._is_set_up = _set_up(raw), True
+                        self.pooled, self._is_set_up = _set_up(raw, self._deadline), True
                     yield raw
                 except psycopg.Error as error:
                     failure = translated(error, self._dsn, timed_out=timed_out.is_set())
@@ -120,17 +120,17 @@ def fetch_rows(raw: "psycopg.Connection[Any]", query: Query) -> Rows:
         return cursor.fetchall() if cursor.description else []
 
 
-def _set_up(raw: "psycopg.Connection[Any]") -> bool:
+def _set_up(raw: "psycopg.Connection[Any]", deadline: float) -> bool:
     """Give a new session the standard settings, unless it is behind a pooler. Says if it is."""
-    raw.execute(begin(_standard_settings(raw, "local")))
+    raw.execute(begin(standard_settings(_version(raw), "local"), deadline))
     (session,) = fetch_rows(raw, sql("connection/inspect_session")())
     pooled: bool = session["pid"] != raw.info.backend_pid
-    raw.execute("commit" if pooled else f"{_standard_settings(raw, 'session')}; commit")
+    raw.execute("commit" if pooled else f"{lasting_settings(_version(raw), deadline)}; commit")
     return pooled
 
 
-def _standard_settings(raw: "psycopg.Connection[Any]", scope: Scope) -> str:
-    return standard_settings(raw.info.server_version // 10_000, scope)
+def _version(raw: "psycopg.Connection[Any]") -> int:
+    return raw.info.server_version // 10_000
 
 
 def _cut(wire: socket.socket, timed_out: threading.Event) -> None:

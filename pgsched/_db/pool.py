@@ -10,7 +10,7 @@ from pgsched._db.connect import connect_async
 from pgsched._db.dsn import Dsn
 from pgsched._db.encoding import fitted
 from pgsched._db.failures import is_outage, translated
-from pgsched._db.session import IN_UTC, begin, standard_settings
+from pgsched._db.session import IN_UTC, begin, lasting_settings, standard_settings, tell_deadline
 from pgsched._db.statements import Query, Rows, Script, drive_async, sql
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _Result = TypeVar("_Result")
 
 # Index probes are forced because the statistics of the live tables are always out of date.
 _FOR_WORKER = """;
-set local lock_timeout = '2s'; set local statement_timeout = '1h'; set local work_mem = '32MB';
+set local lock_timeout = '2s'; set local work_mem = '32MB';
 set local enable_seqscan = off; set local enable_bitmapscan = off;
 set local plan_cache_mode = {plans}
 """
@@ -40,6 +40,7 @@ class Connection:
         self.pooled = False  # behind a pooler, where statements cannot stay prepared
         self.idle_since = 0.0
         self._dsn = dsn
+        self._told_deadline = DEADLINE  # what the server knows from the start of the transaction
         self.encoding: str = raw.get_settings().server_encoding
         self._version = raw.get_server_version().major
         self._prepared: dict[str, asyncpg.prepared_stmt.PreparedStatement[Any]] | None = None
@@ -47,11 +48,12 @@ class Connection:
     @staticmethod
     async def open(dsn: Dsn, name: str) -> "Connection":
         connection = Connection(await connect_async(dsn, name=name, statement_cache_size=0), dsn)
+        version = connection._version
         try:
-            await connection.execute(begin(standard_settings(connection._version, "local")))
+            await connection.execute(begin(standard_settings(version, "local"), DEADLINE))
             (session,) = await connection.fetch(sql("connection/inspect_session")())
             connection.pooled = session["pid"] != connection.raw.get_server_pid()
-            lasting = "" if connection.pooled else standard_settings(connection._version, "session")
+            lasting = "" if connection.pooled else lasting_settings(version, DEADLINE)
             await connection.execute(f"{lasting}; commit")
         except BaseException:
             connection.raw.terminate()
@@ -59,19 +61,24 @@ class Connection:
         connection._prepared = None if connection.pooled else {}
         return connection
 
-    async def begin(self, *, idle: float = _WORKER_IDLE, extra: str = "") -> None:
+    async def begin(
+        self, deadline: float = DEADLINE, *, idle: float = _WORKER_IDLE, extra: str = ""
+    ) -> None:
         """Open a transaction. Behind a pooler, each one needs the standard settings again."""
         settings = standard_settings(self._version, "local") if self.pooled else ""
-        await self.execute(begin(settings, idle=idle) + extra)
+        await self.execute(begin(settings, deadline, idle=idle) + extra)
+        self._told_deadline = deadline
 
     async def fetch(self, query: Query, deadline: float = DEADLINE) -> Rows:
         """The statement stays prepared for the next time, where that is possible."""
         if self._prepared is None:
             return await self.fetch_once(query, deadline)
+        await self._allow(deadline)
         query = fitted(query, self.encoding)
         return await self.within(deadline, self._fetch_prepared(query, self._prepared))
 
     async def fetch_once(self, query: Query, deadline: float = DEADLINE) -> Rows:
+        await self._allow(deadline)
         query = fitted(query, self.encoding)
         return await self.within(deadline, self.raw.fetch(query.statement.numbered, *query.values))
 
@@ -83,8 +90,13 @@ class Connection:
         kept[text] = prepared
         return rows
 
-    async def execute(self, text: str, deadline: float = DEADLINE) -> None:
-        await self.within(deadline, self.raw.execute(text))
+    async def _allow(self, deadline: float) -> None:
+        """A longer deadline is told anew for each statement, as a savepoint may have undone it."""
+        if deadline > self._told_deadline and self.raw.is_in_transaction():
+            await self.execute(tell_deadline(deadline, "local"))
+
+    async def execute(self, text: str) -> None:
+        await self.within(DEADLINE, self.raw.execute(text))
 
     async def run(self, script: Script[_Result], deadline: float = DEADLINE) -> _Result:
         return await drive_async(script, lambda query: self.fetch(query, deadline))
@@ -121,10 +133,11 @@ class Pool:
     async def fetch(self, query: Query, deadline: float = DEADLINE) -> Rows:
         """One statement, as its own transaction."""
         async with self.connection() as connection:
-            if not connection.pooled:
+            if not connection.pooled and deadline <= DEADLINE:
                 return await connection.fetch(query, deadline)
-            # A pooler could give the two halves of an unnamed statement to different servers.
-            await connection.begin()
+            # A pooler could give the two halves of an unnamed statement to different servers,
+            # and a longer deadline than the session's must end with the statement.
+            await connection.begin(deadline)
             rows = await connection.fetch(query, deadline)
             await connection.execute("commit")
             return rows
@@ -132,9 +145,7 @@ class Pool:
     async def run(self, script: Script[_Result], deadline: float = DEADLINE) -> _Result:
         """A client's script, as one transaction."""
         async with self.connection() as connection:
-            # The server does not notice a closed connection, and would go on with its locks held.
-            give_up = f"; set local statement_timeout = {round(2 * deadline * 1000)}"
-            await connection.begin(idle=_CLIENT_IDLE, extra=_FOR_CLIENT + give_up)
+            await connection.begin(deadline, idle=_CLIENT_IDLE, extra=_FOR_CLIENT)
             # A migration that adds a column makes a kept statement fail once. A worker's loops try
             # again, but a client's caller would see the error.
             result = await drive_async(script, partial(connection.fetch_once, deadline=deadline))

@@ -60,10 +60,23 @@ def standard_settings(server_version: int, scope: Scope) -> str:
     )
 
 
-def begin(settings: str, *, idle: float = 60) -> str:
+def tell_deadline(deadline: float, scope: Scope) -> str:
+    """SQL that makes the server give up on a statement too, well after its caller has.
+
+    The server does not notice a closed connection, and would go on with its locks held.
+    """
+    return f"set {scope} statement_timeout = {round(2 * deadline * 1000)}"
+
+
+def lasting_settings(server_version: int, deadline: float) -> str:
+    """SQL for a session that is not behind a pooler."""
+    return f"{standard_settings(server_version, 'session')}; {tell_deadline(deadline, 'session')}"
+
+
+def begin(settings: str, deadline: float, *, idle: float = 60) -> str:
     """SQL that opens a transaction, which the server ends after ``idle`` seconds of silence."""
     return (
-        f"begin isolation level read committed; {settings}; "
+        f"begin isolation level read committed; {settings}; {tell_deadline(deadline, 'local')}; "
         f"set local idle_in_transaction_session_timeout = {round(idle * 1000)}"
     )
 

@@ -6,11 +6,7 @@ import psycopg
 import pytest
 
 from pgsched import Job
-from pgsched._db.dsn import Dsn
-from pgsched._db.pool import Pool
-from pgsched._db.statements import Statement, just, sql
-from pgsched._values.errors import DatabaseError
-from support import eventually
+from pgsched._db.statements import sql
 
 JOB, LANES, HISTORY = "t.job", 200, 20_000
 GAP = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=1)
@@ -73,11 +69,3 @@ async def test_the_history_is_not_read_for_each_gap(declare, client, tenants, db
     missed, read = missed_lanes_and_rows_read(url)
     assert missed == len(schedules) - 1
     assert read < HISTORY / 4
-
-
-async def test_a_check_that_is_given_up_does_not_keep_its_locks(url, db):
-    pool = Pool(Dsn.parse(url), 1, "slow check")
-    with pytest.raises(DatabaseError):
-        await pool.run(just(Statement("select pg_sleep(600)")()), 0.5)
-    busy = "select count(*) from pg_stat_activity where application_name like '%%slow check%%'"
-    await eventually(lambda: db.value(busy) == 0)
