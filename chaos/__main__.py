@@ -33,6 +33,12 @@ _COUNT = click.IntRange(1)
 @click.option("--kind", "kinds", type=click.Choice(KINDS, False), multiple=True, help="Only these.")
 @click.option("--workers", type=click.IntRange(2, 16), default=3)
 @click.option("--tenants", type=_COUNT, help="Runs a second. [default: 3000; 1000 with --soak]")
+@click.option(
+    "--backlog",
+    type=click.IntRange(0),
+    default=0,
+    help="Keep this many more runs waiting while faults strike, so that the workers are busy.",
+)
 @click.option("--pgbouncer", is_flag=True, help="Go through PgBouncer in transaction mode.")
 @click.option(
     "--sabotage",
@@ -68,6 +74,7 @@ def main(
     kinds: tuple[str, ...],
     workers: int,
     tenants: int | None,
+    backlog: int,
     pgbouncer: bool,
     removed: str | None,
     minutes: float | None,
@@ -93,7 +100,9 @@ def main(
     if released and given_url() and has_citus(given_url()):
         click.echo("Left out, as it cannot read a distributed directory: the last release.")
         released = False
-    setup = Setup(workers, tenants, pgbouncer, removed or "", given_url(), released=released)
+    setup = Setup(
+        workers, tenants, pgbouncer, removed or "", given_url(), released=released, backlog=backlog
+    )
     kinds = kinds or KINDS
     if setup.server and not minutes:
         kinds = _without_server_faults(kinds)

@@ -3,10 +3,8 @@
 Each step is one transaction, and the next is chosen from the database, so any may be cut off.
 """
 
-import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -49,26 +47,8 @@ HAS_NOTHING_UNDER_WAY = """
         and not exists (select from pgsched.alerts where not delivered)"""
 
 
-@contextmanager
-def going_on(rig: Rig) -> Iterator[None]:
-    over = threading.Event()
-
-    def work() -> None:
-        while not over.wait(0.25):
-            with (
-                suppress(psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction),
-                rig.cluster.connect() as connection,
-            ):
-                while not over.wait(0.5):
-                    _take_steps(rig, connection)
-
-    with ThreadPoolExecutor(1) as thread:
-        working = thread.submit(work)
-        try:
-            yield
-        finally:
-            over.set()
-        working.result()
+def going_on(rig: Rig) -> AbstractContextManager[None]:
+    return rig.cluster.repeating(partial(_take_steps, rig), 0.5)
 
 
 def _take_steps(rig: Rig, connection: "psycopg.Connection[Any]") -> None:

@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext
 from random import Random
 from typing import Any
 
 import psycopg
 
-from chaos import business, ledger
+from chaos import backlog, business, ledger
 from chaos.checker import Period, Violation, check
 from chaos.faults import BETWEEN_PAGES, OF_ALL, OF_ONE_WORKER
 from chaos.fleet import Place
@@ -87,14 +87,16 @@ class Campaign:
         self._random = Random(seed)
         self._dealing = threading.Lock()
         self._kills: dict[str, float] = {}
+        self._saw_two_claims = False
 
     def run(self, faults: int, runs: int, say: Callable[[str], object]) -> Result:
         rig, result = self._rig, self._result
         since, features = rig.now(), rig.setup.features
-        with self._watching_claims():
+        with rig.cluster.repeating(self._watch_claims, 0.25):
             with business.going_on(rig) if features else nullcontext():
                 while (left := faults - result.faults.total()) > 0 or result.runs < runs:
-                    self._storm(min(left, _ROUND) if left > 0 else _ROUND // 4)
+                    with backlog.kept_up(rig) if rig.setup.backlog else nullcontext():
+                        self._storm(min(left, _ROUND) if left > 0 else _ROUND // 4)
                     self._time_a_kill()
                     result.runs = rig.cluster.value("select count(started_at) from all_runs")
                     struck = result.faults.total()
@@ -205,26 +207,11 @@ class Campaign:
             if owed >= before:
                 return
 
-    @contextmanager
-    def _watching_claims(self) -> Iterator[None]:
+    def _watch_claims(self, connection: "psycopg.Connection[Any]") -> None:
         """The ledger cannot see a second claim whose handler never started."""
-        over = threading.Event()
-
-        def watch() -> None:
-            while not over.wait(0.25):
-                with suppress(psycopg.OperationalError), self._rig.cluster.connect() as connection:
-                    while not over.wait(0.25):
-                        if lane := connection.execute(_TWO_CLAIMS).fetchone():
-                            self._violated("one at a time", "a lane had two claims", str(lane))
-                            return
-
-        with ThreadPoolExecutor(1) as thread:
-            watching = thread.submit(watch)
-            try:
-                yield
-            finally:
-                over.set()
-            watching.result()
+        if not self._saw_two_claims and (lane := connection.execute(_TWO_CLAIMS).fetchone()):
+            self._saw_two_claims = True
+            self._violated("one at a time", "a lane had two claims", str(lane))
 
     def _violated(self, promise: str, what: str, example: str) -> None:
         self._result.violations.append(Violation(promise, what, 1, example))

@@ -1,6 +1,10 @@
 """A primary, and room for the standby that takes its place."""
 
 import shutil
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,6 +39,30 @@ class Server:
             cursor = connection.execute(statement.encode(), parameters or None)
             row = cursor.fetchone() if cursor.description else None
             return row and row[0]
+
+    @contextmanager
+    def repeating(
+        self, step: Callable[["psycopg.Connection[Any]"], object], pause: float
+    ) -> Iterator[None]:
+        """Takes the step again and again in a thread, and connects anew after an outage."""
+        over = threading.Event()
+
+        def repeat() -> None:
+            while not over.wait(0.25):
+                with (
+                    suppress(psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction),
+                    self.connect() as connection,
+                ):
+                    while not over.wait(pause):
+                        step(connection)
+
+        with ThreadPoolExecutor(1) as thread:
+            repeated = thread.submit(repeat)
+            try:
+                yield
+            finally:
+                over.set()
+            repeated.result()
 
 
 class Cluster(Server):

@@ -28,7 +28,7 @@ MIX = {
 }
 BROKEN, POISON, BYSTANDER = "chaos.broken", "chaos.poison", "chaos.bystander"
 IN_THREAD = "chaos.once-in-thread"
-PAGED = "chaos.paged"  # it gets a one-off fan-out each time that workers are killed between pages
+PAGED = "chaos.paged"  # its one-off fan-outs make the backlog, and are cut off between pages
 SMALL_FAN_OUT = 2500  # planning more tenants than this takes several transactions
 EXACTLY_ONCE = ["chaos.once", IN_THREAD, "chaos.old-name"]
 RATED, RATE = "chaos.rated", 10  # starts a second, which is fewer than fall due

@@ -62,6 +62,7 @@ class Setup:
     server: str = ""  # the URL of an existing one
     features: bool = True  # two more workers bill, alerts are sent, and tenants are erased
     released: bool = True  # one more worker is of the last release, and some of those that bill
+    backlog: int = 0  # runs of one-off fan-outs that are kept waiting while faults strike
 
 
 @dataclass
