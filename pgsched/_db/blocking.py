@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -79,8 +80,8 @@ class BlockingConnection:
         with self._lock:
             raw = self._connected()
             with socket.socket(fileno=socket.dup(raw.fileno())) as wire:
-                timed_out = threading.Event()
-                timer = threading.Timer(self._deadline, _cut, (wire, timed_out))
+                cut_at = time.monotonic() + self._deadline
+                timer = threading.Timer(self._deadline, _cut, (wire,))
                 timer.daemon = True
                 timer.start()
                 try:
@@ -88,7 +89,8 @@ class BlockingConnection:
                         self.pooled, self._is_set_up = _set_up(raw, self._deadline), True
                     yield raw
                 except psycopg.Error as error:
-                    failure = translated(error, self._dsn, timed_out=timed_out.is_set())
+                    # By the clock: after a freeze, the server's timeout may come before the cut.
+                    failure = translated(error, self._dsn, timed_out=time.monotonic() >= cut_at)
                     if is_outage(failure) or not self._is_set_up:
                         self.close()
                     raise failure from None
@@ -133,7 +135,6 @@ def _version(raw: "psycopg.Connection[Any]") -> int:
     return raw.info.server_version // 10_000
 
 
-def _cut(wire: socket.socket, timed_out: threading.Event) -> None:
-    timed_out.set()
+def _cut(wire: socket.socket) -> None:
     with suppress(OSError):
         wire.shutdown(socket.SHUT_RDWR)

@@ -1,11 +1,13 @@
 """The server gives up on a statement after its caller has, and never before."""
 
 import asyncio
+import threading
 
 import pytest
 
 from pgsched._db.blocking import BlockingConnection
 from pgsched._db.dsn import Dsn
+from pgsched._db.failures import is_outage
 from pgsched._db.pool import Pool
 from pgsched._db.statements import Statement, just
 from pgsched._values.errors import DatabaseError
@@ -77,3 +79,10 @@ async def test_a_statement_that_is_given_up_does_not_run_on(url, db, ask):
     busy = """select count(*) from pg_stat_activity
         where datname = current_database() and wait_event = 'PgSleep'"""
     await eventually(lambda: db.value(busy) == 0)
+
+
+async def test_the_servers_timeout_is_an_outage_if_the_callers_timer_is_late(url, monkeypatch):
+    monkeypatch.setattr(threading.Timer, "run", lambda timer: None)  # as when a process thaws
+    with pytest.raises(DatabaseError, match="no answer in time") as raised:
+        await blocking(Dsn.parse(url), Statement("select pg_sleep(600)")(), 0.5)
+    assert is_outage(raised.value)
