@@ -39,6 +39,13 @@ _COUNT = click.IntRange(1)
     default=0,
     help="Keep this many more runs waiting while faults strike, so that the workers are busy.",
 )
+@click.option(
+    "--rest",
+    type=click.FloatRange(0, 600),
+    default=Setup.rest,
+    metavar="SECONDS",
+    help="The longest pause between two faults of one worker. More rest gives more runs.",
+)
 @click.option("--pgbouncer", is_flag=True, help="Go through PgBouncer in transaction mode.")
 @click.option(
     "--sabotage",
@@ -75,6 +82,7 @@ def main(
     workers: int,
     tenants: int | None,
     backlog: int,
+    rest: float,
     pgbouncer: bool,
     removed: str | None,
     minutes: float | None,
@@ -95,13 +103,22 @@ def main(
             totals_file.touch()  # a path that is wrong must not cost a whole piece
     except (RigError, OSError) as error:
         raise click.ClickException(str(error)) from None
+    if minutes and backlog:
+        raise click.UsageError("A soak has no backlog. To give it more runs, use --tenants.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tenants = tenants or (1_000 if minutes else 3_000)
     if released and given_url() and has_citus(given_url()):
         click.echo("Left out, as it cannot read a distributed directory: the last release.")
         released = False
     setup = Setup(
-        workers, tenants, pgbouncer, removed or "", given_url(), released=released, backlog=backlog
+        workers,
+        tenants,
+        pgbouncer,
+        removed or "",
+        given_url(),
+        released=released,
+        backlog=backlog,
+        rest=rest,
     )
     kinds = kinds or KINDS
     if setup.server and not minutes:

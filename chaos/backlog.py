@@ -17,7 +17,7 @@ FAN_OUTS = """
 _AHEAD = """
     select (select count(*) from pgsched._occurrences where job = %(job)s) / %(tenants)s
         + (select count(*) from pgsched._schedules where job = %(job)s and next_due_at is not null)
-        + (select count(*) from pgsched._pages where job = %(job)s)"""
+        + (select count(distinct key) from pgsched._pages where job = %(job)s)"""
 
 
 def kept_up(rig: Rig) -> AbstractContextManager[None]:

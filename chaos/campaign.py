@@ -32,8 +32,7 @@ from chaos.totals import Result
 from chaos.waiting import RigError, happens
 
 _ROUND = 200  # faults between two timed kills
-# The longest pause between two faults, in seconds. The workers must get some work done.
-_REST_OF_ONE, _REST_OF_ALL = 0.5, 8
+_MORE_REST = 7.5  # seconds, for faults that stop all workers: they must get some work done
 _PATIENCE = 90
 _STEADY = """
     select array(select pid from pgsched.workers order by 1) = %s::int[]
@@ -120,7 +119,7 @@ class Campaign:
 
     def _storm(self, size: int) -> None:
         goal = self._result.faults.total() + size
-        over = threading.Event()
+        over, rest = threading.Event(), self._rig.setup.rest
 
         def strike(target: Any, deck: Iterator[Any], random: Random, rest: float) -> None:
             try:
@@ -141,10 +140,11 @@ class Campaign:
                 raise
 
         with ThreadPoolExecutor(len(self._randoms) + 1) as threads:
-            jobs = [threads.submit(strike, self._rig, self._of_all, self._random, _REST_OF_ALL)]
+            jobs = [
+                threads.submit(strike, self._rig, self._of_all, self._random, rest + _MORE_REST)
+            ]
             jobs += [
-                threads.submit(strike, p, self._of_one, r, _REST_OF_ONE)
-                for p, r in self._randoms.items()
+                threads.submit(strike, p, self._of_one, r, rest) for p, r in self._randoms.items()
             ]
             try:
                 for job in jobs:

@@ -63,6 +63,7 @@ class Setup:
     features: bool = True  # two more workers bill, alerts are sent, and tenants are erased
     released: bool = True  # one more worker is of the last release, and some of those that bill
     backlog: int = 0  # runs of one-off fan-outs that are kept waiting while faults strike
+    rest: float = 0.5  # the longest pause between two faults of one worker, in seconds
 
 
 @dataclass
