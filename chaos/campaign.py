@@ -66,6 +66,7 @@ _EXERCISED = {
     "Bills": "select count(*) from bills",
     "  made while runs were claimed ahead": "select count(*) from bills where ahead",
     "Runs under a job's new name": f"select count(*) from all_runs where job = '{NEW_NAME}'",
+    "Runs of one-off fan-outs": f"select count(*) from ledger where job = '{PAGED}'",
     "Runs with kept logs": "select count(*) from pgsched._run_logs",
     "Alerts": "select count(*) from pgsched.alerts",
     "Archived runs": "select count(*) from archive",

@@ -63,6 +63,7 @@ class Setup:
     features: bool = True  # two more workers bill, alerts are sent, and tenants are erased
     released: bool = True  # one more worker is of the last release, and some of those that bill
     backlog: int = 0  # runs of one-off fan-outs that are kept waiting while faults strike
+    slots: int = 300  # of each worker, but for those that bill
     rest: float = 0.5  # the longest pause between two faults of one worker, in seconds
 
 
@@ -139,6 +140,7 @@ def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[R
         receiver = stack.enter_context(receiving())
         rig = Rig(setup, folder, cluster, receiver, stack, dict(env), f"{ROLE}:{password}")
         rig.env |= {"CHAOS_SABOTAGE": setup.sabotage, "CHAOS_MENDED": str(rig.mended)}
+        rig.env["CHAOS_SLOTS"] = str(setup.slots)
         if cluster.has_citus:
             cluster.value(_DISTRIBUTE)
             rig.env["CHAOS_DIRECTORY"] = rig.directory

@@ -81,6 +81,12 @@ def test_each_tenant_runs_once_when_workers_are_killed_between_pages(campaign):
     assert result.violations == []
 
 
+def test_a_backlog_adds_runs_that_are_checked_too(campaign):
+    result = campaign(2, ["kill"], backlog=3_000, rest=2)
+    assert result.exercised["Runs of one-off fan-outs"] >= 3_000
+    assert result.violations == []
+
+
 def test_the_checker_notices_pages_that_are_lost(campaign):
     result = campaign(1, [BETWEEN_PAGES], tenants=2 * SMALL_FAN_OUT + 1, sabotage="pages")
     assert "a tenant of a paged fan-out was not run" in {each.what for each in result.violations}
