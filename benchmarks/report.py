@@ -18,6 +18,13 @@ CHART = ROOT / "docs" / "benchmark.svg"
 # What a user needs first: the words, the unit, and the scenario, contender and figure.
 _HEADLINES = (
     ("Exactly-once billing, with asyncpg", "runs/s", "billing", "asyncpg", "runs_per_s"),
+    (
+        "The same, under the job's own `concurrency`",
+        "runs/s",
+        "billing",
+        "asyncpg-job-limit",
+        "runs_per_s",
+    ),
     ("Its transactions with no scheduler", "runs/s", "billing", "bare-asyncpg", "runs_per_s"),
     (
         "Exactly-once billing, with a SQLAlchemy session",
@@ -31,7 +38,14 @@ _HEADLINES = (
     ("Empty handlers, `--concurrency 1000`", "runs/s", "drain", "pgsched", "runs_per_s"),
     ("An idle schedule starts late by", "ms", "idle", "pgsched", "median_lag_ms"),
     (
-        "10,000 schedules due at once: 99% start within",
+        "10,000 declared jobs due at once: 99% start within",
+        "ms",
+        "burst",
+        "pgsched-declared",
+        "p99_lag_ms",
+    ),
+    (
+        "10,000 stored schedules due at once: 99% start within",
         "ms",
         "burst",
         "pgsched-stored",
@@ -60,7 +74,7 @@ _KINDS = (
     ("Billing, with asyncpg", "billing", "asyncpg"),
     ("Billing, with a SQLAlchemy session", "billing", "session"),
     ("Billing, under the job's own `concurrency`", "billing", "asyncpg-job-limit"),
-    ("Empty `async def`", "drain", "pgsched-default"),
+    ("Empty `async def`", "surroundings", "baseline"),
     ("Empty `async def`, under the job's own `concurrency`", "snapshot", "usual-limit-50"),
     ("Empty `async def`, with a span for each run", "surroundings", "telemetry"),
     ("`async def` that waits 100 ms", "scaling", "workers-1"),

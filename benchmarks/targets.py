@@ -90,7 +90,7 @@ def _snapshot(r: Result) -> Iterator[Target]:
     for held, usual in (("held", "usual"), ("held-limit-50", "usual-limit-50")):
         yield Target(f"Drain rate, {held} / {usual}", r.ratio(held, usual, "runs_per_s"), 0.7)
         level = r.median(held, "last_tenth_per_s") / r.median(held, "first_tenth_per_s")
-        yield Target(f"Drain rate, {held}: last tenth / first", level, 0.7)
+        yield Target(f"Drain rate, {held}: last tenth / first", level, 0.9)
 
 
 def _surroundings(r: Result) -> Iterator[Target]:
