@@ -185,6 +185,8 @@ class Campaign:
     def _settle(self, since: float) -> Period:
         """Lets all that is due end, beside a corrupt schedule and a user's open transaction."""
         cluster = self._rig.cluster
+        # First the queues: an open transaction holds back vacuum, so they would drain ever slower.
+        self._wait_until_ended(self._rig.now())
         change = "update pgsched._schedules set {} where job = %s and key = %s"
         cluster.value(change.format("timing = '{\"cron\": 7}'"), BYSTANDER, "corrupt")
         with cluster.connect() as user, user.transaction():
@@ -196,8 +198,11 @@ class Campaign:
             jobs = [job for job in MIX if job != BROKEN]
             self._wait_for(well, NEW_NAME, OLD_NAME, len(jobs), [*jobs, NEW_NAME], blocked)
             until = self._rig.now()
-            self._wait_for(f"select ({_OWED}) = 0", until, _COUNTED)
+            self._wait_until_ended(until)
         return Period(since, blocked, until)
+
+    def _wait_until_ended(self, due_by: float) -> None:
+        self._wait_for(f"select ({_OWED}) = 0", due_by, _COUNTED)
 
     def _wait_for(self, condition: str, *parameters: object) -> None:
         """For as long as the backlog shrinks. After that, the checker says what is wrong."""
