@@ -32,13 +32,12 @@ _COUNT = click.IntRange(1)
 @click.option("--runs", type=_COUNT, default=1, help="Runs to reach, over all seeds.")
 @click.option("--kind", "kinds", type=click.Choice(KINDS, False), multiple=True, help="Only these.")
 @click.option("--workers", type=click.IntRange(2, 16), default=3)
-@click.option("--slots", type=click.IntRange(100, 10_000), default=Setup.slots, help="Per worker.")
 @click.option("--tenants", type=_COUNT, help="Runs a second. [default: 3000; 1000 with --soak]")
 @click.option(
     "--backlog",
     type=click.IntRange(0),
     default=0,
-    help="Keep this many more runs waiting while faults strike, so that the workers are busy.",
+    help="Add two workers that drain fan-outs to this many tenants while faults strike.",
 )
 @click.option(
     "--rest",
@@ -81,7 +80,6 @@ def main(
     runs: int,
     kinds: tuple[str, ...],
     workers: int,
-    slots: int,
     tenants: int | None,
     backlog: int,
     rest: float,
@@ -120,7 +118,6 @@ def main(
         given_url(),
         released=released,
         backlog=backlog,
-        slots=slots,
         rest=rest,
     )
     kinds = kinds or KINDS

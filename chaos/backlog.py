@@ -1,31 +1,22 @@
-"""One-off fan-outs, stored as fast as the workers finish them, so that faults meet busy workers."""
+"""One large fan-out after another, for two workers of its own, so that faults meet a drain."""
 
-import math
 from contextlib import AbstractContextManager
-from typing import Any
 
-import psycopg
-
-from chaos.mix import PAGED
+from chaos.mix import DRAINED
 from chaos.rig import Rig
 
-# Each is noted, and the checker wants it run once for every tenant.
-FAN_OUTS = """
-    with noted as (
-        insert into paged select gen_random_uuid() from generate_series(1, %s) returning key)
-    select key, pgsched.schedule(%s, key, at => now() + interval '1 s') from noted"""
-_AHEAD = """
-    select (select count(*) from pgsched._occurrences where job = %(job)s) / %(tenants)s
-        + (select count(*) from pgsched._schedules where job = %(job)s and next_due_at is not null)
-        + (select count(distinct key) from pgsched._pages where job = %(job)s)"""
+# The next is asked for when nine tenths of the last have run.
+_TRIGGER = f"""
+    with asked as (
+        insert into drains (at)
+        select coalesce(max(at) + '1 min', '2020-01-01Z') from drains
+        having not exists (select from pgsched._requests where job = '{DRAINED}' and done_at is null)
+            and not exists (select from pgsched._pages where job = '{DRAINED}')
+            and not exists (select from pgsched._occurrences where job = '{DRAINED}' offset %s)
+        returning at)
+    select pgsched.trigger('{DRAINED}', scheduled_at => at) from asked"""
 
 
 def kept_up(rig: Rig) -> AbstractContextManager[None]:
-    setup = rig.setup
-    wanted = math.ceil(setup.backlog / setup.tenants)
-
-    def top_up(connection: "psycopg.Connection[Any]") -> None:
-        ((ahead,),) = connection.execute(_AHEAD, {"job": PAGED, "tenants": setup.tenants})
-        connection.execute(FAN_OUTS, (wanted - ahead, PAGED))
-
-    return rig.cluster.repeating(top_up, 0.5)
+    tenth = rig.setup.backlog // 10
+    return rig.cluster.repeating(lambda connection: connection.execute(_TRIGGER, (tenth,)), 0.5)

@@ -19,6 +19,7 @@ from chaos.mix import (
     BILLING,
     BROKEN,
     BYSTANDER,
+    DRAINED,
     HELD,
     MIX,
     NEW_NAME,
@@ -49,7 +50,7 @@ _OWED = """
         union all select job, scheduled_at from pgsched.waits
         union all select job, next_due_at from pgsched.schedules) owed
     where scheduled_at <= to_timestamp(%s) and job = any (%s)"""
-_COUNTED = [*MIX, NEW_NAME, PAGED, HELD, BILLING]
+_COUNTED = [*MIX, NEW_NAME, PAGED, HELD, BILLING, DRAINED]
 # A run on its last start after crashes takes its turn, one a worker, and is left out.
 _RESTARTS = """
     select count(*), max(extract(epoch from next.started_at)::float8 - killed.at)
@@ -66,7 +67,7 @@ _EXERCISED = {
     "Bills": "select count(*) from bills",
     "  made while runs were claimed ahead": "select count(*) from bills where ahead",
     "Runs under a job's new name": f"select count(*) from all_runs where job = '{NEW_NAME}'",
-    "Runs of one-off fan-outs": f"select count(*) from ledger where job = '{PAGED}'",
+    "Runs of the backlog": f"select count(*) from ledger where job = '{DRAINED}'",
     "Runs with kept logs": "select count(*) from pgsched._run_logs",
     "Alerts": "select count(*) from pgsched.alerts",
     "Archived runs": "select count(*) from archive",

@@ -11,6 +11,8 @@ import psycopg
 from chaos import feature_checks
 from chaos.mix import (
     BROKEN,
+    CROWD,
+    DRAINED,
     EXACTLY_ONCE,
     FIRST_LEAVER,
     FOLLOWER,
@@ -88,12 +90,21 @@ _CHECKS = {
         where outcome = 'succeeded' and ended is null""",
     ("accounted for", "a handler started, and the history has no such attempt"): """
         select l.* from ledger l left join history h using (occurrence_id, attempt)
-        where h.id is null and l.instant <= %(until)s and l.job = any (%(jobs)s)""",
+        where h.id is null and l.instant <= %(until)s
+            and (l.job = any (%(jobs)s) or l.job = %(drained)s)""",
     # A run that has lost its worker four times has no success, and is still accounted for.
     ("accounted for", "a tenant of a paged fan-out was not run"): """
         select key, tenant::text from paged, generate_series(1, %(tenants)s) tenant
         except select key, tenant from history where job = %(paged)s and not will_retry
             and (outcome = 'succeeded' or error_code = 'WORKER_LOST')""",
+    ("accounted for", "a drain did not run each tenant once"): f"""
+        select instant, ran from (select extract(epoch from at)::float8 as instant from drains) d
+        left join (
+            select instant, count(*) as ran, count(distinct tenant::bigint) as tenants from history
+            where job = %(drained)s and not will_retry
+                and (outcome = 'succeeded' or error_code = 'WORKER_LOST')
+            group by 1) h using (instant)
+        where (ran = tenants and ran = (select count(*) from {CROWD})) is not true""",
     ("planned once", "a tenant of a paged fan-out was planned twice"): """
         select key, tenant from history where job = %(paged)s
         group by 1, 2 having count(distinct coalesce(occurrence_id, -id)) > 1""",
@@ -214,6 +225,7 @@ def check(
         "exactly_once": EXACTLY_ONCE,
         "broken": BROKEN,
         "paged": PAGED,
+        "drained": DRAINED,
         "poison": POISON,
         "rated": RATED,
         "rate": RATE,

@@ -8,7 +8,6 @@ from functools import partial
 from random import Random
 
 from chaos import ledger
-from chaos.backlog import FAN_OUTS
 from chaos.fleet import Place
 from chaos.mix import HELD, IN_THREAD, LEASE, PAGED, POISON
 from chaos.rig import ROLE, Rig
@@ -23,6 +22,10 @@ _LOST = """
     select true from pgsched.runs
     where occurrence_id = %s and attempt = %s and error_code = 'WORKER_LOST'"""
 
+# It is noted, and the checker wants it run once for every tenant.
+_FAN_OUT = """
+    with noted as (insert into paged values (gen_random_uuid()) returning key)
+    select key, pgsched.schedule(%s, key, at => now() + interval '1 s') from noted"""
 _HALF_PLANNED = """
     select exists (select from pgsched._pages where job = %(job)s and key = %(key)s)
         and exists (
@@ -166,7 +169,7 @@ def kill_all(rig: Rig, _: Random) -> bool:
 
 def kill_between_pages(rig: Rig, _: Random) -> bool:
     """Every worker, when some of a fan-out's tenants are planned and others are not."""
-    fan_out = {"job": PAGED, "key": rig.cluster.value(FAN_OUTS, 1, PAGED)}
+    fan_out = {"job": PAGED, "key": rig.cluster.value(_FAN_OUT, PAGED)}
     with rig.cluster.connect() as connection:
 
         def half_planned() -> bool:

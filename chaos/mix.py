@@ -28,7 +28,7 @@ MIX = {
 }
 BROKEN, POISON, BYSTANDER = "chaos.broken", "chaos.poison", "chaos.bystander"
 IN_THREAD = "chaos.once-in-thread"
-PAGED = "chaos.paged"  # its one-off fan-outs make the backlog, and are cut off between pages
+PAGED = "chaos.paged"  # its one-off fan-outs are cut off between pages
 SMALL_FAN_OUT = 2500  # planning more tenants than this takes several transactions
 EXACTLY_ONCE = ["chaos.once", IN_THREAD, "chaos.old-name"]
 RATED, RATE = "chaos.rated", 10  # starts a second, which is fewer than fall due
@@ -39,6 +39,7 @@ HELD = "chaos.held"  # a hold pauses it too, so its instants are not counted
 LEASE = 3
 SOON_ARCHIVED = "5s"  # the retention of some jobs
 
+DRAINED, CROWD = "chaos.drained", "public.crowd"  # the backlog's job, and its own directory
 BILLING, BILLING_SLOTS = "chaos.billing", 4  # so few that their runs are claimed ahead
 MENDED = "chaos.mended"  # it fails until its alert has been delivered
 TYPED, MISTYPED_KEY = "chaos.typed", "4"  # it keeps its logs too

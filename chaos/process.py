@@ -17,6 +17,7 @@ from pgsched import Retry, Scheduler, TenantTable
 
 AGAIN = Retry(attempts=4, backoff="100ms", max_backoff="500ms")
 IS_RELEASED = "CHAOS_RELEASED" in os.environ
+_DIRECTORY = os.environ.get("CHAOS_DIRECTORY")
 # An open transaction holds its run, so a frozen one must not stay open for ever.
 _BEGIN = "begin isolation level {}; set local idle_in_transaction_session_timeout = '2s'"
 
@@ -32,8 +33,7 @@ _idle_async: "list[asyncpg.Connection[Any]]" = []
 _idle_sync: list[psycopg.Connection[Any]] = []
 
 
-def new_scheduler(concurrency: int) -> Scheduler:
-    table = os.environ.get("CHAOS_DIRECTORY")
+def new_scheduler(concurrency: int, table: str | None = _DIRECTORY) -> Scheduler:
     return Scheduler(
         tenants=TenantTable(table) if table else None,
         lease=LEASE,

@@ -12,7 +12,7 @@ from pgsched import JobExecution
 
 _WRITE = "insert into public.writes values ({}, {}, {}, {})"
 
-scheduler = new_scheduler(concurrency=int(os.environ["CHAOS_SLOTS"]))
+scheduler = new_scheduler(concurrency=300)
 
 
 @scheduler.job("chaos.global", every="1s", missed="run-all")

@@ -13,7 +13,7 @@ from chaos.bouncer import PgBouncer
 from chaos.cluster import Cluster, Server
 from chaos.fleet import Place, Program, released
 from chaos.given import GivenServer
-from chaos.mix import BYSTANDER, HELD, MISTYPED_KEY, MIX, TYPED
+from chaos.mix import BYSTANDER, CROWD, HELD, MISTYPED_KEY, MIX, TYPED
 from chaos.proxy import HOST, Proxy
 from chaos.receiver import Receiver, receiving
 from chaos.waiting import RigError, happens
@@ -62,8 +62,7 @@ class Setup:
     server: str = ""  # the URL of an existing one
     features: bool = True  # two more workers bill, alerts are sent, and tenants are erased
     released: bool = True  # one more worker is of the last release, and some of those that bill
-    backlog: int = 0  # runs of one-off fan-outs that are kept waiting while faults strike
-    slots: int = 300  # of each worker, but for those that bill
+    backlog: int = 0  # two more workers drain fan-outs to so many tenants, one after another
     rest: float = 0.5  # the longest pause between two faults of one worker, in seconds
 
 
@@ -132,6 +131,10 @@ def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[R
         cluster.value(
             f"""create table writes (job text, key text, scheduled_at timestamptz, attempt integer);
             create table paged (key text);
+            create table drains (at timestamptz);
+            create table {CROWD} (id bigint primary key);
+            insert into {CROWD} select generate_series(1, {setup.backlog});
+            grant select on {CROWD} to {ROLE};
             {_NOTE_HELD_CLAIMS}
             {_TABLES_OF_FEATURES}
             grant insert on writes, held_claims to {ROLE};
@@ -140,7 +143,6 @@ def build(setup: Setup, folder: Path, env: Mapping[str, str] = {}) -> Iterator[R
         receiver = stack.enter_context(receiving())
         rig = Rig(setup, folder, cluster, receiver, stack, dict(env), f"{ROLE}:{password}")
         rig.env |= {"CHAOS_SABOTAGE": setup.sabotage, "CHAOS_MENDED": str(rig.mended)}
-        rig.env["CHAOS_SLOTS"] = str(setup.slots)
         if cluster.has_citus:
             cluster.value(_DISTRIBUTE)
             rig.env["CHAOS_DIRECTORY"] = rig.directory
@@ -166,14 +168,19 @@ def _fleet(rig: Rig) -> dict[str, list[Program]]:
         env["PGSCHED_ALERT_URL"] = rig.receiver.url
     names = [Program("chaos.app", env), Program("chaos.app", env | {"CHAOS_RENAMED": "1"})]
     fleet = {f"worker{n}": names[n : n + 1] or names for n in range(setup.workers)}
-    billing = [Program("chaos.billing_app")]
     if setup.features:
-        fleet |= {"biller0": billing, "biller1": billing}
+        fleet |= _pair(rig, "biller", "chaos.billing_app")
+    if setup.backlog:
+        fleet |= _pair(rig, "drainer", "chaos.draining_app")
     if setup.released:
         fleet["released"] = [released("chaos.released_app", rig.folder)]
-    if setup.features and setup.released:
-        fleet["biller1"] = [released("chaos.billing_app", rig.folder), *billing]
     return fleet
+
+
+def _pair(rig: Rig, name: str, app: str) -> dict[str, list[Program]]:
+    """The second place alternates between the last release and this version."""
+    older = [released(app, rig.folder)] if rig.setup.released else []
+    return {f"{name}0": [Program(app)], f"{name}1": [*older, Program(app)]}
 
 
 def _store_schedules(cluster: Server) -> None:

@@ -82,9 +82,14 @@ def test_each_tenant_runs_once_when_workers_are_killed_between_pages(campaign):
 
 
 def test_a_backlog_adds_runs_that_are_checked_too(campaign):
-    result = campaign(2, ["kill"], backlog=3_000, rest=2)
-    assert result.exercised["Runs of one-off fan-outs"] >= 3_000
+    result = campaign(4, ["kill"], backlog=6_000, rest=2)
+    assert result.exercised["Runs of the backlog"] >= 6_000
     assert result.violations == []
+
+
+def test_the_checker_notices_a_drain_that_loses_pages(campaign):
+    result = campaign(4, ["kill"], backlog=6_000, rest=2, sabotage="pages")
+    assert "a drain did not run each tenant once" in {each.what for each in result.violations}
 
 
 def test_the_checker_notices_pages_that_are_lost(campaign):
