@@ -15,6 +15,7 @@ from chaos import sabotage, totals
 from chaos.campaign import Campaign
 from chaos.faults import KINDS
 from chaos.given import NEED_A_PRIVATE_SERVER
+from chaos.mix import BEAT
 from chaos.rig import Setup, build
 from chaos.soak import soak
 from chaos.totals import Result
@@ -159,6 +160,7 @@ def _run_piece(
     setup: Setup, folder: Path, seed: int, kinds: tuple[str, ...], faults: int, runs: int
 ) -> Result:
     began, name = time.monotonic(), f"at {totals.code_version()}"
+    name += f", a beat of {BEAT} s" * (BEAT > 1)
     name += ", PgBouncer" * setup.pgbouncer + f", without {setup.sabotage}" * bool(setup.sabotage)
     folder.mkdir()
     try:

@@ -10,6 +10,7 @@ from typing import Any
 
 from chaos import sabotage
 from chaos.mix import (
+    BEAT,
     MENDED,
     NEW_NAME,
     OLD_NAME,
@@ -39,7 +40,7 @@ for follower, upstream in UPSTREAM.items():
     scheduler.job(follower, **sabotage.options(removed, after=after))(quick)
 if "CHAOS_RENAMED" in os.environ:
     renaming = sabotage.options(removed, previous_names=[OLD_NAME])
-    scheduler.job(NEW_NAME, every="1s", retry=AGAIN, overlap="queue", **renaming)(once)
+    scheduler.job(NEW_NAME, every=BEAT, retry=AGAIN, overlap="queue", **renaming)(once)
 
 
 @scheduler.job(REMEMBERING, remember=True, overlap="queue", retention=SOON_ARCHIVED)
@@ -63,7 +64,7 @@ async def typed(e: JobExecution[Order]) -> dict[str, str]:
     return {"args": repr(e.args), "life": os.environ["CHAOS_LIFE"]}
 
 
-@scheduler.job(MENDED, every="1s")
+@scheduler.job(MENDED, every=BEAT)
 async def mended(execution: JobExecution) -> None:
     with ledger.entry(execution):
         if not _MENDED.exists():

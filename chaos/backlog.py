@@ -10,8 +10,9 @@ _TRIGGER = f"""
     with asked as (
         insert into drains (at)
         select coalesce(max(at) + '1 min', '2020-01-01Z') from drains
-        having not exists (select from pgsched._requests where job = '{DRAINED}' and done_at is null)
-            and not exists (select from pgsched._pages where job = '{DRAINED}')
+        having not exists (select from pgsched._pages where job = '{DRAINED}')
+            and not exists (
+                select from pgsched._requests where job = '{DRAINED}' and done_at is null)
             and not exists (select from pgsched._occurrences where job = '{DRAINED}' offset %s)
         returning at)
     select pgsched.trigger('{DRAINED}', scheduled_at => at) from asked"""

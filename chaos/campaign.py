@@ -16,6 +16,7 @@ from chaos.checker import Period, Violation, check
 from chaos.faults import BETWEEN_PAGES, OF_ALL, OF_ONE_WORKER
 from chaos.fleet import Place
 from chaos.mix import (
+    BEAT,
     BILLING,
     BROKEN,
     BYSTANDER,
@@ -161,7 +162,7 @@ class Campaign:
             place.proxy.thaw()
         if not self._calm():
             return
-        happens(lambda: rig.cluster.value(_BUSIEST), 10, 0.2)
+        happens(lambda: rig.cluster.value(_BUSIEST), 10 + BEAT, 0.2)
         pid = rig.cluster.value(_BUSIEST)
         for place in rig.places:
             if place.process.pid == pid:

@@ -16,7 +16,12 @@ from pgsched._dev import PrivatePostgres
 from pgsched._dev.account import Account
 
 # The faults stop processes, never the machine, so nothing is lost for want of fsync.
-_SETTINGS = {"fsync": "off", "max_connections": "200", "max_wal_size": "256MB"}
+_SETTINGS = {
+    "fsync": "off",
+    "full_page_writes": "off",
+    "max_connections": "200",
+    "max_wal_size": "256MB",
+}
 
 
 class Server:

@@ -1,6 +1,12 @@
 """The schedules that the rig runs. The checker works out their instants from this table alone."""
 
+import os
 from typing import NamedTuple
+
+# Seconds between the instants of most jobs. A longer beat leaves more of the machine to a backlog.
+BEAT = int(os.environ.get("CHAOS_BEAT", "1"))
+if BEAT < 1 or 30 % BEAT or BEAT > 15:
+    raise SystemExit("CHAOS_BEAT must fit a cron expression: use 1, 2, 3, 5, 6, 10 or 15.")
 
 
 class Entry(NamedTuple):
@@ -10,21 +16,21 @@ class Entry(NamedTuple):
 
 
 MIX = {
-    "chaos.global": Entry(1),
-    "chaos.cron": Entry(2),
-    "chaos.broken": Entry(2),
-    "chaos.fan-out": Entry(1, fans_out=True),
-    "chaos.stored": Entry(1, keys=20),
-    "chaos.retried": Entry(2, keys=10),
-    "chaos.once": Entry(1, keys=6),
-    "chaos.once-in-thread": Entry(1, keys=4),
-    "chaos.slow": Entry(1, keys=12),
-    "chaos.rated": Entry(1, keys=15),
-    "chaos.remembering": Entry(1, keys=6),
-    "chaos.follower": Entry(1),
-    "chaos.summary": Entry(1),
-    "chaos.typed": Entry(1, keys=4),
-    "chaos.old-name": Entry(1),
+    "chaos.global": Entry(BEAT),
+    "chaos.cron": Entry(2 * BEAT),
+    "chaos.broken": Entry(2 * BEAT),
+    "chaos.fan-out": Entry(BEAT, fans_out=True),
+    "chaos.stored": Entry(BEAT, keys=20),
+    "chaos.retried": Entry(2 * BEAT, keys=10),
+    "chaos.once": Entry(BEAT, keys=6),
+    "chaos.once-in-thread": Entry(BEAT, keys=4),
+    "chaos.slow": Entry(BEAT, keys=12),
+    "chaos.rated": Entry(BEAT, keys=15),
+    "chaos.remembering": Entry(BEAT, keys=6),
+    "chaos.follower": Entry(BEAT),
+    "chaos.summary": Entry(BEAT),
+    "chaos.typed": Entry(BEAT, keys=4),
+    "chaos.old-name": Entry(BEAT),
 }
 BROKEN, POISON, BYSTANDER = "chaos.broken", "chaos.poison", "chaos.bystander"
 IN_THREAD = "chaos.once-in-thread"

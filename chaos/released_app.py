@@ -6,7 +6,7 @@ import random
 import signal
 import time
 
-from chaos.mix import BROKEN, BYSTANDER, HELD, IN_THREAD, OLD_NAME, POISON, SOON_ARCHIVED
+from chaos.mix import BEAT, BROKEN, BYSTANDER, HELD, IN_THREAD, OLD_NAME, POISON, SOON_ARCHIVED
 from chaos.process import AGAIN, ledger, new_scheduler, transaction, transaction_sync
 from pgsched import JobExecution
 
@@ -15,15 +15,15 @@ _WRITE = "insert into public.writes values ({}, {}, {}, {})"
 scheduler = new_scheduler(concurrency=300)
 
 
-@scheduler.job("chaos.global", every="1s", missed="run-all")
-@scheduler.job("chaos.fan-out", every="1s", tenancy="per-tenant", missed="run-once")
+@scheduler.job("chaos.global", every=BEAT, missed="run-all")
+@scheduler.job("chaos.fan-out", every=BEAT, tenancy="per-tenant", missed="run-once")
 @scheduler.job(BYSTANDER)
 async def quick(execution: JobExecution) -> None:
     with ledger.entry(execution):
         await asyncio.sleep(0)
 
 
-@scheduler.job("chaos.cron", cron="*/2 * * * * *", late_after="1s")
+@scheduler.job("chaos.cron", cron=f"*/{2 * BEAT} * * * * *", late_after="1s")
 @scheduler.job("chaos.stored", overlap="queue", concurrency=8, retention=SOON_ARCHIVED)
 def in_thread(execution: JobExecution) -> None:
     with ledger.entry(execution):
@@ -45,7 +45,7 @@ async def slow(execution: JobExecution) -> None:
         await asyncio.sleep(random.uniform(0.5, 3.2))
 
 
-@scheduler.job(BROKEN, every="2s")
+@scheduler.job(BROKEN, every=2 * BEAT)
 async def broken(execution: JobExecution) -> None:
     with ledger.entry(execution):
         raise RuntimeError("Always.")
@@ -67,7 +67,7 @@ async def once(e: JobExecution) -> None:
 
 
 if "CHAOS_RENAMED" not in os.environ:
-    scheduler.job(OLD_NAME, every="1s", retry=AGAIN, overlap="queue")(once)
+    scheduler.job(OLD_NAME, every=BEAT, retry=AGAIN, overlap="queue")(once)
 
 
 @scheduler.job(IN_THREAD, retry=AGAIN, overlap="queue", timeout="10s")

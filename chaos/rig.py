@@ -13,7 +13,7 @@ from chaos.bouncer import PgBouncer
 from chaos.cluster import Cluster, Server
 from chaos.fleet import Place, Program, released
 from chaos.given import GivenServer
-from chaos.mix import BYSTANDER, CROWD, HELD, MISTYPED_KEY, MIX, TYPED
+from chaos.mix import BEAT, BYSTANDER, CROWD, HELD, MISTYPED_KEY, MIX, TYPED
 from chaos.proxy import HOST, Proxy
 from chaos.receiver import Receiver, receiving
 from chaos.waiting import RigError, happens
@@ -42,7 +42,7 @@ _TABLES_OF_FEATURES = f"""
     create view all_runs as table pgsched.runs union all table archive;
     grant insert on bills to {ROLE};
     grant select, insert, update, delete on archive to {ROLE};"""
-_STORE_TYPED = "select pgsched.schedule(%s, %s, args => %s::jsonb, every => '1 s')"
+_STORE_TYPED = "select pgsched.schedule(%s, %s, args => %s::jsonb, every => %s * interval '1 s')"
 
 # On Citus the directory and the exactly-once writes are on the data nodes.
 _DISTRIBUTED_DIRECTORY = "public.tenants"
@@ -192,8 +192,8 @@ def _store_schedules(cluster: Server) -> None:
                     continue
                 # Through SQL, as the client would refuse the arguments that do not fit.
                 args = {"number": key, "due": "soon" if str(key) == MISTYPED_KEY else "2030-01-02"}
-                cluster.value(_STORE_TYPED, job, str(key), json.dumps(args))
+                cluster.value(_STORE_TYPED, job, str(key), json.dumps(args), entry.period)
         for key in range(8):
-            client.schedule(HELD, str(key), every=1)
+            client.schedule(HELD, str(key), every=BEAT)
         for name in ("corrupt", "held"):
-            client.schedule(BYSTANDER, name, every=1)
+            client.schedule(BYSTANDER, name, every=BEAT)
