@@ -27,6 +27,7 @@ from chaos.mix import (
     OLD_NAME,
     PAGED,
     POISON,
+    RATED,
     SMALL_FAN_OUT,
 )
 from chaos.rig import Rig
@@ -52,12 +53,14 @@ _OWED = """
         union all select job, next_due_at from pgsched.schedules) owed
     where scheduled_at <= to_timestamp(%s) and job = any (%s)"""
 _COUNTED = [*MIX, NEW_NAME, PAGED, HELD, BILLING, DRAINED]
-# A run on its last start after crashes takes its turn, one a worker, and is left out.
-_RESTARTS = """
+# Left out are a run on its last start after crashes, which takes its turn, and one that needs room
+# in a rate.
+_RESTARTS = f"""
     select count(*), max(extract(epoch from next.started_at)::float8 - killed.at)
     from unnest(%s::text[], %s::float8[]) killed (worker, at)
     join all_runs lost on lost.worker = killed.worker and lost.error_code = 'WORKER_LOST'
         and lost.finished_at > to_timestamp(killed.at) and lost.attempt < 3
+        and lost.job <> '{RATED}'
     join all_runs next
         on next.occurrence_id = lost.occurrence_id and next.attempt = lost.attempt + 1"""
 _TWO_CLAIMS = """
