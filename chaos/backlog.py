@@ -20,4 +20,5 @@ _TRIGGER = f"""
 
 def kept_up(rig: Rig) -> AbstractContextManager[None]:
     tenth = rig.setup.backlog // 10
+    rig.cluster.value(_TRIGGER, tenth)  # however short the storm is
     return rig.cluster.repeating(lambda connection: connection.execute(_TRIGGER, (tenth,)), 0.5)

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from chaos.mix import BILLING, OLD_NAME
+from chaos.mix import BILLING, DRAINED, OLD_NAME
 from pgsched._db.pool import DEADLINE, Connection
 from pgsched._db.statements import Query, Rows, sql
 
@@ -25,6 +25,12 @@ IN_DATABASE = {
         create index on pgsched._occurrences (job, key, tenant)
             where state <> 'waiting' and exclusive""",
     "checkpoint": "",
+    # One tenant's run leaves no row.
+    "backlog": f"""
+        create function lose_tenant() returns trigger language plpgsql as
+        $$ begin return null; end $$;
+        create trigger lose_tenant before insert on pgsched.runs for each row
+            when (new.job = '{DRAINED}' and new.tenant_id = '7') execute function lose_tenant()""",
     # The rest of a fan-out is lost with the workers, as if they had kept it in memory.
     "pages": """
         create function forget_pages() returns trigger language plpgsql as

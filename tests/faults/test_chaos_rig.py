@@ -87,8 +87,8 @@ def test_a_backlog_adds_runs_that_are_checked_too(campaign):
     assert result.violations == []
 
 
-def test_the_checker_notices_a_drain_that_loses_pages(campaign):
-    result = campaign(4, ["kill"], backlog=6_000, rest=2, sabotage="pages")
+def test_the_checker_notices_a_drain_that_loses_a_tenant(campaign):
+    result = campaign(1, ["cut"], backlog=100, sabotage="backlog")
     assert "a drain did not run each tenant once" in {each.what for each in result.violations}
 
 
