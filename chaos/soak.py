@@ -78,8 +78,8 @@ def levels_off(name: str, samples: Sequence[int]) -> bool:
     lowest count would double.
     """
     if name.endswith("rows"):
-        _, middle, last = map(min, _thirds(samples))
-        return last <= middle * 1.5 + 10
+        *earlier, last = map(min, _thirds(samples))
+        return last <= max(earlier) * 1.5 + 10  # one sample may find a busy table nearly empty
     _, middle, last = peaks(samples)
     return last <= middle * (1.01 if name.endswith("memory") else 1.1) + _MB // 4
 

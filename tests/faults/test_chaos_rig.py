@@ -102,6 +102,7 @@ def test_the_soak_tells_a_saw_from_a_slope():
     assert not levels_off("table", [(10 + minute) << 20 for minute in range(60)])
     assert not levels_off("memory", [(600 + minute) * 100_000 for minute in range(60)])
     assert levels_off("rows", [500 * (minute % 5) for minute in range(60)])
+    assert levels_off("rows", [95, 900, 40, 900, 94, 900])
     assert not levels_off("rows", [2 * minute for minute in range(60)])
 
 
