@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 # Seconds between the instants of most jobs. A longer beat leaves more of the machine to a backlog.
 BEAT = int(os.environ.get("CHAOS_BEAT", "1"))
-if BEAT < 1 or 30 % BEAT or BEAT > 15:
+if BEAT not in (1, 2, 3, 5, 6, 10, 15):
     raise SystemExit("CHAOS_BEAT must fit a cron expression: use 1, 2, 3, 5, 6, 10 or 15.")
 
 

@@ -7,6 +7,9 @@ from chaos.mix import BILLING, DRAINED, OLD_NAME
 from pgsched._db.pool import DEADLINE, Connection
 from pgsched._db.statements import Query, Rows, sql
 
+_LOSE_ROW = """
+    create function lose_row() returns trigger language plpgsql as $$ begin return null; end $$"""
+
 IN_DATABASE = {
     # complete(on=) no longer refuses a worker that has lost the run.
     "fence": """
@@ -27,10 +30,9 @@ IN_DATABASE = {
     "checkpoint": "",
     # One tenant's run leaves no row.
     "backlog": f"""
-        create function lose_tenant() returns trigger language plpgsql as
-        $$ begin return null; end $$;
-        create trigger lose_tenant before insert on pgsched.runs for each row
-            when (new.job = '{DRAINED}' and new.tenant_id = '7') execute function lose_tenant()""",
+        {_LOSE_ROW};
+        create trigger lose before insert on pgsched.runs for each row
+            when (new.job = '{DRAINED}' and new.tenant_id = '7') execute function lose_row()""",
     # The rest of a fan-out is lost with the workers, as if they had kept it in memory.
     "pages": """
         create function forget_pages() returns trigger language plpgsql as
@@ -40,7 +42,7 @@ IN_DATABASE = {
     # Starts go uncounted, and a hold is a plain pause. Successes, logs and periods are forgotten.
     # Alerts count as sent, runs are archived twice, and an erasure misses a row.
     "options": f"""
-        create function lose_row() returns trigger language plpgsql as $$ begin return null; end $$;
+        {_LOSE_ROW};
         create trigger lose before insert on pgsched._rate_starts
             for each row execute function lose_row();
         create trigger lose before insert on pgsched._pauses
