@@ -31,7 +31,7 @@ set local plan_cache_mode = {plans}
 _FOR_CLIENT = f"{IN_UTC}; set local plan_cache_mode = force_custom_plan"
 # Seconds for which a transaction may wait between two statements. After that the server ends it,
 # which frees the locks of a process that froze.
-_WORKER_IDLE, _CLIENT_IDLE = 15, 60
+_WORKER_IDLE, CLIENT_IDLE = 15, 60
 
 
 class Connection:
@@ -145,7 +145,7 @@ class Pool:
     async def run(self, script: Script[_Result], deadline: float = DEADLINE) -> _Result:
         """A client's script, as one transaction."""
         async with self.connection() as connection:
-            await connection.begin(deadline, idle=_CLIENT_IDLE, extra=_FOR_CLIENT)
+            await connection.begin(deadline, idle=CLIENT_IDLE, extra=_FOR_CLIENT)
             # A migration that adds a column makes a kept statement fail once. A worker's loops try
             # again, but a client's caller would see the error.
             result = await drive_async(script, partial(connection.fetch_once, deadline=deadline))

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pgsched._db.blocking import BlockingConnection
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage
+from pgsched._db.pool import CLIENT_IDLE
 from pgsched._db.statements import Query, Rows, Script, sql
 from pgsched._execution.executor import Executor
 from pgsched._execution.signal import LEASE_LOST
@@ -27,6 +28,7 @@ _LATE_AFTER = 2.5 * BEAT  # two beats have been missed
 _RETRY_AFTER = 0.2
 _SHORTEST_DEADLINE, _LONGEST_DEADLINE = 1.0, 5.0
 _END_STUCK_SESSIONS_EVERY = 4.0
+_WORKER_STUCK_AFTER = 4.0
 _NAME = "pgsched heartbeat"
 
 logger = logging.getLogger("pgsched")
@@ -201,7 +203,7 @@ class Heartbeat:
         if time.monotonic() < self._end_stuck_sessions_at:
             return
         try:
-            connection.fetch(sql("membership/end_stuck_sessions")())
+            connection.fetch(end_stuck_sessions())
         except Exception as error:
             if not is_outage(error):  # the heartbeat that follows reports those
                 self._faults.report("Ending stuck sessions", error)
@@ -223,6 +225,11 @@ class Heartbeat:
     def _abort_runs(self) -> None:
         for attempt in list(self._executor.running):
             self._executor.abort(attempt, LEASE_LOST, _ABORT_GRACE)
+
+
+def end_stuck_sessions() -> Query:
+    end = sql("membership/end_stuck_sessions")
+    return end(worker_seconds=_WORKER_STUCK_AFTER, client_seconds=CLIENT_IDLE)
 
 
 def _renewal(worker_id: str) -> Query:

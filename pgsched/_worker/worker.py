@@ -44,7 +44,7 @@ from pgsched._worker.faults import FaultLog
 from pgsched._worker.flow import Flow, FlowState
 from pgsched._worker.following import Following
 from pgsched._worker.health import HealthCheck
-from pgsched._worker.heartbeat import Heartbeat
+from pgsched._worker.heartbeat import Heartbeat, end_stuck_sessions
 from pgsched._worker.housekeeping import Gauges, Retention
 from pgsched._worker.listener import Listener
 from pgsched._worker.local import LocalRuns
@@ -319,7 +319,7 @@ class Worker:
         while True:
             try:
                 if was_blocked:
-                    await self.pool.fetch(sql("membership/end_stuck_sessions")())
+                    await self.pool.fetch(end_stuck_sessions())
                 return await work()
             except DatabaseError as error:
                 was_blocked = getattr(error, "sqlstate", "") == LOCK_TIMEOUT

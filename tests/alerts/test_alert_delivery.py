@@ -236,7 +236,7 @@ async def test_workers_share_one_heartbeat_which_stops_when_planning_does(
 
     db.execute("alter function pgsched._peek_v2 rename to gone")
     await eventually(lambda: all("Planning" in str(w.health().problems) for w in workers))
-    db.execute("update pgsched._alert_turns set until = now() returning 1")
+    await asyncio.to_thread(db.execute, "update pgsched._alert_turns set until = now()")
     await eventually(lambda: db.value("select now() > until + '1.5s' from pgsched._alert_turns"))
     assert len(receiver.calls) == 1
     db.execute("alter function pgsched.gone rename to _peek_v2")
@@ -257,5 +257,7 @@ async def test_an_old_alert_is_deleted_and_an_erased_tenant_leaves_a_new_one(
     await eventually(
         lambda: "acme" not in json.dumps(db.column("select a::text from pgsched._alerts a"))
     )
-    db.execute("update pgsched._alerts set resolved_at = now() - interval '31 days'")
+    # In a thread: the worker, which shares this event loop, may have the row locked.
+    age = "update pgsched._alerts set resolved_at = now() - interval '31 days'"
+    await asyncio.to_thread(db.execute, age)
     await eventually(lambda: db.value("select count(*) from pgsched.alerts") == 0)

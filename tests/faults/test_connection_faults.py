@@ -1,5 +1,7 @@
 """Lost replies, frozen connections and PgBouncer."""
 
+from contextlib import closing
+
 import pytest
 
 from pgsched import Scheduler
@@ -89,14 +91,39 @@ async def test_behind_a_pooler_a_frozen_worker_cannot_hold_its_locks_for_ever(po
     assert timeout != "0"
 
 
-async def test_a_worker_frozen_inside_a_statement_cannot_hold_its_locks_for_ever(url):
-    frozen = Pool(Dsn.parse(url), 1, "pgsched")
+@pytest.mark.parametrize("name", ["pgsched", "pgsched alerts", "pgsched progress"])
+async def test_a_worker_frozen_inside_a_statement_cannot_hold_its_locks_for_ever(url, name):
+    frozen = Pool(Dsn.parse(url), 1, name)
     async with frozen.connection() as connection:
         await connection.execute("begin; set local idle_in_transaction_session_timeout = '1s'")
         await connection.fetch(sql("membership/lock_definitions")())
         await connection.raw.prepare("select")  # the server now waits for the other half
         async with Scheduler(url, start_timeout=30):
             await eventually(connection.raw.is_closed)
+
+
+@pytest.mark.parametrize(
+    ("name", "clients_may_take", "is_ended"),
+    [
+        ("pgsched client", 0.0, True),
+        ("pgsched client", 3_600.0, False),
+        ("pgsched migrate", 0.0, False),
+        ("shop", 0.0, False),
+    ],
+)
+async def test_a_stuck_client_has_longer_and_other_sessions_are_left_alone(
+    url, db, name, clients_may_take, is_ended
+):
+    frozen, heartbeat = Pool(Dsn.parse(url), 1, name), Pool(Dsn.parse(url), 1, "test")
+    waits = "select wait_event = 'ClientRead' from pg_stat_activity where pid = %s"
+    with closing(frozen), closing(heartbeat):
+        async with frozen.connection() as connection:
+            await connection.execute("begin")
+            await connection.raw.prepare("select")
+            await eventually(lambda: db.value(waits, connection.raw.get_server_pid()))
+            end = sql("membership/end_stuck_sessions")
+            ended = await heartbeat.fetch(end(worker_seconds=0.0, client_seconds=clients_may_take))
+    assert bool(ended) == is_ended
 
 
 async def test_a_blocked_event_loop_cannot_wait_for_its_own_workers_lock_for_ever(url, db):
