@@ -18,8 +18,9 @@ def bill(execution):
     return ["{name}", execution.idempotency_key]
 """
 ERROR = "select error from pgsched.job_status where job = 'a.bill'"
-BILLS = """select tenant_id, period, result ->> 0 as by, result ->> 1 as key from pgsched.runs
-           where job = 'a.bill' and outcome = 'succeeded' order by id"""
+BILLS = """select tenant_id, period, result ->> 0 as by, result ->> 1 as key,
+               to_char(scheduled_at at time zone time_zone, 'YYYY-MM') as month
+           from pgsched.runs where job = 'a.bill' and outcome = 'succeeded' order by id"""
 
 
 @pytest.fixture
@@ -71,7 +72,8 @@ def test_a_reopened_period_and_a_trigger_for_one_wait_for_a_new_worker(
     again, other = sorted(db.rows(BILLS)[2:], key=lambda row: row["tenant_id"])
     assert (again["by"], again["period"]) == ("new", first["period"])
     assert again["key"] != first["key"]
-    assert (other["by"], other["period"]) == ("new", "2025-09")
+    # The new worker plans it at an instant within its period, so either worker may run it.
+    assert (other["period"], other["month"]) == ("2025-09", "2025-09")
     assert db.value(ERROR) is None
 
 
