@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from pgsched import Job
+from pgsched._worker.cursors import Cursors
 from support import Database, eventually
 
 DONE, LEFT = 3_000, 20
@@ -70,6 +72,52 @@ async def test_a_cursor_does_not_hide_runs_from_a_jobs_concurrency(stepped, snap
     answer = claim(first, 10, cursors)
     assert answer["claimed"] == 1
     assert claim(first, 10, answer["cursors"])["claimed"] == 0
+
+
+@pytest.mark.parametrize("left_running", [1, 5], ids=["with room", "at its limit"])
+async def test_a_count_from_the_beginning_reads_the_dead_entries_once_and_gives_a_cursor(
+    stepped, snapshot, claim, db, left_running
+):
+    worker = (await stepped(Job("a.big", print, tenancy="per-tenant", concurrency=5))).worker
+    db.execute(ADD, "a.big", "2020-01-01Z", 1, DONE)
+    started = "update pgsched._occurrences set state = 'running', started_at = now(), worker = %s"
+    db.execute(started, worker.membership.id)
+    db.execute("delete from pgsched._occurrences")
+    db.execute(ADD, "a.big", "2020-01-01Z", 1, LEFT)
+    pending_part = claim(worker, left_running, {"a.big": {}})["cursors"]
+    del pending_part["a.big"]["started_at"]
+
+    from_the_beginning = claim(worker, 1, pending_part)
+    assert DONE < from_the_beginning["read"] < DONE + 100
+    assert claim(worker, 1, from_the_beginning["cursors"])["read"] < 100
+
+
+async def test_a_cursor_from_before_the_clock_was_set_back_is_replaced(stepped, claim, db):
+    worker = (await stepped(Job("a.big", print, tenancy="per-tenant", concurrency=5))).worker
+    db.execute(ADD, "a.big", "2020-01-01Z", 1, LEFT)
+    assert claim(worker, 10, {})["claimed"] == 5
+    answer = claim(worker, 10, {"a.big": {"started_at": "2999-01-01T00:00Z"}})
+    assert answer["claimed"] == 0
+    oldest = "select min(started_at) = %s::timestamptz from pgsched._occurrences"
+    assert db.value(oldest, answer["cursors"]["a.big"]["started_at"])
+
+
+def test_a_slow_search_puts_off_the_count_for_longer_than_the_look_for_crashed_runs(monkeypatch):
+    clock, cursors = SimpleNamespace(), Cursors()
+    monkeypatch.setattr("pgsched._worker.cursors.time", clock)
+
+    def parts_sent_at(seconds):
+        clock.monotonic = lambda: seconds
+        sent = json.loads(cursors.for_claim())
+        found = json.dumps({job: {"run_at": "", "id": 1, "started_at": ""} for job in sent})
+        claimed = [{"job": "a.big"}] * DONE
+        cursors.follow({"cursors": found, "search_seconds": 60, "claimed": claimed})
+        return list(sent.get("a.big", ()))
+
+    assert parts_sent_at(0) == parts_sent_at(20) == []
+    assert parts_sent_at(20.9) == ["run_at", "id", "started_at"]
+    assert parts_sent_at(21.1) == ["started_at"]
+    assert parts_sent_at(30.1) == []
 
 
 async def test_work_that_turns_up_behind_a_cursor_still_runs(start, snapshot, db):

@@ -29,9 +29,12 @@ begin
         if p_oldest_start > clock_timestamp() then  -- the clock has been set back
             p_oldest_start := '-infinity';
         end if;
-        limited := j.concurrency is not null and j.concurrency <= (
-            select count(*) from pgsched._occurrences
-            where state = 'running' and job = j.name and started_at >= p_oldest_start);
+        if j.concurrency is not null then
+            -- Runs start under the lock, so one that has yet to commit starts after all of these.
+            select count(*) >= j.concurrency, least(coalesce(min(started_at), p_oldest_start), clock_timestamp())
+            into limited, oldest_start from pgsched._occurrences
+            where state = 'running' and job = j.name and started_at >= p_oldest_start;
+        end if;
         if limited then
             return;
         elsif not pg_try_advisory_xact_lock(hashtext('pgsched.concurrency'), hashtext(j.name)) then
@@ -40,7 +43,7 @@ begin
         elsif j.concurrency is not null then
             select least(most, j.concurrency - count(*)), least(min(started_at), clock_timestamp())
             into most, oldest_start from pgsched._occurrences
-            where state = 'running' and job = j.name and started_at >= p_oldest_start;
+            where state = 'running' and job = j.name and started_at >= oldest_start;
             limited := most <= 0;
         end if;
     end if;
