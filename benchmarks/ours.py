@@ -140,7 +140,7 @@ def declared(bench: Bench, count: int) -> Figures:
     with bench.trial(migrated(bench)) as trial:
         spawn(trial, *TUNED, mode="declared", count=count)
         trial.await_ready()
-        due = trial.instant(2 + count / 2000)
+        due = trial.instant(2 + count / 1250)  # start-up must end before planning ahead begins
         trial.go(due)
         await_workers(trial)
         return _measure(trial, count, due, "true")
