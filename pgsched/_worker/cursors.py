@@ -10,7 +10,7 @@ _BUSY_FROM = 2_000  # runs that a job must have had here before it gets a cursor
 _MOST_JOBS = 64
 _REST_FACTOR = 20  # a search from the beginning is repeated after this many times its own length
 # The parts of a cursor, and the most seconds for which each is used. A crashed run turns up behind
-# the first. Only a clock that is set back can put a run behind the second.
+# the first. It takes a clock that is set back, or a deploy, to put a run behind the second.
 _PENDING, _RUNNING = ("run_at", "id"), ("started_at",)
 _LONGEST_REST = {_PENDING: 1.0, _RUNNING: 10.0}
 
@@ -50,6 +50,9 @@ class Cursors:
         )
 
     def follow(self, answer: Mapping[str, Any]) -> None:
+        if _RUNNING not in self._in_use:  # it is not renewed if the claim did not count the job
+            for cursor in self._by_job.values():
+                cursor.pop("started_at", None)
         if self._by_job:
             for job, cursor in json.loads(answer["cursors"]).items():
                 self._by_job[job] |= cursor

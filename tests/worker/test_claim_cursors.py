@@ -102,22 +102,48 @@ async def test_a_cursor_from_before_the_clock_was_set_back_is_replaced(stepped, 
     assert db.value(oldest, answer["cursors"]["a.big"]["started_at"])
 
 
-def test_a_slow_search_puts_off_the_count_for_longer_than_the_look_for_crashed_runs(monkeypatch):
+async def test_a_run_from_before_the_clock_was_set_back_hides_no_uncommitted_claim(
+    stepped, claim, url, db
+):
+    job = Job("a.big", print, tenancy="per-tenant", concurrency=5)
+    first, second = (await stepped(job)).worker, (await stepped(job)).worker
+    db.execute(ADD, "a.big", "2020-01-01Z", 1, LEFT)
+    assert claim(first, 1, {})["claimed"] == 1
+    db.execute("update pgsched._occurrences set started_at = started_at + '1h'")
+    with Database(url) as other, other.connection.transaction():
+        (row,) = other.rows(CLAIM, first.membership.id, first.membership.manifest, 10, "{}")
+        assert row["claimed"] == 4
+        cursors = claim(second, 10, {"a.big": {}})["cursors"]
+    assert claim(second, 10, cursors)["claimed"] == 0
+
+
+@pytest.fixture
+def parts_sent_at(monkeypatch):
+    """Which parts of its cursor a claim has at that second, when every search is slow."""
     clock, cursors = SimpleNamespace(), Cursors()
     monkeypatch.setattr("pgsched._worker.cursors.time", clock)
 
-    def parts_sent_at(seconds):
+    def parts_sent_at(seconds, finds=("run_at", "id", "started_at")):
         clock.monotonic = lambda: seconds
         sent = json.loads(cursors.for_claim())
-        found = json.dumps({job: {"run_at": "", "id": 1, "started_at": ""} for job in sent})
+        found = json.dumps({job: dict.fromkeys(finds) for job in sent})
         claimed = [{"job": "a.big"}] * DONE
         cursors.follow({"cursors": found, "search_seconds": 60, "claimed": claimed})
         return list(sent.get("a.big", ()))
 
     assert parts_sent_at(0) == parts_sent_at(20) == []
+    return parts_sent_at
+
+
+def test_the_count_is_put_off_for_longer_than_the_search_for_pending_work(parts_sent_at):
     assert parts_sent_at(20.9) == ["run_at", "id", "started_at"]
     assert parts_sent_at(21.1) == ["started_at"]
     assert parts_sent_at(30.1) == []
+
+
+def test_a_claim_that_does_not_count_a_job_does_not_renew_its_count(parts_sent_at):
+    assert parts_sent_at(30.1, finds=()) == []
+    assert parts_sent_at(30.2) == ["run_at", "id"]
 
 
 async def test_work_that_turns_up_behind_a_cursor_still_runs(start, snapshot, db):

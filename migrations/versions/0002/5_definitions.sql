@@ -548,7 +548,7 @@ begin
                         (pgsched._cursor_of(cursors, due.job)).started_at) r
                 where j.name = due.job;
                 if allowed.oldest_start is not null then
-                    started := greatest(started, clock_timestamp());  -- now that it holds the job's count
+                    started := greatest(started, clock_timestamp());  -- never behind a cursor
                     cursors := jsonb_set(cursors, array[due.job, 'started_at'], to_jsonb(allowed.oldest_start));
                 end if;
                 wake := least(wake, allowed.wake);
@@ -3153,8 +3153,10 @@ begin
             p_oldest_start := '-infinity';
         end if;
         if j.concurrency is not null then
-            -- Runs start under the lock, so one that has yet to commit starts after all of these.
-            select count(*) >= j.concurrency, least(coalesce(min(started_at), p_oldest_start), clock_timestamp())
+            -- Runs start under the lock, so one that has yet to commit starts after these. A start
+            -- in the future is from before the clock was set back, and says nothing.
+            select count(*) >= j.concurrency,
+                case when min(started_at) <= clock_timestamp() then min(started_at) else p_oldest_start end
             into limited, oldest_start from pgsched._occurrences
             where state = 'running' and job = j.name and started_at >= p_oldest_start;
         end if;

@@ -82,7 +82,7 @@ begin
                         (pgsched._cursor_of(cursors, due.job)).started_at) r
                 where j.name = due.job;
                 if allowed.oldest_start is not null then
-                    started := greatest(started, clock_timestamp());  -- now that it holds the job's count
+                    started := greatest(started, clock_timestamp());  -- never behind a cursor
                     cursors := jsonb_set(cursors, array[due.job, 'started_at'], to_jsonb(allowed.oldest_start));
                 end if;
                 wake := least(wake, allowed.wake);
