@@ -99,7 +99,8 @@ class Planner(Loop):
         transaction = self._pool.transaction(hot=True, idle=1)
         try:
             async with AsyncExitStack() as stack, transaction as connection:
-                if not (await connection.fetch(sql("planning/share_definitions")()))[0]["locked"]:
+                (may,) = await connection.fetch(sql("planning/may_plan_ahead")(instant=instant))
+                if not may["answer"]:
                     raise _NotAhead
                 while rows := await connection.fetch(
                     lock_due(self._membership.manifest, instant, ahead=True)

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from pgsched import Job, Retry
+from pgsched._worker.planner import Planner
 from support import Database, eventually
 
 pytestmark = pytest.mark.slow
@@ -126,6 +127,24 @@ async def test_the_gap_that_a_correction_withdraws_is_not_archived(start, clock,
     await resumed()
     assert outcomes(db) == []
     assert db.value("select count(*) from old_runs") == 0
+
+
+async def test_a_jump_between_a_look_and_its_plan_makes_no_instant_punctual(
+    start, clock, db, ran, note, monkeypatch
+):
+    """A worker that is frozen at that point finds the same."""
+    plan_ahead, overtaken = Planner._plan_ahead, []
+
+    async def after_a_jump(planner, instant, comes_at):
+        if not overtaken:
+            overtaken.append(instant)
+            clock.move(DAY)
+        await plan_ahead(planner, instant, comes_at)
+
+    monkeypatch.setattr(Planner, "_plan_ahead", after_a_jump)
+    await start(Job("t.job", note, every="1s"))
+    await eventually(lambda: "missed" in outcomes(db) and ran and ran[-1] > "2031-03-02")
+    assert f"{overtaken[0]:%Y-%m-%d %H:%M:%S}" not in ran
 
 
 async def test_each_month_runs_once_even_if_its_instant_came_while_the_clock_was_wrong(
