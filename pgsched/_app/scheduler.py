@@ -9,6 +9,7 @@ from pgsched._app.base import BaseScheduler
 from pgsched._app.options import SchedulerOptions
 from pgsched._calendar.zones import TENANT
 from pgsched._client.client import Client, SyncClient
+from pgsched._db import session_names
 from pgsched._db.dsn import Dsn
 from pgsched._db.passwords import PasswordFunction, read_function
 from pgsched._db.pool import Pool
@@ -123,7 +124,7 @@ class Scheduler(BaseScheduler):
     async def _describe(self) -> list[JobStatus]:
         names = sorted(self._registry.declared)
         working = self._worker if self._engine is not None else None
-        pool = working.pool if working else Pool(self._dsn(), 1, "pgsched")
+        pool = working.pool if working else Pool(self._dsn(), 1, session_names.WORKER)
         try:
             declared = dict(self._registry.previous_names)
             stored = (await pool.run(read_names(declared))).with_declared(declared)

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from pgsched._client.calls import Calls
 from pgsched._client.sync_calls import SyncCalls
+from pgsched._db import session_names
 from pgsched._db.blocking import BlockingConnection
 from pgsched._db.dsn import Dsn
 from pgsched._db.joined import run_on, run_on_sync
@@ -64,7 +65,9 @@ class Client(Calls):
         owner = os.getpid(), asyncio.get_running_loop()  # a connection belongs to both
         if owner not in self._pools:
             self._pools = {key: pool for key, pool in self._pools.items() if not key[1].is_closed()}
-            self._pools[owner] = Pool(Dsn.resolve(self._url, self._password), 5, "pgsched client")
+            self._pools[owner] = Pool(
+                Dsn.resolve(self._url, self._password), 5, session_names.CLIENT
+            )
         return await self._pools[owner].run(script, _DEADLINE)
 
 
@@ -95,7 +98,7 @@ class SyncClient(SyncCalls):
     @cached_property
     def _connection(self) -> BlockingConnection:
         return BlockingConnection(
-            Dsn.resolve(self._url, self._password), "pgsched client", deadline=_DEADLINE
+            Dsn.resolve(self._url, self._password), session_names.CLIENT, deadline=_DEADLINE
         )
 
     def _run(self, script: Script[_Result], on: Any = None) -> _Result:

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from pgsched._db import session_names
 from pgsched._db.blocking import BlockingConnection
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage, server_error
@@ -21,7 +22,7 @@ class DatabaseFence:
 
     def __init__(self, dsn: Dsn) -> None:
         self.dsn = dsn
-        self._connection = BlockingConnection(dsn, "pgsched progress")
+        self._connection = BlockingConnection(dsn, session_names.PROGRESS)
         self._threads = Threads()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from datetime import datetime
 from pgsched._alerting import http, store
 from pgsched._alerting.alert import Alert
 from pgsched._alerting.receivers import Receiver, Receivers, receivers_of
+from pgsched._db import session_names
 from pgsched._db.dsn import Dsn
 from pgsched._db.pool import Pool
 from pgsched._db.statements import Query, Script, sql
@@ -42,7 +43,7 @@ class Alerting:
         planning_works: Callable[[], bool],
         faults: FaultLog,
     ) -> None:
-        self._pool, self._threads = Pool(dsn, 1, "pgsched alerts"), Threads()
+        self._pool, self._threads = Pool(dsn, 1, session_names.ALERTS), Threads()
         receivers = receivers_of(on_alert, settings.alert_url)
         self._receivers = Receivers(receivers)
         self.loops: list[Loop] = []

@@ -3,6 +3,7 @@
 import time
 from datetime import datetime, timedelta
 
+from pgsched._db import session_names
 from pgsched._db.pool import Pool
 from pgsched._db.statements import call, sql
 from pgsched._model.settings import Settings
@@ -39,6 +40,6 @@ class ClockWatch(Loop):
 
     async def _repair(self) -> float:
         async with self._pool.transaction() as connection:
-            await connection.fetch(sql("clocks/end_sleeping_sessions")())
+            await connection.fetch(sql("clocks/end_sleeping_sessions")(name=session_names.WORKER))
             (row,) = await connection.fetch(call("_repair_clock", p_most=_ROWS_AT_ONCE), _DEADLINE)
         return _BETWEEN_STEPS if row["answer"] == "more" else self._pause

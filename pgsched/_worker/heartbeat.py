@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from pgsched._db import session_names
 from pgsched._db.blocking import BlockingConnection
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage
@@ -29,7 +30,7 @@ _RETRY_AFTER = 0.2
 _SHORTEST_DEADLINE, _LONGEST_DEADLINE = 1.0, 5.0
 _END_STUCK_SESSIONS_EVERY = 4.0
 _WORKER_STUCK_AFTER = 4.0
-_NAME = "pgsched heartbeat"
+_NAME = session_names.HEARTBEAT
 
 logger = logging.getLogger("pgsched")
 
@@ -227,9 +228,15 @@ class Heartbeat:
             self._executor.abort(attempt, LEASE_LOST, _ABORT_GRACE)
 
 
-def end_stuck_sessions() -> Query:
-    end = sql("membership/end_stuck_sessions")
-    return end(worker_seconds=_WORKER_STUCK_AFTER, client_seconds=CLIENT_IDLE)
+def end_stuck_sessions(
+    worker_seconds: float = _WORKER_STUCK_AFTER, client_seconds: float = CLIENT_IDLE
+) -> Query:
+    return sql("membership/end_stuck_sessions")(
+        workers=list(session_names.LOCKING),
+        worker_seconds=worker_seconds,
+        client=session_names.CLIENT,
+        client_seconds=client_seconds,
+    )
 
 
 def _renewal(worker_id: str) -> Query:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from pgsched._db import session_names
 from pgsched._db.dsn import Dsn
 from pgsched._db.pool import DEADLINE, Connection
 from pgsched._values.errors import DatabaseError
@@ -30,7 +31,7 @@ class Listener(Loop):
                 return 30
             except DatabaseError:
                 self._close()
-        connection = self._connection = await Connection.open(self._dsn, "pgsched listener")
+        connection = self._connection = await Connection.open(self._dsn, session_names.LISTENER)
         if connection.pooled:  # LISTEN would succeed, and hear nothing
             self._close()
             return FOR_EVER

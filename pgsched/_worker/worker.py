@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from pgsched._calendar.zones import TENANT, all_zones, zone_info
+from pgsched._db import session_names
 from pgsched._db.dsn import Dsn
 from pgsched._db.failures import is_outage
 from pgsched._db.pool import Pool
@@ -83,7 +84,7 @@ class Worker:
         previous_names: PreviousNames,
     ) -> None:
         self.dsn, self._settings = dsn, settings
-        self.pool = pool = Pool(dsn, settings.pool_size, "pgsched")
+        self.pool = pool = Pool(dsn, settings.pool_size, session_names.WORKER)
         self._flow = flow = Flow()
         self._faults = faults = FaultLog()
         self._wakeups = wakeups = Wakeups()

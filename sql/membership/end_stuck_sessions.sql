@@ -4,6 +4,5 @@ select pg_terminate_backend(pid) from pg_stat_activity
 where datname = current_database() and usename = current_user
     and state = 'active' and wait_event in ('ClientRead', 'ClientWrite')
     and query_start < statement_timestamp() - make_interval(secs => case
-        when application_name in ('pgsched', 'pgsched alerts', 'pgsched heartbeat', 'pgsched progress')
-            then $worker_seconds::float8
-        when application_name = 'pgsched client' then $client_seconds::float8 end)
+        when application_name = any ($workers::text[]) then $worker_seconds::float8
+        when application_name = $client::text then $client_seconds::float8 end)

@@ -8,6 +8,7 @@ from pgsched import Scheduler
 from pgsched._db.dsn import Dsn
 from pgsched._db.pool import Pool
 from pgsched._db.statements import Statement, sql
+from pgsched._worker.heartbeat import end_stuck_sessions
 from pgsched.testing.contract import JobSchedulerContract
 from support import eventually
 
@@ -121,8 +122,7 @@ async def test_a_stuck_client_has_longer_and_other_sessions_are_left_alone(
             await connection.execute("begin")
             await connection.raw.prepare("select")
             await eventually(lambda: db.value(waits, connection.raw.get_server_pid()))
-            end = sql("membership/end_stuck_sessions")
-            ended = await heartbeat.fetch(end(worker_seconds=0.0, client_seconds=clients_may_take))
+            ended = await heartbeat.fetch(end_stuck_sessions(0.0, clients_may_take))
     assert bool(ended) == is_ended
 
 
