@@ -43,7 +43,7 @@ async def test_a_released_worker_finishes_a_deferred_run_and_its_success_is_reme
     (tmp_path / "old.py").write_text(OLD_APP)
     old = released.start(url, "worker", "old.py")
     db.execute("update pgsched._occurrences set run_at = now()")
-    assert [run.outcome for run in (await finished(request, 90)).runs] == ["deferred", "succeeded"]
+    assert [run.outcome for run in (await finished(request)).runs] == ["deferred", "succeeded"]
     old.kill_group()
 
     await start(job)

@@ -43,7 +43,7 @@ async def test_each_attempt_keeps_its_own_lines_with_tracebacks(
 ):
     retry = Retry(attempts=2, backoff=0.01)
     await start(Job(JOB, handler, keep_logs="failed", isolation=isolation, retry=retry))
-    runs = (await finished(await client.trigger(JOB), 90)).runs
+    runs = (await finished(await client.trigger(JOB))).runs
     assert [logs(run)[0] for run in runs] == ["step 1", "step 2"]
     assert logs(runs[0], "level") == ["INFO", "ERROR"]
     assert logs(runs[0], "logger") == [f"pgsched.jobs.{JOB}", "vendor"]

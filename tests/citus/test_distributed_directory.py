@@ -111,9 +111,9 @@ async def test_a_tenant_that_leaves_stops_failing_and_can_be_erased(
     await finished(await client.trigger("shop.bill", scheduled_at=datetime.now(UTC) - timedelta(1)))
     failing = "select tenant_id from pgsched.failing order by 1"
     await eventually(lambda: db.column(failing) == ["1", "2"])
-    assert "still" in (await finished(await client.erase_tenant("1"), 60)).error
+    assert "still" in (await finished(await client.erase_tenant("1"))).error
 
     db.execute("insert into shop.closed values (1)")
     await eventually(lambda: db.column(failing) == ["2"])
-    assert (await finished(await client.erase_tenant("1"), 60)).error is None
+    assert (await finished(await client.erase_tenant("1"))).error is None
     assert db.column("select tenant_id from pgsched.runs") == ["2"]

@@ -56,7 +56,7 @@ async def test_a_commit_that_fails_on_the_coordinator_leaves_nothing_on_the_data
             await rival.close()
 
     await start(Job("shop.bill", bill, cron=NEVER, retry=Retry(2, backoff="10ms")))
-    await finished(await client.trigger("shop.bill"), 60)
+    await finished(await client.trigger("shop.bill"))
     assert refused == [1]
     assert db.column("select attempt from shop.invoices") == [2]
     assert db.column("select outcome from pgsched.runs order by id") == ["failed", "succeeded"]
@@ -78,7 +78,7 @@ async def test_runs_move_to_a_distributed_archive_and_are_erased_there(db, start
     await eventually(lambda: not db.value("select count(*) from pgsched.runs"), 60)
     assert db.column(whole.format("shop.job_runs")) == before
 
-    await finished(await client.erase_tenant("acme"), 60)
+    await finished(await client.erase_tenant("acme"))
     left = "select tenant_id, count(*) from shop.job_runs group by 1 order by 1"
     assert db.rows(left) == [
         {"tenant_id": "zenith", "count": 500},

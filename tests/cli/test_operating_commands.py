@@ -57,6 +57,7 @@ async def test_one_command_reruns_only_the_tenants_that_failed(start, command, r
     assert db.value(glance) == [50, 0, 0]
 
 
+@pytest.mark.usefixtures("no_claiming_ahead")
 async def test_a_week_s_backfill_does_not_hold_up_today_s_run(start, command, rewind, db):
     db.execute("insert into pgsched.tenants select generate_series(1, 20)")
     started, release = [], asyncio.Event()

@@ -53,7 +53,7 @@ async def test_a_released_worker_does_no_more_than_a_button_said(
     assert (await client.get(rerun)).state == "pending"
     assert "needs a newer pgsched" in db.value("select error from pgsched.job_status")
     current.start(url, "worker", "app.py")
-    await finished(rerun, 90)
+    await finished(rerun)
     assert tenants("origin = 'rerun'") == ["a"]
 
 

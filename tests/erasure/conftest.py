@@ -56,6 +56,6 @@ def dumped(postgres, url):
 @pytest.fixture
 def erase(client, finished):
     async def erase(tenant_id, **options):
-        return await finished(await client.erase_tenant(tenant_id, **options), 60)
+        return await finished(await client.erase_tenant(tenant_id, **options))
 
     return erase
