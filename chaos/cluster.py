@@ -110,6 +110,8 @@ class Cluster(Server):
             primary.bin / "pg_basebackup",
             f"--dbname={primary.url}",
             f"--pgdata={standby.data}",
+            # Without a slot, a busy primary may recycle the log before the standby asks for it.
+            *("--create-slot", "--slot=standby"),
             *("--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"),
         )
         if copied.returncode:
