@@ -128,5 +128,9 @@ class Cluster(Server):
     def fail_over(self) -> None:
         self.primary.stop("immediate")
         self.primary, self.spare = self.spare, self.primary
-        if not self.value("select pg_promote(true, 120)"):
-            raise RigError("The standby was not promoted.")
+        # Not pg_promote(): its snapshot would be in the way of the log that is left to replay.
+        promoted = Account.for_data(self.primary.data).run(
+            self.primary.bin / "pg_ctl", "promote", f"--pgdata={self.primary.data}", "--timeout=120"
+        )
+        if promoted.returncode:
+            raise RigError(f"The standby was not promoted: {promoted.stderr}")
